@@ -1,0 +1,93 @@
+package detectors
+
+import (
+	"fmt"
+	"iter"
+	"sync"
+
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// Input is the evidence. It is safe for concurrent use. A failure to read it
+// ends a sequence early, and the driver then discards the whole analysis.
+type Input interface {
+	// Nodes returns the nodes of a system, sorted by name.
+	Nodes(system timeline.System) []*timeline.Node
+	// Events streams a node's events of the given kinds, or of all kinds:
+	// those of its logs in the order written, each once however many copies
+	// the input has, then those of its dumps.
+	Events(node *timeline.Node, kinds ...timeline.Kind) iter.Seq[timeline.Event]
+	// Rows reads an xlog or a snapshot from its start.
+	Rows(file *timeline.WALFile) timeline.Rows
+	// Scratch returns an empty store for state that may outgrow memory.
+	Scratch() Scratch
+}
+
+// Scratch is a key-value store that lasts for one analysis. It copies what it
+// keeps, and is not safe for concurrent use.
+type Scratch interface {
+	Get(key []byte) (value []byte, ok bool)
+	Set(key, value []byte)
+	Delete(key []byte)
+	// All yields in key order. The store must not change meanwhile.
+	All() iter.Seq2[[]byte, []byte]
+}
+
+// Analysis runs detectors on one input and keeps the groundwork they share.
+type Analysis struct {
+	Input      Input
+	groundwork sync.Map
+}
+
+// Run runs one detector. Several may run at once.
+func (a *Analysis) Run(detector *Detector) Result {
+	pass := &Pass{Input: a.Input, analysis: a}
+	detector.Run(pass)
+	return pass.result
+}
+
+// Result is what one detector made of the input. Without findings, the input
+// is clear only if something was checked and nothing left unchecked.
+type Result struct {
+	Findings  []Finding
+	Checked   []string
+	Unchecked []string
+	Notes     []string
+}
+
+// Pass is one run of one detector.
+type Pass struct {
+	Input
+	analysis *Analysis
+	result   Result
+}
+
+// Report adds a finding.
+func (p *Pass) Report(finding Finding) { p.result.Findings = append(p.result.Findings, finding) }
+
+// Checked names a part of the input that could have shown the fault.
+func (p *Pass) Checked(format string, args ...any) {
+	p.result.Checked = append(p.result.Checked, fmt.Sprintf(format, args...))
+}
+
+// Unchecked names a part of the input where the fault could hide, and what is lacking.
+func (p *Pass) Unchecked(format string, args ...any) {
+	p.result.Unchecked = append(p.result.Unchecked, fmt.Sprintf(format, args...))
+}
+
+// Note adds an observation that is worth reading but is no finding.
+func (p *Pass) Note(format string, args ...any) {
+	p.result.Notes = append(p.result.Notes, fmt.Sprintf(format, args...))
+}
+
+// Shared makes groundwork that is computed once per analysis, by the first
+// detector that asks for it. Its value must be treated as read-only.
+func Shared[T any](compute func(*Pass) T) func(*Pass) T {
+	key := &compute
+	return func(pass *Pass) T {
+		once, _ := pass.analysis.groundwork.LoadOrStore(key, sync.OnceValue(func() T {
+			return compute(&Pass{Input: pass.Input, analysis: pass.analysis})
+		}))
+		return once.(func() T)()
+	}
+}

@@ -1,0 +1,7 @@
+// Package vshard holds the vshard signatures.
+package vshard
+
+import "github.com/replforensics/replforensics/detectors"
+
+// Detectors lists the signatures.
+var Detectors []*detectors.Detector

@@ -1,0 +1,13 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors/opensearch"
+	"github.com/replforensics/replforensics/detectors/tarantool"
+	"github.com/replforensics/replforensics/detectors/vshard"
+	"github.com/replforensics/replforensics/detectors/xdcr"
+)
+
+// Detectors lists the built-in signatures.
+var Detectors = slices.Concat(xdcr.Detectors, opensearch.Detectors, tarantool.Detectors, vshard.Detectors)

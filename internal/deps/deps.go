@@ -1,0 +1,30 @@
+// Package deps pins the libraries that the packages will use.
+package deps
+
+import (
+	_ "github.com/alecthomas/participle/v2"
+	_ "github.com/cespare/xxhash/v2"
+	_ "github.com/chromedp/chromedp"
+	_ "github.com/dgraph-io/badger/v4"
+	_ "github.com/dustin/go-humanize"
+	_ "github.com/emersion/go-message/charset"
+	_ "github.com/emersion/go-message/mail"
+	_ "github.com/fatih/color"
+	_ "github.com/go-echarts/go-echarts/v2/charts"
+	_ "github.com/gofrs/flock"
+	_ "github.com/google/go-cmp/cmp"
+	_ "github.com/klauspost/compress/zip"
+	_ "github.com/klauspost/compress/zstd"
+	_ "github.com/rogpeppe/go-internal/testscript"
+	_ "github.com/schollz/progressbar/v3"
+	_ "github.com/spf13/cobra/doc"
+	_ "github.com/tidwall/gjson"
+	_ "github.com/tinylib/msgp/msgp"
+	_ "github.com/ulikunitz/xz"
+	_ "go.yaml.in/yaml/v3"
+	_ "golang.org/x/net/html"
+	_ "golang.org/x/sync/errgroup"
+	_ "golang.org/x/term"
+	_ "golang.org/x/text/encoding/unicode"
+	_ "pgregory.net/rapid"
+)

@@ -1,0 +1,74 @@
+package identity
+
+import (
+	"time"
+
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// skew is a measurement of two clocks: that of b runs ahead of that of a by
+// lead, give or take margin.
+type skew struct {
+	a, b         *timeline.Node
+	lead, margin time.Duration
+	basis        string // what was compared: "rows that both logged"
+}
+
+// setOffsets spreads measurements over the nodes that they connect, always by
+// the tightest one. A lead within its margin is no evidence of an offset. Each
+// connected group is then centred on its median node, so that one wrong clock
+// does not move the others.
+func setOffsets(nodes []*timeline.Node, skews []skew) {
+	placed := map[*timeline.Node]bool{}
+	for _, root := range nodes {
+		if placed[root] {
+			continue
+		}
+		placed[root] = true
+		group := []*timeline.Node{root}
+		for link := tightestLink(skews, placed); link != nil; link = tightestLink(skews, placed) {
+			from, to, lead := link.a, link.b, link.lead
+			if placed[to] {
+				from, to, lead = to, from, -lead
+			}
+			if lead.Abs() <= link.margin {
+				lead = 0
+			}
+			to.Clock.Offset = from.Clock.Offset + lead
+			to.Clock.Margin = from.Clock.Margin + link.margin
+			to.Clock.OffsetBasis = link.basis
+			if from.Clock.OffsetBasis == "" {
+				from.Clock.OffsetBasis = link.basis
+			}
+			placed[to] = true
+			group = append(group, to)
+		}
+		centre(group)
+	}
+}
+
+// tightestLink returns the best measurement between a placed node and another.
+func tightestLink(skews []skew, placed map[*timeline.Node]bool) (best *skew) {
+	for i, s := range skews {
+		if placed[s.a] != placed[s.b] && (best == nil || s.margin < best.margin) {
+			best = &skews[i]
+		}
+	}
+	return best
+}
+
+func centre(group []*timeline.Node) {
+	median, least := time.Duration(0), time.Duration(-1)
+	for _, candidate := range group {
+		var distance time.Duration
+		for _, other := range group {
+			distance += (other.Clock.Offset - candidate.Clock.Offset).Abs()
+		}
+		if least < 0 || distance < least {
+			median, least = candidate.Clock.Offset, distance
+		}
+	}
+	for _, node := range group {
+		node.Clock.Offset -= median
+	}
+}

@@ -1,0 +1,109 @@
+package scan
+
+import (
+	"bytes"
+	"math"
+	"unique"
+	"unsafe"
+)
+
+// Cursor walks through a message. After a step fails all later ones do, so a
+// decoder takes its steps and asks OK once.
+type Cursor struct {
+	rest   []byte
+	failed bool
+}
+
+// At returns a cursor at the start of text.
+func At(text []byte) Cursor { return Cursor{rest: text} }
+
+// OK reports whether every step so far succeeded.
+func (c *Cursor) OK() bool { return !c.failed }
+
+// Rest returns what is not yet read.
+func (c *Cursor) Rest() []byte { return c.rest }
+
+func (c *Cursor) fail() { c.rest, c.failed = nil, true }
+
+// Accept steps over literal if it comes next. Its absence is no failure.
+func (c *Cursor) Accept(literal string) bool {
+	if !HasPrefix(c.rest, literal) {
+		return false
+	}
+	c.rest = c.rest[len(literal):]
+	return true
+}
+
+// Expect steps over literal, which must come next.
+func (c *Cursor) Expect(literal string) {
+	if !c.Accept(literal) {
+		c.fail()
+	}
+}
+
+// Until returns the text before the next literal, and steps over both.
+func (c *Cursor) Until(literal string) []byte {
+	at := Index(c.rest, literal)
+	if at < 0 {
+		c.fail()
+		return nil
+	}
+	before := c.rest[:at]
+	c.rest = c.rest[at+len(literal):]
+	return before
+}
+
+// SkipSpace steps over blanks and line breaks.
+func (c *Cursor) SkipSpace() {
+	for len(c.rest) > 0 && c.rest[0] <= ' ' {
+		c.rest = c.rest[1:]
+	}
+}
+
+// Word returns the text up to the next blank, line break or the end.
+func (c *Cursor) Word() []byte {
+	n := 0
+	for n < len(c.rest) && c.rest[n] > ' ' {
+		n++
+	}
+	word := c.rest[:n]
+	if c.rest = c.rest[n:]; n == 0 {
+		c.fail()
+	}
+	return word
+}
+
+// Uint reads a decimal number.
+func (c *Cursor) Uint() (value uint64) {
+	n := 0
+	for ; n < len(c.rest) && c.rest[n]-'0' < 10; n++ {
+		digit := uint64(c.rest[n] - '0')
+		if value > (math.MaxUint64-digit)/10 {
+			c.fail()
+			return 0
+		}
+		value = value*10 + digit
+	}
+	if c.rest = c.rest[n:]; n == 0 {
+		c.fail()
+	}
+	return value
+}
+
+// HasPrefix is bytes.HasPrefix for a string.
+func HasPrefix(text []byte, prefix string) bool {
+	return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix
+}
+
+// Index is bytes.Index for a string.
+func Index(text []byte, literal string) int { return bytes.Index(text, []byte(literal)) }
+
+// Contains is bytes.Contains for a string.
+func Contains(text []byte, literal string) bool { return Index(text, literal) >= 0 }
+
+// Intern returns text as a string, allocating only for a value not in use. It
+// suits the names that thousands of events repeat.
+func Intern(text []byte) string {
+	// unique.Make clones the string before it keeps it.
+	return unique.Make(unsafe.String(unsafe.SliceData(text), len(text))).Value()
+}

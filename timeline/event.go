@@ -1,0 +1,38 @@
+package timeline
+
+// Kind names a type of event, such as "xdcr.backfill-raised".
+type Kind string
+
+// Payload is the typed content of an event. Each type has one Kind, which its
+// zero value reports too.
+type Payload interface {
+	Kind() Kind
+}
+
+// Notable is a payload worth showing when no signature matches: a restart, a
+// change of role, a replication error. Equal headlines are folded.
+type Notable interface {
+	Payload
+	Headline() string
+}
+
+// Place locates a record or a WAL row, so that it can be cited.
+type Place struct {
+	Source  *Source
+	Node    *Node
+	Time    Time  // on the common timeline
+	Line    int   // in a text source, from 1
+	Offset  int64 // in a WAL file: of the block that holds the row
+	Ordinal int   // of the row within that block, from 0
+}
+
+// Known reports whether p points anywhere.
+func (p Place) Known() bool { return p.Source != nil }
+
+// Event is a record that means something to a detector.
+type Event struct {
+	Place
+	Stamp   Stamp
+	Stream  *Stream
+	Payload Payload
+}

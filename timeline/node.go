@@ -1,0 +1,53 @@
+package timeline
+
+// Node is one server, joined from all the streams that it wrote.
+type Node struct {
+	System      System
+	Name        string // readable, and unique in the input
+	Named       bool   // Name comes from the data or a bundle's layout, not from an arbitrary path
+	ID          string // instance UUID or node id, where known
+	Addresses   []string
+	Cluster     string // equal for the nodes of one cluster or replica set; empty if unknown
+	ClusterName string
+	Version     string
+	ReplicaID   ReplicaID // zero if unknown
+	Observer    bool      // not a server: it holds dumps that describe a whole cluster
+	Clock       Clock
+
+	Streams []*Stream  // logs and dumps
+	WAL     []*WALFile // xlogs and snapshots, oldest first
+}
+
+// Covered returns the times of the node's first and last log record.
+func (n *Node) Covered() (first, last Time) {
+	for _, stream := range n.Streams {
+		if from := n.Clock.Place(stream.First); from.Known() && !stream.Dump {
+			if !first.Known() || from < first {
+				first = from
+			}
+			last = max(last, n.Clock.Place(stream.Last))
+		}
+	}
+	return first, last
+}
+
+// Count returns how many events of the given kinds the node's streams hold,
+// copies included.
+func (n *Node) Count(kinds ...Kind) (count int64) {
+	for _, stream := range n.Streams {
+		for _, kind := range kinds {
+			count += stream.Kinds[kind]
+		}
+	}
+	return count
+}
+
+// Damaged reports whether part of one of the node's logs or dumps was unreadable.
+func (n *Node) Damaged() bool {
+	for _, stream := range n.Streams {
+		if stream.Source.Damaged {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,123 @@
+package timeline
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Time counts nanoseconds since the Unix epoch. Zero means unknown.
+type Time int64
+
+// TimeOf converts t.
+func TimeOf(t time.Time) Time { return Time(t.UnixNano()) }
+
+// Known reports whether t holds a time.
+func (t Time) Known() bool { return t != 0 }
+
+// UTC converts t.
+func (t Time) UTC() time.Time { return time.Unix(0, int64(t)).UTC() }
+
+// Sub returns t minus earlier.
+func (t Time) Sub(earlier Time) time.Duration { return time.Duration(t - earlier) }
+
+// Add returns t plus d. An unknown time stays unknown.
+func (t Time) Add(d time.Duration) Time {
+	if !t.Known() {
+		return 0
+	}
+	return t + Time(d)
+}
+
+const millisecondLayout = "2006-01-02T15:04:05.000Z07:00"
+
+// String is RFC 3339 in UTC with milliseconds, or empty for an unknown time.
+func (t Time) String() string {
+	if !t.Known() {
+		return ""
+	}
+	return t.UTC().Format(millisecondLayout)
+}
+
+// MarshalJSON writes RFC 3339 in UTC, or null for an unknown time.
+func (t Time) MarshalJSON() ([]byte, error) {
+	if !t.Known() {
+		return []byte("null"), nil
+	}
+	return t.UTC().MarshalJSON()
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (t *Time) UnmarshalJSON(data []byte) error {
+	var parsed *time.Time
+	err := json.Unmarshal(data, &parsed)
+	if *t = 0; parsed != nil {
+		*t = TimeOf(*parsed)
+	}
+	return err
+}
+
+// StampForm says how much of a time a record states.
+type StampForm uint8
+
+// The forms, from least to most complete.
+const (
+	NoStamp  StampForm = iota
+	Yearless           // syslog: no year and no zone; Wall lies in the leap year 2000
+	Local              // no zone
+	Zoned
+)
+
+// Stamp is a record's own timestamp, as written.
+type Stamp struct {
+	Wall   Time  // the digits, read as if they were UTC
+	Offset int32 // seconds east of UTC, for a Zoned stamp
+	Form   StampForm
+}
+
+// Nominal is the instant that s names, taking a missing zone for UTC.
+func (s Stamp) Nominal() Time { return s.Wall.Add(-time.Duration(s.Offset) * time.Second) }
+
+// String is RFC 3339, less the parts that the record lacks.
+func (s Stamp) String() string {
+	switch s.Form {
+	case Yearless:
+		return s.Wall.UTC().Format(time.Stamp)
+	case Local:
+		return s.Wall.UTC().Format("2006-01-02T15:04:05.000")
+	case Zoned:
+		return s.Nominal().UTC().In(time.FixedZone("", int(s.Offset))).Format(millisecondLayout)
+	default:
+		return ""
+	}
+}
+
+// Clock places one node's stamps on the common timeline.
+type Clock struct {
+	Zone      *time.Location // of stamps that state none; nil is UTC
+	ZoneBasis string         // why that zone: "--tz", "its JSON log"; empty if UTC is only assumed
+	Year      int            // of stamps that state none; zero if unknown
+
+	Offset      time.Duration // how far the node runs ahead of the common timeline
+	Margin      time.Duration // how wrong Offset may be
+	OffsetBasis string        // what it was measured on; empty if it was not
+}
+
+// Place returns the time on the common timeline of a stamp written by the node.
+func (c *Clock) Place(s Stamp) Time {
+	if s.Form == NoStamp {
+		return 0
+	}
+	if s.Form == Zoned || s.Form == Local && c.Zone == nil {
+		return s.Nominal().Add(-c.Offset)
+	}
+	wall, zone := s.Wall.UTC(), c.Zone
+	year, month, day := wall.Date()
+	if s.Form == Yearless && c.Year != 0 {
+		year = c.Year
+	}
+	if zone == nil {
+		zone = time.UTC
+	}
+	hour, minute, second := wall.Clock()
+	return TimeOf(time.Date(year, month, day, hour, minute, second, wall.Nanosecond(), zone)).Add(-c.Offset)
+}
