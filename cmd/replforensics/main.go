@@ -1,0 +1,45 @@
+// Command replforensics finds known replication races in logs, write-ahead
+// logs and metadata dumps.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	_ "time/tzdata" // --tz must work on machines without a zone database
+
+	"github.com/replforensics/replforensics/internal/plain"
+)
+
+const (
+	exitFailOn    = 1
+	exitCannotRun = 2
+)
+
+// errFailOn ends a command with exitFailOn, after it has printed its result.
+var errFailOn = errors.New("--fail-on was met")
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+	// A closed pipe becomes an error, so that temporary files are still removed.
+	signal.Ignore(syscall.SIGPIPE)
+
+	err := newRootCommand().ExecuteContext(ctx)
+	switch {
+	case err == nil, errors.Is(err, syscall.EPIPE):
+		return 0
+	case errors.Is(err, errFailOn):
+		return exitFailOn
+	case ctx.Err() != nil:
+		err = errors.New("interrupted; run the command again to finish")
+	}
+	fmt.Fprintln(os.Stderr, "replforensics:", plain.Block(err.Error()))
+	return exitCannotRun
+}
