@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/redact/tag"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -54,6 +55,7 @@ type Detail struct {
 	Picture *detectors.Picture
 	Writes  []detectors.Writes
 	More    []string
+	Fields  tag.Fields // of Facts, for redaction
 }
 
 // Versions says which releases have the fault.
