@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/catalog"
 )
 
 func newRulesCommand() *cobra.Command { return &cobra.Command{Use: "rules"} }
@@ -16,4 +17,4 @@ func (f *ruleFlags) register(cmd *cobra.Command) {
 }
 
 // load returns the built-in detectors, then those of the rule files.
-func (f *ruleFlags) load() ([]*detectors.Detector, error) { return nil, nil }
+func (f *ruleFlags) load() ([]*detectors.Detector, error) { return catalog.Detectors, nil }
