@@ -1,0 +1,88 @@
+package goxdcr
+
+import (
+	"bytes"
+
+	"github.com/replforensics/replforensics/internal/event/xdcr"
+	"github.com/replforensics/replforensics/internal/scan"
+	"github.com/replforensics/replforensics/parsers"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+var specHandled = namingCluster(event(func(m *message) xdcr.SpecSeen {
+	change := xdcr.Existing
+	if m.Accept("Handling new") {
+		change = xdcr.Created
+	} else if m.Accept("Handling deleted") {
+		change = xdcr.Deleted
+	}
+	return specOf(m.subject(), change, m.Rest())
+}))
+
+// specChanged reads a message with an old and a new spec, either of which may be nil.
+func specChanged(beforeOld, beforeNew string) *parsers.Message {
+	return namingCluster(event(func(m *message) xdcr.SpecSeen {
+		subject := m.subject()
+		m.Until(beforeOld)
+		old, current, found := bytes.Cut(m.Rest(), []byte(beforeNew+"Id: "))
+		switch {
+		case !found:
+			// A record that is merely cut short must not pass for a deletion.
+			rest := bytes.TrimSuffix(bytes.TrimSpace(old), []byte("<nil>"))
+			m.bad = m.bad || !bytes.HasSuffix(bytes.TrimSpace(rest), bytes.TrimSpace([]byte(beforeNew)))
+			return specOf(subject, xdcr.Deleted, old)
+		case !scan.Contains(old, "Id: "):
+			return specOf(subject, xdcr.Created, current)
+		}
+		e := specOf(subject, xdcr.Changed, current)
+		e.Toggled = e.Active != specOf(subject, xdcr.Changed, old).Active
+		e.Remapped = !bytes.Equal(rulesOf(old), rulesOf(current))
+		return e
+	}))
+}
+
+// specOf picks fields by name, as they differ between releases and hold blanks and colons.
+func specOf(subject xdcr.Subject, change xdcr.Change, spec []byte) xdcr.SpecSeen {
+	field := func(name string) string {
+		c := scan.At(spec)
+		c.Until(name)
+		return string(bytes.TrimRight(c.Until(" "), "],"))
+	}
+	e := xdcr.SpecSeen{
+		Subject:          subject,
+		Change:           change,
+		InternalID:       field("InternalId: "),
+		SourceBucketUUID: field("SourceBucketUUID: "),
+		Active:           field("active:") == "true",
+		LogLevel:         field("log_level:"),
+	}
+	e.SourceBucket, e.TargetBucket = subject.Buckets()
+	switch explicit := field("ExplicitMapping: "); {
+	case field("Migration: ") == "true":
+		e.Mode = xdcr.Migration
+	case explicit == "true":
+		e.Mode = xdcr.Explicit
+	case explicit == "false":
+		e.Mode = xdcr.Implicit
+	}
+	return e
+}
+
+func rulesOf(spec []byte) []byte {
+	c := scan.At(spec)
+	c.Until("colMappingRules:")
+	return c.Until("] co")
+}
+
+// namingCluster marks a message with a spec. No message names the source
+// cluster, but only its nodes know the uuids of its buckets and replications.
+func namingCluster(entry *parsers.Message) *parsers.Message {
+	entry.Identify = func(record *timeline.Record) []timeline.Identity {
+		payload, ok := entry.Decode(record)
+		if spec, _ := payload.(xdcr.SpecSeen); ok && spec.InternalID != "" {
+			return []timeline.Identity{{Peer: true, ID: spec.InternalID, Cluster: spec.SourceBucketUUID}}
+		}
+		return nil
+	}
+	return entry
+}
