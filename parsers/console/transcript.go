@@ -1,0 +1,141 @@
+package console
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/replforensics/replforensics/internal/scan"
+)
+
+// answer is the text that the console printed for one command.
+type answer struct {
+	session session
+	command string // empty if the transcript does not show it
+	line    int
+	text    []byte
+	lua     bool
+	fenced  bool // it opens with "---"
+	closed  bool // it ends with "..." or ";"
+	tooLong bool
+}
+
+func (a *answer) asksForBuckets() bool {
+	return strings.Contains(a.command, "_bucket") || strings.Contains(a.command, "buckets_info")
+}
+
+var wholeTable = regexp.MustCompile(`(_bucket(['"]\])?(\.index\.(pk|status)|\.index\[\d\])?:select|buckets_info)\s*` +
+	`(\{\s*\}|\(\s*((\{\s*\}|nil)\s*(,\s*\{\s*fullscan\s*=\s*true\s*\}\s*)?)?\))`)
+
+// partial reports whether buckets may be missing from the answer.
+func (a *answer) partial() bool {
+	return !a.closed || a.asksForBuckets() && !wholeTable.MatchString(a.command)
+}
+
+// splitter cuts a transcript into answers, a line at a time.
+type splitter struct {
+	emit    func(*answer)
+	session session
+	command string
+	open    *answer
+	indent  int // of the open answer: mail and Markdown indent what is pasted
+}
+
+// splitAnswers calls emit for each answer in r.
+func splitAnswers(r io.Reader, emit func(*answer)) error {
+	s := splitter{emit: emit}
+	reader := bufio.NewReaderSize(r, 64<<10)
+	var line []byte
+	for number := 1; ; {
+		part, err := reader.ReadSlice('\n')
+		if len(line) <= maxAnswerBytes {
+			line = append(line, part...)
+		}
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+			continue
+		case err == nil:
+			s.take(number, bytes.TrimRight(line, " \t\r\n"))
+			line, number = line[:0], number+1
+		case errors.Is(err, io.EOF):
+			s.takeLast(number, bytes.TrimRight(line, " \t\r"))
+			return nil
+		default:
+			return err
+		}
+	}
+}
+
+// takeLast drops a last line of YAML that has no line end: "active: 13" may have been 1350.
+func (s *splitter) takeLast(number int, line []byte) {
+	if s.open == nil || s.open.lua || string(bytes.TrimSpace(line)) == "..." || bytes.HasSuffix(line, []byte("]")) {
+		s.take(number, line)
+	}
+	s.finish(false)
+}
+
+func (s *splitter) take(number int, line []byte) {
+	text := bytes.TrimLeft(line, " \t")
+	indent := len(line) - len(text)
+	if len(text) == 0 || s.open != nil && s.continues(line, text, indent) {
+		return
+	}
+	s.finish(false)
+	fenced := string(text) == "---"
+	lua := text[0] == '{' && !scan.HasPrefix(text, `{"`)
+	if !fenced && !lua && !scan.HasPrefix(text, "- ") {
+		if command, ok := s.session.follow(text); ok {
+			s.command = command
+		}
+		return
+	}
+	s.open = &answer{session: s.session, command: s.command, line: number, lua: lua, fenced: fenced}
+	s.command, s.indent = "", indent
+	if !fenced {
+		s.continues(line, text, indent)
+	}
+}
+
+// continues gives a line to the open answer, if it belongs there.
+func (s *splitter) continues(line, text []byte, indent int) bool {
+	switch {
+	case s.open.lua:
+		if indent <= s.indent && text[0] != '}' && len(s.open.text) > 0 {
+			return false
+		}
+		s.add(text)
+		if text[len(text)-1] == ';' {
+			s.finish(true)
+		}
+	case indent <= s.indent && string(text) == "...":
+		s.finish(true)
+	case indent > s.indent || indent == s.indent && scan.HasPrefix(text, "- "):
+		s.add(line[s.indent:])
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *splitter) add(line []byte) {
+	if len(s.open.text)+len(line) > maxAnswerBytes {
+		s.open.tooLong = true
+		line = line[:max(0, maxAnswerBytes-len(s.open.text))]
+	}
+	if len(line) > 0 {
+		s.open.text = append(append(s.open.text, line...), '\n')
+	}
+}
+
+func (s *splitter) finish(marked bool) {
+	if s.open == nil {
+		return
+	}
+	// A Lua table that is cut short does not parse, so it needs no end mark.
+	s.open.closed = marked || s.open.lua
+	s.emit(s.open)
+	s.open = nil
+}
