@@ -1,7 +1,32 @@
-// Package tarantool reads tarantool text.
+// Package tarantool reads the text logs of Tarantool 1.6 to 3.8, plain and
+// JSON, with the lines that vshard and Cartridge add to them.
 package tarantool
 
-import "github.com/replforensics/replforensics/parsers"
+import (
+	"slices"
+
+	"github.com/replforensics/replforensics/parsers"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+var messages = slices.Concat(coreMessages(), vshardMessages)
 
 // Logs lists the log layouts.
-var Logs []*parsers.Log
+var Logs = []*parsers.Log{
+	{
+		Name:     "tarantool-log",
+		System:   timeline.Tarantool,
+		Header:   plainHeader,
+		Headless: isPastedError,
+		Match:    matchPlain,
+		Messages: messages,
+	},
+	{
+		Name:     "tarantool-json-log",
+		System:   timeline.Tarantool,
+		Header:   jsonHeader,
+		Unfold:   unfoldJSON,
+		Match:    matchJSON,
+		Messages: messages,
+	},
+}

@@ -1,0 +1,127 @@
+package tarantool
+
+import (
+	"bytes"
+	"regexp"
+
+	event "github.com/replforensics/replforensics/internal/event/tarantool"
+	"github.com/replforensics/replforensics/internal/plain"
+	"github.com/replforensics/replforensics/internal/scan"
+	"github.com/replforensics/replforensics/parsers"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const (
+	gapText       = "Missing .xlog file between LSN"
+	usedTwiceText = " is used twice or COMMIT order is broken"
+	brokenLSNText = "Attempt to write a broken LSN to WAL"
+)
+
+var (
+	applierError = parsers.Event(decodeApplierError)
+	walGap       = parsers.Event(decodeWALGap)
+	brokenLSN    = parsers.Event(decodeBrokenLSN)
+)
+
+var failureEntries = []entry{
+	on(parsers.Event(decodeLinkDown), "can't connect to master", "can't join", "can't read row", "failed to authenticate"),
+	on(parsers.Event(decodeRetrying), "will retry every "),
+	on(parsers.Event(decodeRowRejected), "error applying row: {"),
+	on(fixed(event.GapIgnored{}), "ignoring a gap in LSN"),
+	on(brokenLSN, "LSN for ", brokenLSNText),
+	on(parsers.Event(decodeFileFault),
+		"renaming corrupted ", "rename corrupted xlog ", "skipping row {", "can't open tx: ", "can't decode row: ",
+		"ran out of disk space", "deactivated WAL consumer ", "Can't proceed. Replicaset vclock ", "can't rebootstrap from "),
+}
+
+func decodeLinkDown(record *timeline.Record) (event.LinkDown, bool) {
+	return event.LinkDown{Link: linkOf(record), Step: scan.Intern(record.Headline())}, true
+}
+
+func decodeRetrying(record *timeline.Record) (event.Retrying, bool) {
+	return event.Retrying{Link: linkOf(record)}, true
+}
+
+// The quotes are single up to 2.7 and double since; early 1.6 names no space.
+var duplicateKey = regexp.MustCompile(`in unique index ['"](.*?)['"](?: in space ['"](.*?)['"])?`)
+
+func decodeApplierError(record *timeline.Record) (event.ApplierError, bool) {
+	headline := record.Headline()
+	name := errorName(headline)
+	text := bytes.TrimLeft(headline[len(name):], ": ")
+	failure := event.ApplierError{Link: linkOf(record), Code: scan.Intern(name), Text: plain.MaskSecrets(string(text))}
+	if failure.Code == event.DuplicateKey {
+		if names := duplicateKey.FindSubmatch(text); names != nil {
+			failure.Index, failure.Space = string(names[1]), string(names[2])
+		}
+	}
+	return failure, true
+}
+
+// decodeRowRejected reads
+//
+//	{type: 'INSERT', replica_id: 2, lsn: 42, space_id: 516, index_id: 0, tuple: [1, "b"]}
+func decodeRowRejected(record *timeline.Record) (event.RowRejected, bool) {
+	c := after(record, "{type: '")
+	row := event.RowRejected{Link: linkOf(record), Type: string(c.Until("', "))}
+	if c.Accept("replica_id: ") {
+		row.Origin = readReplicaID(&c)
+		c.Expect(", ")
+	}
+	c.Expect("lsn: ")
+	row.LSN = readLSN(&c)
+	c.Expect(", space_id: ")
+	row.SpaceID = uint32(c.Uint())
+	if c.Accept(", index_id: ") {
+		c.Uint()
+	}
+	c.Accept(", ")
+	row.Data = string(bytes.TrimSuffix(c.Rest(), []byte("}")))
+	return row, c.OK()
+}
+
+// decodeWALGap reads: Missing .xlog file between LSN 113 {1: 113} and 207 {1: 207}.
+func decodeWALGap(record *timeline.Record) (event.WALGap, bool) {
+	gap := event.WALGap{Link: linkOf(record), Fatal: scan.Contains(record.Message, startFailedText)}
+	switch {
+	case scan.HasPrefix(record.Logger, "relay"):
+		gap.Reader = event.Relay
+	case inApplier(record.Logger):
+		gap.Reader = event.Applier
+	case gap.Fatal || len(record.Logger) > 0:
+		gap.Reader = event.Recovery
+	}
+	c := scan.At(record.Message)
+	c.Until(gapText)
+	c.SkipSpace()
+	c.Uint()
+	gap.Have = readVClock(&c)
+	c.Until("and")
+	c.SkipSpace()
+	c.Uint()
+	gap.Next = readVClock(&c)
+	return gap, c.OK()
+}
+
+// decodeBrokenLSN reads both of
+//
+//	LSN for 1 is used twice or COMMIT order is broken: confirmed: 52, new: 52, req: …
+//	Attempt to write a broken LSN to WAL: replica id: 1, confirmed lsn: 52, new lsn 52
+func decodeBrokenLSN(record *timeline.Record) (event.BrokenLSN, bool) {
+	origin, last, next := "LSN for ", "confirmed: ", ", new: "
+	if scan.Contains(record.Message, brokenLSNText) {
+		origin, last, next = "replica id: ", "confirmed lsn: ", ", new lsn "
+	}
+	c := scan.At(record.Message)
+	c.Until(origin)
+	broken := event.BrokenLSN{Origin: readReplicaID(&c)}
+	c.Until(last)
+	broken.Last = readLSN(&c)
+	c.Expect(next)
+	broken.New = readLSN(&c)
+	return broken, c.OK()
+}
+
+func decodeFileFault(record *timeline.Record) (event.FileFault, bool) {
+	return event.FileFault{Text: string(record.Headline())}, true
+}

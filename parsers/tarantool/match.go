@@ -1,0 +1,116 @@
+package tarantool
+
+import (
+	"slices"
+
+	"github.com/replforensics/replforensics/internal/scan"
+	"github.com/replforensics/replforensics/parsers"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// entry ties a message to the ways in which it begins.
+type entry struct {
+	message  *parsers.Message
+	prefixes []string // a closing "$" asks for the whole headline
+}
+
+func on(message *parsers.Message, prefixes ...string) entry { return entry{message, prefixes} }
+
+var catalogue = slices.Concat(processEntries, identityEntries, replicationEntries, failureEntries, leadershipEntries)
+
+func coreMessages() []*parsers.Message {
+	all := []*parsers.Message{started, xlogRemoved, unclosedFile, walGap, applierError, leaderChanged}
+	for _, entry := range catalogue {
+		all = append(all, entry.message)
+	}
+	return all
+}
+
+type opening struct {
+	text    string
+	whole   bool
+	message *parsers.Message
+}
+
+// openings holds the catalogue by first byte.
+var openings = func() (table [256][]opening) {
+	for _, entry := range catalogue {
+		for _, prefix := range entry.prefixes {
+			o := opening{text: prefix, message: entry.message}
+			if last := len(prefix) - 1; prefix[last] == '$' {
+				o.text, o.whole = prefix[:last], true
+			}
+			table[prefix[0]] = append(table[prefix[0]], o)
+		}
+	}
+	return table
+}()
+
+// match finds the message that a headline belongs to. Detail is where the text
+// of an error stands: JSON logs keep it apart from the error's name.
+func match(record *timeline.Record, headline, detail []byte) *parsers.Message {
+	if len(headline) == 0 {
+		return nil
+	}
+	if record.Starts {
+		return started
+	}
+	isError := errorName(headline) != nil
+	if (isError || scan.HasPrefix(headline, startFailedText)) && scan.Contains(detail, gapText) {
+		return walGap
+	}
+	for _, o := range openings[headline[0]] {
+		if scan.HasPrefix(headline, o.text) && (!o.whole || len(headline) == len(o.text)) {
+			return o.message
+		}
+	}
+	switch {
+	case isUnclosedFile(headline):
+		return unclosedFile
+	case isXlogRemoval(headline):
+		return xlogRemoved
+	case scan.HasPrefix(headline, "Replicaset ") && scan.Contains(headline, " new leader "):
+		return leaderChanged
+	}
+	if message := matchVshard(record, headline); message != nil {
+		return message
+	}
+	if isError && inApplier(record.Logger) {
+		return applierError
+	}
+	if record.Logger == nil {
+		return matchPasted(record.Message)
+	}
+	return nil
+}
+
+// matchPasted finds an error anywhere in text that has no header.
+func matchPasted(text []byte) *parsers.Message {
+	switch {
+	case scan.Contains(text, gapText):
+		return walGap
+	case scan.Contains(text, splitBrainText):
+		return splitBrain
+	case scan.Contains(text, usedTwiceText), scan.Contains(text, brokenLSNText):
+		return brokenLSN
+	case scan.HasPrefix(text, "ER_TUPLE_FOUND"):
+		return applierError
+	}
+	return nil
+}
+
+// errorName returns the ER_TUPLE_FOUND or SocketError that opens a headline, or nil.
+func errorName(headline []byte) []byte {
+	if len(headline) == 0 || headline[0]-'A' >= 26 {
+		return nil
+	}
+	end := 0
+	for end < len(headline) && headline[end] != ':' && headline[end] != ' ' {
+		end++
+	}
+	name := headline[:end]
+	if scan.HasPrefix(name, "ER_") || end > 5 && string(name[end-5:]) == "Error" || string(name) == "TimedOut" {
+		return name
+	}
+	return nil
+}
