@@ -1,0 +1,156 @@
+package xlog
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/replforensics/replforensics/internal/msgpack"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// Keys of a row's header.
+const (
+	keyType      = 0x00
+	keyReplicaID = 0x02
+	keyLSN       = 0x03
+	keyTimestamp = 0x04
+	keyGroupID   = 0x07
+	keyTSN       = 0x08
+	keyFlags     = 0x09
+)
+
+// Keys of a row's body.
+const (
+	keySpace     = 0x10
+	keyIndex     = 0x11
+	keyIndexBase = 0x15
+	keyKey       = 0x20
+	keyTuple     = 0x21 // an UPDATE keeps its operations here
+	keyOps       = 0x28
+)
+
+const (
+	localGroup = 1
+	float64Tag = 0xcb
+	// lastSecond is near the end of what timeline.Time can hold.
+	lastSecond = 9e9
+)
+
+// decodeRow fills row from the start of data and returns the bytes it took, or
+// zero if the row is malformed.
+func decodeRow(data []byte, row *timeline.Row) int {
+	*row = timeline.Row{}
+	at := decodeHeader(data, row)
+	if at == 0 || at == len(data) || row.Type == timeline.Nop && !isNopBody(data[at:]) {
+		return at
+	}
+	size := decodeBody(data[at:], row)
+	if size == 0 {
+		return 0
+	}
+	return at + size
+}
+
+// isNopBody tells the {space id} that Tarantool 1.9 wrote after a NOP from the next header.
+func isNopBody(data []byte) bool { return len(data) > 1 && data[0] == 0x81 && data[1] == keySpace }
+
+func decodeHeader(data []byte, row *timeline.Row) int {
+	kind, pairs, at := msgpack.Head(data)
+	if kind != msgpack.Map || pairs == 0 {
+		return 0
+	}
+	var origin, sinceFirst uint64
+	for range pairs {
+		key, size := unsigned(data, at)
+		if at += size; size == 0 {
+			return 0
+		}
+		if key == keyTimestamp && len(data)-at >= 9 && data[at] == float64Tag {
+			row.Time = timeOf(math.Float64frombits(binary.BigEndian.Uint64(data[at+1:])))
+			at += 9
+			continue
+		}
+		value, size := unsigned(data, at)
+		if size == 0 {
+			if size = msgpack.Size(data[at:]); size == 0 || key == keyType || key == keyReplicaID || key == keyLSN {
+				return 0
+			}
+		}
+		at += size
+		switch key {
+		case keyType:
+			row.Type = timeline.RowType(value)
+		case keyReplicaID:
+			origin = value
+		case keyLSN:
+			row.LSN = timeline.LSN(value)
+		case keyGroupID:
+			row.Local = value == localGroup
+		case keyTSN:
+			sinceFirst = value
+		case keyFlags:
+			row.Flags = uint8(value)
+		}
+	}
+	if origin >= uint64(len(timeline.VClock{})) || row.LSN < 0 {
+		return 0
+	}
+	row.Origin, row.TSN = timeline.ReplicaID(origin), row.LSN-timeline.LSN(sinceFirst)
+	return at
+}
+
+func decodeBody(data []byte, row *timeline.Row) int {
+	kind, pairs, at := msgpack.Head(data)
+	if kind != msgpack.Map {
+		return 0
+	}
+	for range pairs {
+		key, size := unsigned(data, at)
+		if at += size; size == 0 {
+			return 0
+		}
+		var number uint64
+		if key < keyKey {
+			number, size = unsigned(data, at)
+		}
+		if key >= keyKey || size == 0 {
+			if size = msgpack.Size(data[at:]); size == 0 {
+				return 0
+			}
+		}
+		value := data[at : at+size : at+size]
+		at += size
+		switch {
+		case key == keySpace:
+			row.Space = uint32(number)
+		case key == keyIndex:
+			row.Index = uint32(number)
+		case key == keyIndexBase:
+			row.IndexBase = int(int32(number))
+		case key == keyKey:
+			row.Key = value
+		case key == keyOps, key == keyTuple && row.Type == timeline.Update:
+			row.Ops = value
+		case key == keyTuple:
+			row.Tuple = value
+		}
+	}
+	row.Body = data[:at:at]
+	return at
+}
+
+// unsigned is msgpack.Unsigned with the one-byte form, which every key has, kept short.
+func unsigned(data []byte, at int) (value uint64, size int) {
+	if at < len(data) && data[at] < 0x80 {
+		return uint64(data[at]), 1
+	}
+	return msgpack.Unsigned(data[at:])
+}
+
+// timeOf rounds to microseconds: a float64 of Unix seconds holds little more.
+func timeOf(seconds float64) timeline.Time {
+	if seconds > 0 && seconds < lastSecond {
+		return timeline.Time(seconds*1e6+0.5) * 1000
+	}
+	return 0
+}

@@ -1,0 +1,124 @@
+package xlog
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const (
+	spanSize    = 1 << 20
+	spanPause   = 5 * time.Minute
+	maxMessages = 20
+)
+
+// Summary is what one pass over a file shows.
+type Summary struct {
+	File   timeline.WALFile
+	Spans  []Span   // in file order; none if the file has no rows
+	Damage []string // each names its offset
+}
+
+// Span is a run of blocks that can be read alone. It lasts until the next
+// span: about 1 MiB, or less if the writer paused for five minutes.
+type Span struct {
+	Offset      int64         // of its first block
+	First, Last timeline.Time // the earliest and the latest; unknown in a snapshot
+	Rows        int64
+	Compressed  bool // most of its bytes are in zstd blocks
+}
+
+// Scan reads a whole file. Damage goes into the summary; an error is r's own.
+func Scan(r io.Reader, maxBlock int64) (*Summary, error) {
+	reader := NewReader(r, 0, maxBlock)
+	file := &reader.found.file
+	var spans spanList
+	for row := reader.Next(); row != nil; row = reader.Next() {
+		at := row.Time
+		if file.Snapshot {
+			at = 0
+		} else if row.LSN > file.End[row.Origin] {
+			file.End[row.Origin] = row.LSN
+		}
+		if row.Ordinal == 0 {
+			spans.addBlock(&reader.block, at)
+		}
+		spans.addRow(at)
+	}
+	if err := reader.Err(); err != nil {
+		return nil, err
+	}
+	for id, lsn := range file.Start {
+		file.End[id] = max(file.End[id], lsn)
+	}
+	for _, span := range spans.spans {
+		file.Rows += span.Rows
+		widen(&file.First, &file.Last, span.First)
+		widen(&file.First, &file.Last, span.Last)
+	}
+	return &Summary{File: *file, Spans: spans.spans, Damage: reader.found.messages()}, nil
+}
+
+type spanList struct {
+	spans    []Span
+	latest   timeline.Time // of the row before
+	zstdLead int64         // compressed minus plain bytes of the last span
+}
+
+func (l *spanList) addBlock(b *block, at timeline.Time) {
+	paused := at.Known() && l.latest.Known() && at.Sub(l.latest).Abs() >= spanPause
+	if len(l.spans) == 0 || paused || b.offset-l.spans[len(l.spans)-1].Offset >= spanSize {
+		l.spans, l.zstdLead = append(l.spans, Span{Offset: b.offset}), 0
+	}
+	if b.compressed {
+		l.zstdLead += b.size
+	} else {
+		l.zstdLead -= b.size
+	}
+	l.spans[len(l.spans)-1].Compressed = l.zstdLead > 0
+}
+
+func (l *spanList) addRow(at timeline.Time) {
+	span := &l.spans[len(l.spans)-1]
+	span.Rows++
+	widen(&span.First, &span.Last, at)
+	l.latest = at
+}
+
+func widen(first, last *timeline.Time, at timeline.Time) {
+	if at.Known() && (!first.Known() || at < *first) {
+		*first = at
+	}
+	*last = max(*last, at)
+}
+
+// findings is what a Reader learns besides rows.
+type findings struct {
+	file    timeline.WALFile
+	damage  []string
+	unnamed int // damaged places beyond maxMessages
+}
+
+func (f *findings) unreadable(from, to int64, cause error) {
+	f.file.Unreadable = append(f.file.Unreadable, timeline.ByteRange{From: from, To: to})
+	if len(f.damage) == maxMessages {
+		f.unnamed++
+		return
+	}
+	f.damage = append(f.damage, fmt.Sprintf("%v at offset %d; unreadable up to offset %d", cause, from, to))
+}
+
+func (f *findings) torn(at int64) {
+	f.file.TornAt = at
+	f.damage = append(f.damage, fmt.Sprintf("ends inside a record at offset %d", at))
+}
+
+func (f *findings) messages() []string {
+	if f.unnamed == 0 {
+		return f.damage
+	}
+	last := f.file.Unreadable[len(f.file.Unreadable)-1]
+	return append(f.damage, fmt.Sprintf("more damage, in %d places, the last at offset %d", f.unnamed, last.From))
+}
