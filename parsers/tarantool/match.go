@@ -16,7 +16,7 @@ type entry struct {
 
 func on(message *parsers.Message, prefixes ...string) entry { return entry{message, prefixes} }
 
-var catalogue = slices.Concat(processEntries, identityEntries, replicationEntries, failureEntries, leadershipEntries)
+var catalogue = slices.Concat(processEntries, identityEntries, replicationEntries, failureEntries, leadershipEntries, vshardEntries)
 
 func coreMessages() []*parsers.Message {
 	all := []*parsers.Message{started, xlogRemoved, unclosedFile, walGap, applierError, leaderChanged}
