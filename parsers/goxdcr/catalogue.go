@@ -24,7 +24,7 @@ var catalogue = map[string][]entry{
 		{"Replication manager is exiting", "", processExiting},
 	},
 	"ReplicationSpecChangeListener": {
-		{"specChangedCallback called on id", "", specChanged(", oldSpec=", ", newSpec=")},
+		{"specChangedCallback called on id", "=Id: ", specChanged(", oldSpec=", ", newSpec=")},
 	},
 	"CollectionsManifestSvc": {
 		{"CollectionsManifestSvc starting", "", manifestServiceStarted},
