@@ -96,6 +96,15 @@ type WALFile struct {
 	Closed      bool        // it ends with the EOF marker
 	TornAt      int64       // offset of an incomplete last block; zero if there is none
 	Unreadable  []ByteRange // corrupt stretches, whose rows are unknown
+
+	Spaces []SpaceExtent // that its rows belong to, sorted by id
+}
+
+// SpaceExtent says where in a file the rows of one space lie, so that a reader
+// that wants only them can skip the file or stop early.
+type SpaceExtent struct {
+	Space       uint32
+	First, Last int64 // offsets of the blocks that hold its first and its last row
 }
 
 // ByteRange is the bytes from From up to, but not including, To.

@@ -35,6 +35,7 @@ func Scan(r io.Reader, maxBlock int64) (*Summary, error) {
 	reader := NewReader(r, 0, maxBlock)
 	file := &reader.found.file
 	var spans spanList
+	var spaces spaceExtents
 	for row := reader.Next(); row != nil; row = reader.Next() {
 		at := row.Time
 		if file.Snapshot {
@@ -46,7 +47,9 @@ func Scan(r io.Reader, maxBlock int64) (*Summary, error) {
 			spans.addBlock(&reader.block, at)
 		}
 		spans.addRow(at)
+		spaces.add(row)
 	}
+	file.Spaces = spaces.sorted()
 	if err := reader.Err(); err != nil {
 		return nil, err
 	}
