@@ -1,8 +1,95 @@
 package identity
 
-import "github.com/replforensics/replforensics/timeline"
+import (
+	"cmp"
+	"slices"
 
-var openSearchResolver = resolver{
-	system: timeline.OpenSearch,
-	nodes:  func([]*timeline.Stream) []*timeline.Node { return nil },
+	"github.com/replforensics/replforensics/timeline"
+)
+
+var openSearchResolver = resolver{system: timeline.OpenSearch, nodes: openSearchNodes, clocks: openSearchClocks}
+
+// openSearchNodes finds the clusters first: every record names its node, but
+// a name such as node-1 means one node only within a cluster.
+func openSearchNodes(streams []*timeline.Stream) (nodes []*timeline.Node) {
+	taken := map[string]bool{}
+	for _, cluster := range searchClusters(streams) {
+		key := cluster.key()
+		for taken[key] {
+			key += "+"
+		}
+		taken[key] = true
+		for _, node := range cluster.nodes(streams) {
+			node.Cluster, node.ClusterName = key, cluster.name
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// nodes keeps the streams of each node in the order of all.
+func (c *searchCluster) nodes(all []*timeline.Stream) (nodes []*timeline.Node) {
+	type writer struct {
+		name, label string
+		source      *timeline.Source
+		dump        bool
+	}
+	byWriter := map[writer]*timeline.Node{}
+	for _, stream := range all {
+		if !c.streams[stream] {
+			continue
+		}
+		key := writer{name: stream.Writer, dump: stream.Dump}
+		if !stream.Dump && stream.Writer == "" {
+			key.label, key.source = stream.Label, stream.Source
+		}
+		node := byWriter[key]
+		if node == nil {
+			node = newSearchNode(stream)
+			byWriter[key], nodes = node, append(nodes, node)
+		}
+		node.Streams = append(node.Streams, stream)
+	}
+	for _, node := range nodes {
+		c.describe(node)
+	}
+	return nodes
+}
+
+func newSearchNode(stream *timeline.Stream) *timeline.Node {
+	switch {
+	case stream.Dump:
+		return &timeline.Node{Name: "opensearch-api", Observer: true}
+	case stream.Writer == "":
+		return &timeline.Node{Name: cmp.Or(stream.Label, stemOf(stream.Source), "opensearch")}
+	}
+	return &timeline.Node{Name: stream.Writer, Named: true}
+}
+
+// describe fills in what the node said of itself last, or else what others said of it.
+func (c *searchCluster) describe(node *timeline.Node) {
+	own := slices.SortedStableFunc(slices.Values(node.Streams), func(a, b *timeline.Stream) int {
+		return cmp.Compare(a.First.Wall, b.First.Wall)
+	})
+	var said []timeline.Identity
+	if node.Named {
+		said = slices.Clone(c.members[node.Name])
+	}
+	for _, stream := range own {
+		for _, identity := range stream.Identities {
+			if node.Observer {
+				identity = timeline.Identity{Version: identity.Version}
+			}
+			if !identity.Peer {
+				said = append(said, identity)
+			}
+		}
+	}
+	for _, identity := range said {
+		node.ID, node.Version = cmp.Or(identity.ID, node.ID), cmp.Or(identity.Version, node.Version)
+		if identity.Address != "" && !slices.Contains(node.Addresses, identity.Address) {
+			node.Addresses = append(node.Addresses, identity.Address)
+		}
+	}
+	slices.Sort(node.Addresses)
 }

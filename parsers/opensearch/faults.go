@@ -1,0 +1,138 @@
+package opensearch
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+
+	event "github.com/replforensics/replforensics/internal/event/opensearch"
+	"github.com/replforensics/replforensics/internal/scan"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// sightingOf says whose copy a record is about. Other nodes quote a replica's
+// exception too, so only the replica's own loggers point to the writer.
+func sightingOf(record *timeline.Record) event.Sighting {
+	switch string(classOf(record.Logger)) {
+	case "SegmentReplicationTargetService", "SegmentReplicationTarget", "AbstractSegmentReplicationTarget":
+		return event.Sighting{Stage: event.InRound}
+	case "Engine":
+		return event.Sighting{Stage: event.InEngine}
+	case "IndicesClusterStateService":
+		return event.Sighting{Stage: event.InShard}
+	}
+	if id := routedNode(record.Headline()); id != "" {
+		return event.Sighting{Stage: event.AtManager, NodeID: id}
+	}
+	return recalled(record.Message)
+}
+
+// routedNode returns the id of the node whose copy the cluster manager is failing.
+func routedNode(line []byte) string {
+	return scan.Intern(between(after(line, "failing shard ["), ", node[", "]"))
+}
+
+// recalled is the sighting of a failure that is quoted as the reason why a copy is unassigned.
+func recalled(text []byte) event.Sighting {
+	return event.Sighting{Stage: event.Elsewhere, NodeID: string(between(text, "failed shard on node [", "]"))}
+}
+
+// faultIn returns the part of a record to look for a fault in, and whose fault that is.
+func faultIn(record *timeline.Record, fault string) ([]byte, event.Sighting) {
+	if own := afterRouting(record.Message); scan.Contains(own, fault) {
+		return own, sightingOf(record)
+	}
+	return record.Message, recalled(record.Message)
+}
+
+func decodeConflictThrown(record *timeline.Record) (event.SegmentConflict, bool) {
+	text, sighting := faultIn(record, conflictText)
+	var clashes []event.Clash
+	for at := scan.Index(text, conflictText); at >= 0; at = scan.Index(text, conflictText) {
+		shard, ok := shardBefore(text[:at+len("]")])
+		if text = text[at+len(conflictText):]; !ok {
+			continue
+		}
+		i := slices.IndexFunc(clashes, func(c event.Clash) bool { return c.ShardID == shard })
+		if i < 0 {
+			i, clashes = len(clashes), append(clashes, event.Clash{ShardID: shard})
+		}
+		c := scan.At(text)
+		if c.Expect(" segments that differ from the primary "); c.OK() && len(clashes[i].Segments) == 0 {
+			if list, ok := parseFileList(c.Rest()); ok {
+				clashes[i].Segments = list.segments()
+			}
+		}
+	}
+	if len(clashes) == 0 {
+		return event.SegmentConflict{}, false
+	}
+	if marked := markedShard(record.Message); sighting.Stage.OnReplica() && marked.Index != "" && marked != clashes[0].ShardID {
+		sighting = event.Sighting{Stage: event.Elsewhere} // pasted below a record that is about something else
+	}
+	return event.SegmentConflict{Clash: clashes[0], Sighting: sighting, Others: clashes[1:]}, true
+}
+
+func decodeConflictInDiff(record *timeline.Record) (event.SegmentConflict, bool) {
+	shard, ok := shardAt(record.Message)
+	diff, parsed := parseDiff(after(record.Message, "Replication diff"))
+	if !ok || !parsed || diff.different() == nil || len(diff.different().Files) == 0 {
+		return event.SegmentConflict{}, false
+	}
+	return event.SegmentConflict{
+		Clash:    event.Clash{ShardID: shard, Segments: diff.different().segments()},
+		Sighting: event.Sighting{Stage: event.InRound},
+	}, true
+}
+
+func decodeCheckpointRejected(record *timeline.Record) (event.CheckpointRejected, bool) {
+	text, sighting := faultIn(record, rejectionText)
+	rejection, ok := parseRejection(after(text, rejectionText))
+	if !ok {
+		return event.CheckpointRejected{}, false
+	}
+	offered, ok := rejection.Offered.value()
+	var own event.Checkpoint
+	if rejection.Own != nil {
+		own, _ = rejection.Own.value()
+	}
+	return event.CheckpointRejected{
+		ShardID: offered.ShardID, Sighting: sighting,
+		OfferedTerm: offered.PrimaryTerm, OfferedVersion: offered.Version, ReplicaTerm: own.PrimaryTerm, ReplicaVersion: own.Version,
+	}, ok
+}
+
+func decodeReportRefused(record *timeline.Record) (event.ReportRefused, bool) {
+	shard, ok := shardAt(skipBlanks(after(record.Message, reportText)))
+	// RemoteTransportException: [node][address][action], or the same within one more bracket.
+	call, _, _ := bytes.Cut(record.Message, []byte(reportAction))
+	call = call[bytes.LastIndexByte(call, '\n')+1:]
+	called := between(bytes.TrimPrefix(after(call, "RemoteTransportException"), []byte("[")), "[", "]")
+	return event.ReportRefused{ShardID: shard, Called: scan.Intern(called)}, ok
+}
+
+func decodeShardFailed(record *timeline.Record) (event.ShardFailed, bool) {
+	shard, ok := shardAt(record.Message)
+	if !ok {
+		shard, ok = routedShard(record.Headline())
+	}
+	return event.ShardFailed{ShardID: shard, Sighting: sightingOf(record), Exception: innermostException(record.Message)}, ok
+}
+
+func routedShard(line []byte) (event.ShardID, bool) { return shardAt(after(line, ", shard ")) }
+
+func decodeTooFarBehind(record *timeline.Record) (event.ReplicaTooFarBehind, bool) {
+	line := record.Headline()
+	shard, ok := routedShard(line)
+	allocation, _, _ := bytes.Cut(between(line, "a[id=", "]"), []byte(","))
+	return event.ReplicaTooFarBehind{ShardID: shard, Sighting: sightingOf(record), Allocation: string(allocation)}, ok
+}
+
+var allocationID = regexp.MustCompile(`allocationId=([\w-]+),`)
+
+func decodeWritesRejected(record *timeline.Record) (e event.WritesRejected, ok bool) {
+	for _, id := range allocationID.FindAllSubmatch(record.Headline(), -1) {
+		e.Allocations = append(e.Allocations, scan.Intern(id[1]))
+	}
+	return e, true
+}
