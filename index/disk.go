@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -57,8 +60,16 @@ func openDiskStore(dir string, writable bool) (*diskStore, error) {
 		WithValueLogFileSize(256 << 20).
 		WithChecksumVerificationMode(options.OnTableRead).
 		WithVerifyValueChecksum(true)}
-	s.db, s.err = badger.Open(s.options)
+	if s.db, s.err = badger.Open(s.options); s.err != nil && !isSystemFault(s.err) {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, s.err)
+	}
 	return s, s.err
+}
+
+// isSystemFault goes by the text, since Badger does not wrap its causes.
+func isSystemFault(err error) bool {
+	return slices.ContainsFunc([]syscall.Errno{syscall.EACCES, syscall.EROFS, syscall.ENOSPC, syscall.EFBIG, syscall.ENOMEM, syscall.EMFILE},
+		func(cause syscall.Errno) bool { return strings.Contains(err.Error(), cause.Error()) })
 }
 
 // removeEmptyFiles clears what a kill between creating and sizing a file

@@ -15,7 +15,10 @@ import (
 )
 
 // ErrBusy means that another process kept the index locked.
-var ErrBusy = errors.New("the index is in use by another command")
+var ErrBusy = errors.New("another command is using it")
+
+// ErrDamaged means that Badger refused the index's files.
+var ErrDamaged = errors.New("its files cannot be opened")
 
 const (
 	lockPoll = 20 * time.Millisecond

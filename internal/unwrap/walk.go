@@ -18,8 +18,9 @@ import (
 
 // Member is a file with all its wrapping removed.
 type Member struct {
-	Path string // "!" separates an archive from its member
-	Size int64  // as found, before decompression; zero if unknown
+	Path       string // "!" separates an archive from its member
+	Size       int64  // as found, before decompression; zero if unknown
+	Compressed bool
 	*bufio.Reader
 
 	found io.Reader
@@ -113,6 +114,7 @@ func (w *Walker) unwrap(member *Member, random io.ReaderAt, depth int) error {
 		return err
 	}
 	defer unpacked.Close()
+	member.Compressed = true
 	member.Reader = bufio.NewReaderSize(&stickyReader{r: &unpackedReader{unpacked, w}}, bufferSize)
 	return w.unwrap(member, nil, depth+1)
 }

@@ -1,0 +1,76 @@
+package ingest
+
+import (
+	"bytes"
+	"encoding/gob"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/replforensics/replforensics/index"
+	"github.com/replforensics/replforensics/parsers/xlog"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// The derived parts of a source: its summary, then the excerpt of each block that has events.
+const summaryPart = 0
+
+// ExcerptPart numbers the derived part that holds a block's logtext.Excerpt.
+func ExcerptPart(block int) int { return block + 1 }
+
+// Build identifies the running program. Derived data holds only for the build
+// that wrote it, so nobody has to remember a version when a parser changes.
+var Build = sync.OnceValue(func() string {
+	path, _ := os.Executable()
+	info, err := os.Stat(path)
+	if err != nil {
+		return fmt.Sprint("process ", os.Getpid())
+	}
+	return fmt.Sprint(info.Size(), "@", info.ModTime().UnixNano())
+})
+
+// Summary is what is known of a source without reading its blocks.
+type Summary struct {
+	Streams     []*timeline.Stream
+	Damage      []string
+	ContentHash uint64
+
+	Runs       [][]Run // of each block of text, as logtext.Runs numbers them
+	HeadedFrom int     // the line of the first record with a header
+	Spans      []xlog.Span
+}
+
+// Run is a logtext.Run with its stream.
+type Run struct {
+	Stream          int
+	First, Last     timeline.Stamp
+	Records, Events int64
+}
+
+func putSummary(w *index.Writer, source index.SourceID, summary *Summary) error {
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(summary); err != nil {
+		return err
+	}
+	return w.PutDerived(source, summaryPart, encoded.Bytes())
+}
+
+// SummaryOf loads the summary of a source.
+func SummaryOf(x *index.Index, source index.SourceID) (*Summary, error) {
+	encoded, err := x.Derived(source, summaryPart, nil)
+	if err != nil {
+		return nil, err
+	}
+	summary := &Summary{}
+	return summary, gob.NewDecoder(bytes.NewReader(encoded)).Decode(summary)
+}
+
+// maxDamage bounds the messages about one source.
+const maxDamage = 10
+
+func abridged(damage []string) []string {
+	if len(damage) <= maxDamage {
+		return damage
+	}
+	return append(damage[:maxDamage:maxDamage], fmt.Sprintf("damaged in %d more places", len(damage)-maxDamage))
+}

@@ -1,0 +1,61 @@
+package logtext
+
+import "bytes"
+
+// Clean removes, in place, what terminals and editors add to a block: carriage
+// returns before line feeds, and colour codes. It also removes zero bytes, and
+// returns the line, from 1, of the first; zero if there are none.
+func Clean(block []byte) (cleaned []byte, zeroLine int) {
+	if at := bytes.IndexByte(block, 0); at >= 0 {
+		zeroLine = 1 + bytes.Count(block[:at], []byte("\n"))
+		block = removeAll(block, 0, func(text []byte) int { return len(text) - len(bytes.TrimLeft(text, "\x00")) })
+	}
+	return removeAll(withoutColour(block), '\r', lineEndReturns), zeroLine
+}
+
+func withoutColour(text []byte) []byte { return removeAll(text, '\x1b', colourCodeLength) }
+
+// removeAll removes, at each occurrence of first, as many bytes as length says.
+func removeAll(text []byte, first byte, length func(from []byte) int) []byte {
+	at := bytes.IndexByte(text, first)
+	if at < 0 {
+		return text
+	}
+	kept := text[:0]
+	for ; at >= 0; at = bytes.IndexByte(text, first) {
+		if n := length(text[at:]); n > 0 {
+			kept, text = append(kept, text[:at]...), text[at+n:]
+		} else {
+			kept, text = append(kept, text[:at+1]...), text[at+1:]
+		}
+	}
+	return append(kept, text...)
+}
+
+// lineEndReturns allows for a file that was converted to CRLF more than once.
+func lineEndReturns(text []byte) int {
+	n := 1
+	for n < min(len(text), 4) && text[n] == '\r' {
+		n++
+	}
+	if n < len(text) && text[n] != '\n' {
+		return 0
+	}
+	return n
+}
+
+// colourCodeLength knows the codes that colour text or wipe the line. Others
+// stay, for reports to make visible.
+func colourCodeLength(text []byte) int {
+	if len(text) < 3 || text[1] != '[' {
+		return 0
+	}
+	n := 2
+	for n < len(text) && (text[n]-'0' < 10 || text[n] == ';') {
+		n++
+	}
+	if n < len(text) && (text[n] == 'm' || text[n] == 'K') {
+		return n + 1
+	}
+	return 0
+}
