@@ -1,14 +1,19 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+	"github.com/fatih/color"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/replforensics/replforensics/internal/report"
 )
 
 // choice is a flag that takes one of a few words.
@@ -51,4 +56,25 @@ func terminalWidth(w io.Writer) int {
 		return width
 	}
 	return 80
+}
+
+// textStyle colours and wraps only on a terminal.
+func textStyle(cmd *cobra.Command) report.Style {
+	width := terminalWidth(cmd.OutOrStdout())
+	return report.Style{Width: width, Colour: width > 0 && !color.NoColor}
+}
+
+// byteSize is a flag that takes a size such as 64MiB.
+type byteSize int64
+
+func (b *byteSize) String() string { return strings.ReplaceAll(humanize.IBytes(uint64(*b)), " ", "") }
+func (b *byteSize) Type() string   { return "SIZE" }
+
+func (b *byteSize) Set(value string) error {
+	size, err := humanize.ParseBytes(value)
+	if err != nil {
+		return errors.New("give a size such as 64MiB")
+	}
+	*b = byteSize(size)
+	return nil
 }

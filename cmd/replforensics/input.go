@@ -1,28 +1,102 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/replforensics/replforensics/internal/incident"
+	"github.com/replforensics/replforensics/internal/plain"
+	"github.com/replforensics/replforensics/internal/progress"
+	"github.com/replforensics/replforensics/internal/unwrap"
 )
 
 // readFlags are the flags that say how input is read: zones and limits.
-type readFlags struct{}
+type readFlags struct {
+	zones  []string
+	limits unwrap.Limits
+}
 
-func (f *readFlags) register(cmd *cobra.Command) {}
+func (f *readFlags) register(cmd *cobra.Command) {
+	f.limits = unwrap.DefaultLimits
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.zones, "tz", nil, "`ZONE` of times that state none, such as Europe/Berlin or +05:30; NODE=ZONE for one node")
+	flags.IntVar(&f.limits.Depth, "max-depth", f.limits.Depth, "most layers of archives and compression")
+	flags.IntVar(&f.limits.Expansion, "max-expansion", f.limits.Expansion, "most bytes that one byte of an archive may unpack to")
+	flags.Var((*byteSize)(&f.limits.Record), "max-record", "longest log record")
+	flags.Var((*byteSize)(&f.limits.WALBlock), "max-xlog-block", "largest block of an xlog or a snapshot")
+}
 
-func (f *readFlags) options() (incident.Options, error) { return incident.Options{}, nil }
+func (f *readFlags) options() (incident.Options, error) {
+	options := incident.Options{Limits: f.limits, Zones: map[string]*time.Location{}}
+	for _, given := range f.zones {
+		at := strings.LastIndexByte(given, '=')
+		zone, err := parseZone(given[at+1:])
+		if err != nil {
+			return options, fmt.Errorf("--tz: %w", err)
+		}
+		options.Zones[given[:max(0, at)]] = zone
+	}
+	return options, f.limits.Check()
+}
+
+func parseZone(name string) (*time.Location, error) {
+	offset := strings.TrimPrefix(strings.ToUpper(name), "UTC")
+	if offset == "" && name != "" {
+		return time.UTC, nil
+	}
+	for _, layout := range []string{"Z07:00", "Z0700", "Z07"} {
+		if parsed, err := time.Parse(layout, offset); err == nil {
+			_, seconds := parsed.Zone()
+			return time.FixedZone(parsed.Format("-07:00"), seconds), nil
+		}
+	}
+	// "" and "Local" would be accepted, but this machine's zone says nothing about the nodes'.
+	if zone, err := time.LoadLocation(name); err == nil && name != "" && name != "Local" {
+		return zone, nil
+	}
+	return nil, fmt.Errorf("%q is no zone; give a name such as Europe/Berlin or an offset such as +05:30", name)
+}
 
 // inputFlags are the flags of the commands that answer from an index.
-type inputFlags struct{}
+type inputFlags struct {
+	readFlags
+	indexDir string
+}
 
-func (f *inputFlags) register(cmd *cobra.Command) {}
+func (f *inputFlags) register(cmd *cobra.Command) {
+	f.readFlags.register(cmd)
+	cmd.Flags().StringVar(&f.indexDir, "index", "", "keep the index in `DIR`; with no PATH, answer from it")
+}
 
 // with opens the incident in paths, runs use, and closes it. A failure to read
 // the index is returned even if use did not notice it.
 func (f *inputFlags) with(cmd *cobra.Command, paths []string, use func(*incident.Incident) error) error {
-	return nil
+	options, err := f.options()
+	if err != nil {
+		return err
+	}
+	bar := progress.Bytes(cmd.ErrOrStderr(), "reading")
+	options.Paths, options.Stdin, options.IndexDir, options.Progress = paths, cmd.InOrStdin(), f.indexDir, bar.Set
+	options.Notice = func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "replforensics:", plain.Line(text)) }
+	in, err := incident.Open(cmd.Context(), options)
+	bar.Finish()
+	if err != nil {
+		return err
+	}
+	err = use(in)
+	if failure := in.Err(); failure != nil {
+		err = failure
+	}
+	return errors.Join(err, in.Close())
 }
 
 // printWarnings tells the faults of the input on stderr, for commands whose result has no place for them.
-func printWarnings(cmd *cobra.Command, in *incident.Incident) {}
+func printWarnings(cmd *cobra.Command, in *incident.Incident) {
+	for _, warning := range in.Warnings() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain.Line(warning.Source+": "+warning.Message))
+	}
+}

@@ -33,7 +33,7 @@ func run() int {
 
 	err := newRootCommand().ExecuteContext(ctx)
 	switch {
-	case err == nil, errors.Is(err, syscall.EPIPE):
+	case err == nil, isClosedPipe(err):
 		return 0
 	case errors.Is(err, errFailOn):
 		return exitFailOn
@@ -43,3 +43,5 @@ func run() int {
 	fmt.Fprintln(os.Stderr, "replforensics:", plain.Block(err.Error()))
 	return exitCannotRun
 }
+
+func isClosedPipe(err error) bool { return errors.Is(err, syscall.EPIPE) }

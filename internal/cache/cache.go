@@ -93,6 +93,34 @@ func describe(dir string) Entry {
 	return entry
 }
 
+// Find returns the folders of the indexes with these ids, inputs or folders.
+// With no names it returns all in the cache.
+func Find(names []string) (dirs []string, err error) {
+	entries, err := List()
+	if len(names) == 0 {
+		for _, entry := range entries {
+			dirs = append(dirs, entry.Dir)
+		}
+	}
+	for _, name := range names {
+		before := len(dirs)
+		absolute, _ := filepath.Abs(name)
+		if index.Exists(absolute) {
+			dirs = append(dirs, absolute)
+		}
+		for _, entry := range entries {
+			if entry.ID == name || slices.Contains(entry.Paths, absolute) {
+				dirs = append(dirs, entry.Dir)
+			}
+		}
+		if len(dirs) == before {
+			err = errors.Join(err, fmt.Errorf("%s: no index has this id, input or folder", name))
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs), err
+}
+
 // Remove deletes the index in dir, with its label if it is a cached one.
 func Remove(dir string) error {
 	if err := index.Remove(dir); err != nil {

@@ -5,120 +5,134 @@ package incident
 import (
 	"context"
 	"errors"
-	"io"
-	"iter"
-	"time"
+	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/index"
+	"github.com/replforensics/replforensics/internal/ingest"
 	"github.com/replforensics/replforensics/internal/report"
-	"github.com/replforensics/replforensics/internal/unwrap"
 	"github.com/replforensics/replforensics/timeline"
 )
 
-// ErrNothingRecognised means that no file of the input is in a known format.
-var ErrNothingRecognised = errors.New("nothing in the input was recognised")
-
-// Options say what to read and how.
-type Options struct {
-	Paths    []string
-	Stdin    io.Reader
-	IndexDir string
-	Zones    map[string]*time.Location // by node name; "" is every other node
-	Limits   unwrap.Limits
-}
-
-// File is input that has no path of its own, such as an attachment. It may be an archive.
-type File struct {
-	Path string
-	Open func() (io.ReadCloser, error)
-}
-
 // Incident is one body of evidence. It implements detectors.Input and is safe
 // for concurrent use. A failure to read ends a sequence early and shows in Err.
-type Incident struct{}
+type Incident struct {
+	ctx     context.Context
+	options Options
+	index   *index.Index
+	dir     string // of the index; empty for a temporary one
 
-// Open brings the paths into their index and opens it.
-func Open(ctx context.Context, options Options) (*Incident, error) { return nil, errors.ErrUnsupported }
+	sources []*source // sorted by path
+	stored  map[*timeline.Source]*source
+	numbers map[*timeline.Stream]int // within their source's summary
+	nodes   []*timeline.Node
+	faults  []fault
+	skipped report.Skipped
 
-// FromFiles reads files without an index on disk, unless they outgrow memory.
-// Files in no known format give an incident without nodes, not an error.
-func FromFiles(ctx context.Context, files []File, options Options) (*Incident, error) {
-	return nil, errors.ErrUnsupported
+	mutex     sync.Mutex
+	err       error
+	garbled   map[*source]map[int]bool // lines of events that did not decode
+	schemas   sync.Map // of nodes, for quoting their rows
+	scratches []*index.Scratch
+}
+
+// source is a timeline.Source with what the index has of it.
+type source struct {
+	timeline.Source
+	stored  *index.Source
+	summary *ingest.Summary
+	copyOf  *source
+	seam    seam
 }
 
 // Close releases the index.
-func (in *Incident) Close() error { return nil }
+func (in *Incident) Close() error { return errors.Join(in.closeScratches(), in.index.Close()) }
 
 // Err returns the first failure to read the index.
-func (in *Incident) Err() error { return nil }
-
-// AllNodes returns the nodes of every system, sorted by name.
-func (in *Incident) AllNodes() []*timeline.Node { return nil }
-
-// Sources returns the recognised files, sorted by path.
-func (in *Incident) Sources() []*timeline.Source { return nil }
-
-// Warnings returns the faults of the input.
-func (in *Incident) Warnings() []report.Warning { return nil }
-
-// Analyze runs detectors. The input of their passes is in itself.
-func (in *Incident) Analyze(selected []*detectors.Detector) (*report.Report, error) { return nil, nil }
-
-// Nodes implements detectors.Input.
-func (in *Incident) Nodes(system timeline.System) []*timeline.Node { return nil }
-
-// Events implements detectors.Input.
-func (in *Incident) Events(node *timeline.Node, kinds ...timeline.Kind) iter.Seq[timeline.Event] {
-	return nil
+func (in *Incident) Err() error {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	if in.err == nil {
+		return in.ctx.Err()
+	}
+	return in.err
 }
 
-// Rows implements detectors.Input.
-func (in *Incident) Rows(file *timeline.WALFile) timeline.Rows { return nil }
+// usable notes a failure of the index, and reports whether reading may go on.
+func (in *Incident) usable(err error) bool {
+	if err == nil {
+		return in.ctx.Err() == nil
+	}
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	if in.err == nil {
+		in.err = &damagedIndexError{in.dir, err}
+	}
+	return false
+}
+
+type damagedIndexError struct {
+	dir   string
+	cause error
+}
+
+func (e *damagedIndexError) Unwrap() error { return e.cause }
+
+func (e *damagedIndexError) Error() string {
+	if e.dir == "" {
+		return fmt.Sprintf("the temporary index failed: %v", e.cause)
+	}
+	return fmt.Sprintf("the index in %s is damaged (%v); remove it with \"replforensics index rm %[1]s\" and run again on the input", e.dir, e.cause)
+}
+
+// AllNodes returns the nodes of every system, sorted by name.
+func (in *Incident) AllNodes() []*timeline.Node { return slices.Clone(in.nodes) }
+
+// Nodes implements detectors.Input. The empty system has all nodes.
+func (in *Incident) Nodes(system timeline.System) []*timeline.Node {
+	return slices.DeleteFunc(in.AllNodes(), func(node *timeline.Node) bool { return !runsOn(system, node.System) })
+}
+
+// runsOn reports whether a signature of one system applies to a server of another.
+func runsOn(system, server timeline.System) bool {
+	return system == "" || system == server || system == timeline.Vshard && server == timeline.Tarantool
+}
+
+// Sources returns the recognised files, sorted by path.
+func (in *Incident) Sources() []*timeline.Source {
+	sources := make([]*timeline.Source, len(in.sources))
+	for i, source := range in.sources {
+		sources[i] = &source.Source
+	}
+	return sources
+}
 
 // Scratch implements detectors.Input.
-func (in *Incident) Scratch() detectors.Scratch { return nil }
+func (in *Incident) Scratch() detectors.Scratch {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	scratch := index.NewScratch()
+	in.scratches = append(in.scratches, scratch)
+	return scratch
+}
+
+func (in *Incident) closeScratches() (err error) {
+	for _, scratch := range in.scratches {
+		err = errors.Join(err, scratch.Close())
+	}
+	if in.scratches = nil; err != nil {
+		return fmt.Errorf("scratch space in the temporary folder: %w", err)
+	}
+	return nil
+}
 
 // Window is a stretch of the common timeline, both ends included. An unknown end is open.
 type Window struct{ From, To timeline.Time }
 
-// Entry is one log record of a node. It is valid until the next one.
-type Entry struct {
-	timeline.Place
-	Stream *timeline.Stream
-	Record timeline.Record // unfolded
-	Kind   timeline.Kind   // empty if it is no event
+// touches reports whether the window has any of the time from first to last.
+// What has no time is only in the window that is open at both ends.
+func (w Window) touches(first, last timeline.Time) bool {
+	return w == Window{} || first.Known() && last >= w.From && (!w.To.Known() || first <= w.To)
 }
-
-// Payload decodes the entry's event, or returns nil.
-func (e *Entry) Payload() timeline.Payload { return nil }
-
-// Records streams the records of a node's logs within a window, in the order
-// written, each once. Records without a time are only in the open window.
-func (in *Incident) Records(node *timeline.Node, window Window) iter.Seq[*Entry] { return nil }
-
-// RowsIn reads the parts of an xlog that hold rows within a window. It may
-// return rows outside the window too.
-func (in *Incident) RowsIn(node *timeline.Node, file *timeline.WALFile, window Window) timeline.Rows {
-	return nil
-}
-
-// RowsFrom reads a WAL file from the block at an offset.
-func (in *Incident) RowsFrom(file *timeline.WALFile, offset int64) timeline.Rows { return nil }
-
-// Lines returns the lines numbered from first to last of a text source, as
-// far as it has them. Passwords are masked.
-func (in *Incident) Lines(source *timeline.Source, first, last int) []string { return nil }
-
-// Quote returns the record or the row at a place. Passwords are masked.
-func (in *Incident) Quote(at timeline.Place) string { return "" }
-
-// Activity is a stretch in which a node wrote without a long pause.
-type Activity struct {
-	From, To timeline.Time
-	Records  int64 // log records or WAL rows
-	Events   int64
-	WAL      bool
-}
-
-// Activity returns when a node has data, by block of the index, sorted by time.
-func (in *Incident) Activity(node *timeline.Node) []Activity { return nil }

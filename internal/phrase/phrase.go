@@ -64,3 +64,13 @@ func Ranges[N integer](numbers []N, limit int) string {
 	}
 	return strings.Join(spans, ", ")
 }
+
+// Distinct drops repeats and keeps the order.
+func Distinct(items []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(items), func(item string) bool {
+		repeat := seen[item]
+		seen[item] = true
+		return repeat
+	})
+}
