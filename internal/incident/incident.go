@@ -34,7 +34,7 @@ type Incident struct {
 	mutex     sync.Mutex
 	err       error
 	garbled   map[*source]map[int]bool // lines of events that did not decode
-	schemas   sync.Map // of nodes, for quoting their rows
+	schemas   sync.Map                 // of nodes, for quoting their rows
 	scratches []*index.Scratch
 }
 

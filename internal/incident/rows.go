@@ -74,10 +74,9 @@ func (in *Incident) schemaOf(node *timeline.Node) *wal.Schema {
 }
 
 func (in *Incident) definitions(file *timeline.WALFile) timeline.Rows {
-	const spaceSpace, indexSpace = 280, 288
 	last := int64(-1)
 	for _, extent := range file.Spaces {
-		if extent.Space == spaceSpace || extent.Space == indexSpace {
+		if extent.Space == wal.SpaceSpace || extent.Space == wal.IndexSpace {
 			last = max(last, extent.Last)
 		}
 	}
