@@ -1,0 +1,230 @@
+package xdcr
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/event/xdcr"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+var backfillBeforeCheckpoint = &signature{
+	id:       "xdcr-backfill-before-checkpoint",
+	affected: []releases{since(7, 1).before(7, 1, 5), since(7, 2).before(7, 2, 1)},
+	watch: func(r *replication) watcher {
+		return &stopWatcher{replication: r, owned: map[xdcr.VB]bool{}}
+	},
+	doc: detectors.Doc{
+		Summary: "A backfill raised while the main pipeline is down ends below where that pipeline resumes",
+		Mechanism: "A backfill that is raised while the main pipeline is stopped takes its end seqnos from the checkpoints, through the " +
+			"checkpoint service's cache. A pause invalidates the cache, and the final checkpoint refills it with only the vBuckets that " +
+			"moved; the cache then serves that part as the whole, so the quiet vBuckets get no backfill task. A raise that races with the " +
+			"checkpoint still being written reads older seqnos instead. Either way the main pipeline resumes from the stored checkpoints, " +
+			"and neither pipeline sends the seqnos in between for the newly mapped collections.",
+		Symptoms: "An operator edits the explicit mapping or migration rules of a replication to add a scope or collection, often pausing it " +
+			"in the same request, and resumes. The backfill pipeline starts and finishes, changes_left falls to 0 and no error is shown, " +
+			"yet the newly mapped target collection has fewer items than the source. Documents written afterwards replicate. The missing " +
+			"ones are old, or were written just before the pause, and xdcrDiffer finds them in a scattered subset of one node's vBuckets. " +
+			"It is intermittent: a test that pauses, changes colMappingRules and resumes fails its item count now and then. In goxdcr.log " +
+			"the map in \"These collections need to backfill ... for vb->seqnos\" has fewer vBuckets than the node owns, or lower seqnos " +
+			"than the next \"Set VBTimestamp\" lines, and it lies close to \"Starting checkpointing ... before stopping\" and " +
+			"\"Checkpointing completed\". DcpNozzle then says \"VBTasksMap only has a subset of original VBs\". Developers speak of a race " +
+			"between pipeline stop and backfill creation, of getMaxSeqnosMapToBackfill, of throughSeqnos being unavailable, of an " +
+			"incomplete or stale checkpoint cache, and of ckptSvcCacheEnabled.",
+		Decision: "The numbers decide, not the order of the lines. Confirmed when a vBucket that the node kept resumes above the end of its " +
+			"task, or has no task and resumes above 0; stored checkpoints from the time of the stop count as the resume. Suspected when " +
+			"the log ends before the resume and the raise left out vBuckets or came during the stop checkpoint. A raise while the pipeline " +
+			"runs, vBuckets gained in a rebalance, later resumes and the subset message alone are all normal. A later backfill of the same " +
+			"collections, a rollback or a restream repairs what it covers.",
+		Affected:   "7.1.0 to 7.1.4, and 7.2.0",
+		Fixed:      "7.1.5, 7.2.1 and 7.6.0",
+		References: []string{"MB-57040", "MB-57183", "MB-57184", "goxdcr c8761770", "goxdcr 4f550225", "goxdcr bd5492e9"},
+		Validation: detectors.OnUpstreamCode,
+		Caution:    distrustTarget,
+		Workaround: "Request manualBackfill for each collection on each affected node, or re-create the replication. Until the upgrade, set ckptSvcCacheEnabled=false.",
+		Verify:     "The new \"These collections need to backfill\" line lists every vBucket of the node. " + compareBuckets,
+		Collect:    []detectors.Collection{collectLogs, collectStored},
+	},
+}
+
+// downtime lasts from the stop of the main pipeline to its next resume block.
+type downtime struct {
+	stop                             timeline.Place
+	checkpointBegan, checkpointEnded timeline.Event
+	owned                            map[xdcr.VB]bool // before the stop
+	resume                           *resumeBlock     // nil if the log does not show it
+	shownUntil                       timeline.Time    // how long it is known to have lasted
+	stored                           storedState
+}
+
+// downRaise is a backfill raised during a downtime.
+type downRaise struct {
+	xdcr.BackfillRaised
+	*downtime
+	event            timeline.Event
+	duringCheckpoint bool
+	process          *process
+	repairs          *repairs
+	narrowed         timeline.Place // a nozzle dropped vBuckets that it left out
+}
+
+type stopWatcher struct {
+	*replication
+	owned    map[xdcr.VB]bool
+	moved    []xdcr.VB // away since the last resume block
+	down     *downtime
+	raises   []*downRaise
+	unplaced timeline.Place // a raise that may have come during a downtime whose start is not in the log
+}
+
+func (w *stopWatcher) see(event timeline.Event) {
+	for _, raise := range w.raises {
+		raise.see(event)
+	}
+	if about, ok := event.Payload.(xdcr.AboutPipeline); ok && about.Pipeline().Backfill {
+		return
+	}
+	switch e := event.Payload.(type) {
+	case xdcr.PipelineStopping:
+		w.stop(event.Place)
+	case xdcr.StopCheckpointBegan:
+		if w.down != nil && w.down.checkpointBegan.Known() { // so it ran meanwhile
+			w.loseTrack(w.down.checkpointEnded.Time)
+		}
+		w.stop(event.Place)
+		w.down.checkpointBegan = event
+	case xdcr.StopCheckpointEnded:
+		w.stop(event.Place)
+		w.down.checkpointEnded = event
+	case xdcr.CheckpointVisits:
+		w.seeOwned(e.VBs)
+	case xdcr.VBucketsMoved:
+		w.moved = append(w.moved, e.Removed...)
+		w.seeOwned(nil)
+	case xdcr.BackfillRaised:
+		w.seeRaise(e, event)
+	case resumed:
+		w.seeResume(e.resumeBlock)
+	case linesMissing:
+		w.loseTrack(event.Time)
+	}
+}
+
+func (w *stopWatcher) stop(at timeline.Place) {
+	if w.down == nil {
+		w.down = &downtime{stop: at, owned: w.owned, shownUntil: w.log.end}
+	}
+}
+
+func (w *stopWatcher) seeOwned(vbs []xdcr.VB) {
+	for _, vb := range vbs {
+		w.owned[vb] = true
+	}
+	for _, vb := range w.moved {
+		delete(w.owned, vb)
+	}
+}
+
+// loseTrack keeps a later resume block from being taken for the next one.
+func (w *stopWatcher) loseTrack(at timeline.Time) {
+	if w.down != nil {
+		w.down.shownUntil = at
+	}
+	w.down, w.owned, w.moved = nil, map[xdcr.VB]bool{}, nil
+}
+
+func (w *stopWatcher) seeRaise(e xdcr.BackfillRaised, event timeline.Event) {
+	if w.down == nil || w.main.resuming {
+		if w.main.state == unknown {
+			w.unplaced = event.Place
+		}
+		return
+	}
+	// A second raise for the same collections has already counted as a repair of the first.
+	if slices.ContainsFunc(w.raises, func(r *downRaise) bool {
+		return r.downtime == w.down && len(e.Collections) > 0 && slices.Equal(r.Collections, e.Collections)
+	}) {
+		return
+	}
+	w.raises = append(w.raises, &downRaise{
+		BackfillRaised: e, downtime: w.down, event: event, process: w.log.process, repairs: newRepairs(e.Collections),
+		duringCheckpoint: w.down.checkpointBegan.Known() && !w.down.checkpointEnded.Known(),
+	})
+}
+
+func (w *stopWatcher) seeResume(block *resumeBlock) {
+	if w.down != nil {
+		w.down.resume, w.down.shownUntil = block, block.at.Time
+		w.raises = slices.DeleteFunc(w.raises, func(r *downRaise) bool {
+			gaps, unsettled := r.compare()
+			return r.downtime == w.down && len(gaps)+len(unsettled) == 0
+		})
+	}
+	w.down, w.owned, w.moved = nil, make(map[xdcr.VB]bool, len(block.seqnos)), nil
+	for vb := range block.seqnos {
+		w.owned[vb] = true
+	}
+}
+
+func (r *downRaise) see(event timeline.Event) {
+	r.repairs.see(event)
+	switch e := event.Payload.(type) {
+	case xdcr.BackfillNarrowed:
+		hasTask := func(vb xdcr.VB) bool { return r.Ends[vb] > 0 }
+		if !r.narrowed.Known() && len(e.Dropped) > 0 && !slices.ContainsFunc(e.Dropped, hasTask) {
+			r.narrowed = event.Place
+		}
+	case xdcr.CheckpointsStored:
+		r.stored.seeCheckpoints(e, event.Place, r.downtime)
+	case xdcr.BackfillStored:
+		r.stored.seeTasks(e, event.Place, r.downtime)
+	}
+}
+
+// compare returns the gaps that the input proves, and the vBuckets that it leaves open.
+func (r *downRaise) compare() (gaps seqnoRanges, unsettled []xdcr.VB) {
+	gaps = seqnoRanges{}
+	candidates := maps.Clone(r.owned)
+	for vb := range r.Ends { // a node raises tasks for its own vBuckets only
+		candidates[vb] = true
+	}
+	for _, vb := range sortedVBs(candidates) {
+		from, _, settled := r.resumesFrom(vb)
+		if from > r.Ends[vb] {
+			gaps[vb] = xdcr.Range{From: r.Ends[vb], To: from}
+		} else if !settled {
+			unsettled = append(unsettled, vb)
+		}
+	}
+	if len(r.owned) == 0 && r.resume != nil {
+		// Nothing tells a vBucket that was left out from one that a rebalance brought.
+		for _, vb := range sortedVBs(r.resume.seqnos) {
+			if !candidates[vb] && r.resume.seqnos[vb] > 0 {
+				unsettled = append(unsettled, vb)
+			}
+		}
+	}
+	return gaps, unsettled
+}
+
+// resumesFrom returns the seqno that the main pipeline goes on from. Unless settled, it is a lower bound.
+func (r *downRaise) resumesFrom(vb xdcr.VB) (from xdcr.Seqno, at timeline.Place, settled bool) {
+	if r.resume != nil {
+		if from, ok := r.resume.seqnos[vb]; ok || r.resume.whole() {
+			return from, r.resume.places[vb], true
+		}
+	}
+	return r.stored.resumesFrom(vb, r.Ends[vb], r.downtime)
+}
+
+func (w *stopWatcher) conclude(c *conclusion) {
+	for _, raise := range w.raises {
+		raise.conclude(c)
+	}
+	if w.unplaced.Known() {
+		c.covered(false, "a backfill was raised"+at(w.unplaced)+", and the log does not show whether the main pipeline was running")
+		return
+	}
+	c.covered(w.main.state != unknown && len(w.main.ran) > 0, "the log does not show the main pipeline running")
+}

@@ -1,0 +1,375 @@
+package xdcr
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/event/xdcr"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+var defaultManifest = &signature{
+	id:       "xdcr-default-manifest",
+	affected: []releases{since(7, 1).before(7, 2, 4)},
+	watch:    func(r *replication) watcher { return &baselineWatcher{replication: r} },
+	doc: detectors.Doc{
+		Summary: "A new source node takes the default manifest as its baseline and raises no backfill",
+		Mechanism: "A node that joins the source cluster has no collection manifests stored in metakv, so its backfill manager " +
+			"falls back on the default manifest (uid 0) as the source baseline and never retries the read. The node resumes from " +
+			"checkpoints pulled peer to peer, so it never streams the older documents itself. When the target later gains a scope " +
+			"or collection, the backfill manager compares the new target manifest with that baseline, concludes that the source has " +
+			"only the default collection, and raises no backfill. Nodes that were there before backfill their own vBuckets.",
+		Symptoms: "After a node was added to the source cluster by rebalance-in or swap rebalance, someone creates a missing scope or " +
+			"collection on the target bucket. The broken mapping warning goes away, but only part of the existing documents arrive: " +
+			"about half with two nodes, a third missing with three. The item count of the target collection stays below the source's, " +
+			"while changes_left is 0, the replication shows no error and new mutations replicate. xdcrDiffer finds the missing keys " +
+			"only in the vBuckets of the new node. The old nodes run a backfill pipeline and the new one does not. Its goxdcr.log has " +
+			"the BackfillMgr error \"Retrieving manifest for spec ... returned metakv manifests Has not been loaded yet\" at start-up, " +
+			"and after \"Updated target manifest\" the line \"shows default source manifest, and not under explicit nor migration mode, " +
+			"thus no backfill would be created\". Pausing and resuming does not help. One write to the source collection makes the " +
+			"missing documents appear. Developers speak of GetLastPersistedManifests failing, of cacheSpecSourceMap holding " +
+			"NewDefaultCollectionsManifest, of diffManifestsAndRaiseBackfill returning early, and of p2p checkpoint pull.",
+		Decision: "Confirmed when a node skips a backfill for a default source manifest although its own log shows a source manifest above 0. " +
+			"Suspected when the skip follows the failed read and nothing shows the source manifest, or when, under explicit mapping or " +
+			"migration, a target change after the failed read raises no backfill. The failed read alone is normal on every new node, and " +
+			"so is the skip for a bucket with only the default collection. A later source manifest change replaces the baseline. A backfill " +
+			"that a write or an operator raises on the same node repairs the loss; a restart or another node's backfill does not. " +
+			"7.0 and the fixed releases log the same lines and lose nothing.",
+		Affected:   "7.1.0 to 7.2.3",
+		Fixed:      "7.2.4 and 7.6.0",
+		References: []string{"MB-55412", "MB-57382", "goxdcr 359fa273", "goxdcr 890d2c63"},
+		Validation: detectors.OnUpstreamCode,
+		Caution:    distrustTarget,
+		Workaround: "Write a document to each affected source collection, with a key that falls in a vBucket of the affected node. Or delete and re-create the replication.",
+		Verify:     "The node logs \"These collections need to backfill\". " + compareBuckets,
+		Collect:    []detectors.Collection{collectLogs},
+	},
+}
+
+// reaction is how soon the backfill manager answers a change. It takes milliseconds.
+const reaction = 5 * time.Second
+
+// soonAfter takes records without times for neighbours, as they are in an excerpt.
+func soonAfter(cause, effect timeline.Place) bool {
+	return cause.Known() && (!cause.Time.Known() || !effect.Time.Known() || effect.Time.Sub(cause.Time) <= reaction)
+}
+
+// baseline is what is known of the backfill manager's view at one moment.
+type baseline struct {
+	failedRead timeline.Event // set while the default manifest stands in
+	sourceUID  xdcr.ManifestUID
+	sourceAt   timeline.Place // unknown if sourceUID is
+
+	target   xdcr.ManifestUpdated // the latest change
+	targetAt timeline.Place
+
+	broken   []string // collections that the target lacks
+	brokenAt timeline.Place
+}
+
+func (b *baseline) learnSource(uid xdcr.ManifestUID, at timeline.Place) {
+	if at.Known() && (!b.sourceAt.Known() || uid > b.sourceUID) { // uids only rise
+		b.sourceUID, b.sourceAt = uid, at
+	}
+}
+
+// missedBackfill is a decision taken on the default baseline.
+type missedBackfill struct {
+	baseline
+	skip    timeline.Event // unknown under explicit mapping and migration, which log none
+	proved  bool
+	resume  *resumeBlock
+	process *process
+	repair  timeline.Place
+}
+
+// answer is a backfill raised for a target change, which tells what the change was.
+type answer struct {
+	targetUID   xdcr.ManifestUID
+	collections []string
+	at          timeline.Place
+}
+
+type baselineWatcher struct {
+	*replication
+	baseline
+	sourcePulls, targetPulls int            // in this process
+	sourceChanged            timeline.Place // by a pull that replaced the baseline
+	changed, forced          timeline.Place // the latest reasons for a raise
+	baselineSeen             bool           // the log shows what this process started from
+
+	missed  []*missedBackfill
+	answers []answer
+	doubt   string // why a skip or a target change could not be judged
+}
+
+func (w *baselineWatcher) see(event timeline.Event) {
+	switch e := event.Payload.(type) {
+	case restarted, linesMissing:
+		w.failedRead, w.sourcePulls, w.targetPulls, w.baselineSeen = timeline.Event{}, 0, 0, false
+	case xdcr.ManifestReadFailed:
+		w.failedRead, w.baselineSeen = event, true
+	case xdcr.ManifestsLoaded:
+		w.failedRead, w.baselineSeen = timeline.Event{}, true
+		w.learnSource(e.SourceUID, event.Place)
+	case xdcr.SpecSeen:
+		if e.Change == xdcr.Created {
+			w.failedRead, w.baselineSeen = timeline.Event{}, true
+		}
+	case resumed:
+		if !e.Backfill {
+			w.learnSource(e.sourceUID, e.sourceAt)
+		}
+	case xdcr.BrokenMapping:
+		w.broken, w.brokenAt = e.Collections, event.Place
+	case xdcr.ManifestUpdated:
+		if w.changed = event.Place; e.Side == xdcr.Source {
+			w.seeSource(e, event.Place)
+		} else {
+			w.seeTarget(e, event.Place)
+		}
+	case xdcr.MappingCallbackRun:
+		w.changed = event.Place
+	case xdcr.BackfillForced:
+		w.forced = event.Place
+	case xdcr.BackfillSkipped:
+		w.seeSkip(event)
+	case xdcr.BackfillRaised:
+		w.seeRaise(e, event.Place)
+	case xdcr.CheckpointsRemoved:
+		if restreamsAll(e) {
+			w.repairAll(event.Place)
+		}
+	}
+}
+
+func (w *baselineWatcher) seeSource(e xdcr.ManifestUpdated, at timeline.Place) {
+	w.learnSource(e.New, at)
+	// The backfill manager is not told of a process's first pull.
+	if w.sourcePulls++; w.sourcePulls > 1 || e.Old > 0 {
+		w.failedRead, w.sourceChanged, w.baselineSeen = timeline.Event{}, at, true
+	}
+}
+
+func (w *baselineWatcher) firstTargetPull() bool { return w.targetPulls == 1 && w.target.Old == 0 }
+
+func (w *baselineWatcher) seeTarget(e xdcr.ManifestUpdated, at timeline.Place) {
+	w.target, w.targetAt = e, at
+	w.targetPulls++
+	if w.firstTargetPull() || w.mode != xdcr.Explicit && w.mode != xdcr.Migration {
+		return
+	}
+	// This is withdrawn if a raise follows.
+	if missed := w.snapshot(); missed.failedRead.Known() && missed.sourceUID > 0 {
+		w.missed = append(w.missed, missed)
+	} else if !w.baselineSeen {
+		w.doubt = "the target manifest changed under " + string(w.mode) + " mapping, and the start of the goxdcr process is not in the log"
+	}
+}
+
+func (w *baselineWatcher) snapshot() *missedBackfill {
+	missed := &missedBackfill{baseline: w.baseline, resume: w.main.lastResume, process: w.log.process}
+	if w.main.resuming {
+		missed.learnSource(w.main.resume.sourceUID, w.main.resume.sourceAt)
+	}
+	return missed
+}
+
+func (w *baselineWatcher) seeSkip(event timeline.Event) {
+	missed := w.snapshot()
+	missed.skip = event
+	afterPull := soonAfter(w.targetAt, event.Place)
+	if !afterPull { // it answers a manual request
+		missed.targetAt = timeline.Place{}
+	}
+	armed := missed.failedRead.Known()
+	switch {
+	case missed.sourceAt.Known() && missed.sourceUID == 0:
+		return
+	case soonAfter(w.sourceChanged, event.Place) && !armed:
+		return // it raced with the source's first collection, whose own change is handled next
+	case missed.sourceUID > 0:
+		// Fixed releases skip once, at their first pull, and only their wording tells them apart.
+		missed.proved = armed || !afterPull || !w.firstTargetPull()
+	case !armed:
+		w.doubt = "a backfill was skipped, and nothing in the log shows whether the source has collections"
+		return
+	}
+	w.missed = append(w.missed, missed)
+}
+
+func (w *baselineWatcher) seeRaise(e xdcr.BackfillRaised, at timeline.Place) {
+	if soonAfter(w.targetAt, at) {
+		w.answers = append(w.answers, answer{w.target.New, e.Collections, at})
+		w.doubt = ""
+		if n := len(w.missed); n > 0 && !w.missed[n-1].skip.Known() && w.missed[n-1].targetAt == w.targetAt {
+			w.missed = w.missed[:n-1]
+		}
+	}
+	// A raise that answers a later change is for other collections.
+	if soonAfter(w.forced, at) || !soonAfter(w.changed, at) || w.skippedSince(w.changed) {
+		w.repairAll(at)
+	}
+}
+
+// skippedSince reports whether a change has had its answer already: the skip.
+func (w *baselineWatcher) skippedSince(change timeline.Place) bool {
+	n := len(w.missed)
+	return n > 0 && w.missed[n-1].skip.Known() && w.missed[n-1].targetAt == change
+}
+
+func (w *baselineWatcher) repairAll(at timeline.Place) {
+	for _, missed := range w.missed {
+		if !missed.repair.Known() {
+			missed.repair = at
+		}
+	}
+}
+
+func (w *baselineWatcher) conclude(c *conclusion) {
+	var first *missedBackfill // one repair mends all, so they are one incident
+	for _, missed := range w.missed {
+		switch {
+		case c.immune(missed.process):
+		case missed.repair.Known():
+			c.note("a backfill was missed on the default manifest, and the collections were queued again%s.", at(missed.repair))
+		case first == nil || missed.proved && !first.proved:
+			first = missed
+		}
+	}
+	if first != nil {
+		c.report(first.incident(c))
+	} else if w.failedRead.Known() && w.sourceUID > 0 && !c.immune(w.log.process) && !w.deleted.Known() {
+		c.note("the node still has the default manifest as its baseline. A collection created on the target now would not be backfilled.")
+	}
+	lacking := w.doubt
+	if lacking == "" {
+		lacking = "the log shows neither the start of the goxdcr process nor a running pipeline"
+	}
+	c.covered(w.doubt == "" && (w.baselineSeen || len(w.main.ran) > 0), lacking)
+}
+
+type defaultManifestFacts struct {
+	subjectFacts
+	BaselineErrorTime string            `json:"baseline_error_time,omitempty"`
+	SkipTime          string            `json:"skip_time,omitempty"`
+	SourceUID         xdcr.ManifestUID  `json:"source_manifest_uid,omitzero"`
+	TargetOld         *xdcr.ManifestUID `json:"target_manifest_old,omitempty"`
+	TargetNew         *xdcr.ManifestUID `json:"target_manifest_new,omitempty"`
+	Collections       []string          `json:"collections,omitempty" redact:"space"`
+	*ownedFacts
+}
+
+type ownedFacts struct {
+	VBCount     int        `json:"vb_count"`
+	VBFirst     xdcr.VB    `json:"vb_first"`
+	VBLast      xdcr.VB    `json:"vb_last"`
+	VBs         []xdcr.VB  `json:"vbs"`
+	ResumeTotal xdcr.Seqno `json:"resume_seqno_total"`
+}
+
+// siblingAnswer returns what another node backfilled for the same target change.
+func (m *missedBackfill) siblingAnswer(c *conclusion) answer {
+	for _, sibling := range c.cluster {
+		for _, a := range sibling.watcherOf(c.signature).(*baselineWatcher).answers {
+			if sibling != c.replication && m.targetAt.Known() && a.targetUID == m.target.New {
+				return a
+			}
+		}
+	}
+	return answer{}
+}
+
+func (m *missedBackfill) incident(c *conclusion) incident {
+	sibling := m.siblingAnswer(c)
+	facts := defaultManifestFacts{
+		subjectFacts: c.subjectFacts(), BaselineErrorTime: m.failedRead.Stamp.String(), SkipTime: m.skip.Stamp.String(),
+		SourceUID: m.sourceUID, Collections: sibling.collections,
+	}
+	if m.targetAt.Known() {
+		facts.TargetOld, facts.TargetNew = &m.target.Old, &m.target.New
+	}
+	if len(facts.Collections) == 0 {
+		facts.Collections = m.broken
+	}
+	what, where := "the collections that the target gained", "this node's vBuckets"
+	if len(facts.Collections) > 0 {
+		what = collectionList(facts.Collections)
+	}
+	in := incident{process: m.process, key: []any{m.target.New}}
+	if m.resume != nil {
+		unsent := seqnoRanges{}
+		for vb, seqno := range m.resume.seqnos {
+			unsent[vb] = xdcr.Range{To: seqno}
+		}
+		vbs := sortedVBs(unsent)
+		facts.ownedFacts = &ownedFacts{len(vbs), vbs[0], vbs[len(vbs)-1], vbs, unsent.total()}
+		where = fmt.Sprintf("%s, at least up to where each resumed (%d seqnos in all, shared with other collections)", vbList(vbs), unsent.total())
+		in.key = append(in.key, vbs[0], unsent.total())
+		in.Picture = unsent.picture("No backfill reads these seqnos for "+what+".", "source seqno", m.condition(), "not backfilled")
+	}
+	in.Facts, in.Severity, in.Steps = facts, detectors.DataLoss, m.steps(c, sibling)
+	in.Actions = []string{
+		distrustTarget,
+		"Write a document to each affected source collection, with a key in one of this node's vBuckets: the node then raises the backfill. A restart, or a pause and resume, does not.",
+		recreateOrVerify,
+	}
+	if m.failedRead.Time.Known() {
+		in.States = []detectors.State{{Node: c.nodeName(), Label: "default manifest as baseline", From: m.failedRead.Time, To: max(m.skip.Time, m.targetAt.Time), Faulty: true}}
+	}
+	if len(facts.Collections) == 0 {
+		in.Caveats = append(in.Caveats, "The log does not say what changed on the target. A change that maps no source collection needed no backfill.")
+	}
+	if m.proved {
+		in.Verdict = detectors.Confirmed
+		in.Title = fmt.Sprintf("%s skipped a backfill of %s on a wrong source manifest", c.nodeName(), c.Route())
+		in.Impact = fmt.Sprintf("Older documents of %s do not reach the target from %s.", what, where)
+		return in
+	}
+	in.Verdict = detectors.Suspected
+	in.Title = fmt.Sprintf("%s may have missed a backfill of %s", c.nodeName(), c.Route())
+	in.Impact = fmt.Sprintf("Older documents of %s may not reach the target from %s.", what, where)
+	in.ToConfirm = []string{m.missingProof(), compareBuckets}
+	return in
+}
+
+func (m *missedBackfill) condition() detectors.Condition {
+	if m.proved {
+		return detectors.Missing
+	}
+	return detectors.AtRisk
+}
+
+func (m *missedBackfill) missingProof() string {
+	switch {
+	case !m.skip.Known():
+		return "Which collections the target gained, and whether the mapping rules cover them. The other source nodes' logs show whether they raised a backfill."
+	case m.sourceUID == 0:
+		return "This node's whole goxdcr log from the process start, which shows the source manifest. A source with only the default collection logs the same lines and needs no backfill."
+	default:
+		return "The server's version: from 7.2.4 one skip at the first manifest pull is harmless."
+	}
+}
+
+func (m *missedBackfill) steps(c *conclusion, sibling answer) (s steps) {
+	failed := s.add(m.failedRead.Place, "The node found no stored manifests and took the default one, uid 0, as its source baseline")
+	source := s.add(m.sourceAt, fmt.Sprintf("The source bucket's manifest is uid %d, so it is not the default", m.sourceUID))
+	if m.resume != nil {
+		s.add(m.resume.at, "The main pipeline resumed "+vbList(sortedVBs(m.resume.seqnos)))
+	}
+	if len(m.broken) > 0 {
+		s.add(m.brokenAt, "The target lacked "+collectionList(m.broken))
+	}
+	change := fmt.Sprintf("The target's manifest went from uid %d to %d", m.target.Old, m.target.New)
+	if m.skip.Known() {
+		target := s.add(m.targetAt, change)
+		s.add(m.skip.Place, "The node took the source manifest for the default and raised no backfill", failed, source, target)
+	} else {
+		s.add(m.targetAt, fmt.Sprintf("%s and no backfill followed; under %s mapping a skip is not logged", change, c.mode), failed, source)
+	}
+	if sibling.at.Known() {
+		s.add(sibling.at, fmt.Sprintf("For the same change %s backfilled %s, on its own vBuckets only", sibling.at.Node.Name, collectionList(sibling.collections)))
+	}
+	return s
+}

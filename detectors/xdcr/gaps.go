@@ -1,0 +1,137 @@
+package xdcr
+
+import (
+	"strconv"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/event/xdcr"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// seqnoRanges is a range for each of some vBuckets.
+type seqnoRanges map[xdcr.VB]xdcr.Range
+
+func (ranges seqnoRanges) total() (total xdcr.Seqno) {
+	for _, r := range ranges {
+		total += r.To - r.From
+	}
+	return total
+}
+
+// pairs is the form that facts have: [from, to] for (from, to].
+func (ranges seqnoRanges) pairs() map[xdcr.VB][2]xdcr.Seqno {
+	pairs := make(map[xdcr.VB][2]xdcr.Seqno, len(ranges))
+	for vb, r := range ranges {
+		pairs[vb] = [2]xdcr.Seqno{r.From, r.To}
+	}
+	return pairs
+}
+
+// summary is "3585 seqnos in 136 vBuckets (0–2, 5–7 and 131 more)".
+func (ranges seqnoRanges) summary() string {
+	return phrase.Count(ranges.total(), "seqno") + " in " + vbList(sortedVBs(ranges))
+}
+
+// first returns the lowest vBucket, as an example.
+func (ranges seqnoRanges) first() (xdcr.VB, xdcr.Range) {
+	vb := sortedVBs(ranges)[0]
+	return vb, ranges[vb]
+}
+
+// picture draws each range above the seqnos that are not in doubt.
+func (ranges seqnoRanges) picture(caption, axis string, condition detectors.Condition, label string) *detectors.Picture {
+	picture := &detectors.Picture{Shape: detectors.Gaps, Caption: caption, Axis: axis}
+	for _, vb := range sortedVBs(ranges) {
+		from, to := int64(ranges[vb].From)+1, int64(ranges[vb].To)+1
+		row := detectors.PictureRow{Label: "vb " + strconv.Itoa(int(vb))}
+		if from > 1 {
+			row.Bands = append(row.Bands, detectors.Band{From: 1, To: from, Condition: detectors.Intact, Label: "replicated"})
+		}
+		if to > from {
+			row.Bands = append(row.Bands, detectors.Band{From: from, To: to, Condition: condition, Label: label})
+		}
+		picture.Rows = append(picture.Rows, row)
+	}
+	return picture
+}
+
+type gapFacts struct {
+	VBCount    int                       `json:"gap_vb_count,omitzero"`
+	SeqnoTotal xdcr.Seqno                `json:"gap_seqno_total,omitzero"`
+	Gaps       map[xdcr.VB][2]xdcr.Seqno `json:"gaps,omitempty"`
+}
+
+func (ranges seqnoRanges) facts() gapFacts {
+	return gapFacts{len(ranges), ranges.total(), ranges.pairs()}
+}
+
+// repairs follows what is sent again of some collections after their backfill fell short.
+type repairs struct {
+	collections []string
+	backfilled  map[string]map[xdcr.VB]xdcr.Seqno // from the start up to here, by collection
+	restreamed  map[xdcr.VB]xdcr.Seqno            // from here on, by the main pipeline
+	everything  bool
+	last        timeline.Place
+}
+
+func newRepairs(collections []string) *repairs {
+	r := &repairs{collections: collections, backfilled: map[string]map[xdcr.VB]xdcr.Seqno{}, restreamed: map[xdcr.VB]xdcr.Seqno{}}
+	for _, collection := range collections {
+		r.backfilled[collection] = map[xdcr.VB]xdcr.Seqno{}
+	}
+	return r
+}
+
+func (r *repairs) see(event timeline.Event) {
+	switch e := event.Payload.(type) {
+	case xdcr.BackfillRaised:
+		for _, collection := range e.Collections {
+			if ends := r.backfilled[collection]; ends != nil {
+				for vb, end := range e.Ends {
+					ends[vb] = max(ends[vb], end)
+				}
+				r.last = event.Place
+			}
+		}
+	case xdcr.RolledBack:
+		if from, again := r.restreamed[e.VB]; !e.Backfill && (!again || e.Seqno < from) {
+			r.restreamed[e.VB], r.last = e.Seqno, event.Place
+		}
+	case xdcr.CheckpointsRemoved:
+		if restreamsAll(e) {
+			r.everything, r.last = true, event.Place
+		}
+	}
+}
+
+func restreamsAll(e xdcr.CheckpointsRemoved) bool { return !e.Backfill && !e.Failed }
+
+// reach returns how far later backfills cover all the collections in a vBucket.
+func (r *repairs) reach(vb xdcr.VB) (reach xdcr.Seqno) {
+	for i, collection := range r.collections {
+		if end := r.backfilled[collection][vb]; i == 0 || end < reach {
+			reach = end
+		}
+	}
+	return reach
+}
+
+// left returns the parts of gaps that nothing has sent again.
+func (r *repairs) left(gaps seqnoRanges) seqnoRanges {
+	left := seqnoRanges{}
+	for vb, gap := range gaps {
+		gap.From = max(gap.From, r.reach(vb))
+		if from, again := r.restreamed[vb]; again {
+			gap.To = min(gap.To, from)
+		}
+		if gap.From < gap.To && !r.everything {
+			left[vb] = gap
+		}
+	}
+	return left
+}
+
+func (r *repairs) noteOn(c *conclusion, gaps seqnoRanges) {
+	c.note("the backfill of %s left out %s, which were queued again%s.", collectionList(r.collections), gaps.summary(), at(r.last))
+}
