@@ -7,12 +7,16 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/incident"
+	"github.com/replforensics/replforensics/internal/markdown"
+	"github.com/replforensics/replforensics/internal/page"
 	"github.com/replforensics/replforensics/internal/report"
 )
 
 type analyzeFlags struct {
 	input     inputFlags
 	rules     ruleFlags
+	html      htmlFlag
+	redact    redactFlag
 	format    *string
 	failOn    *string
 	detectors []string
@@ -33,12 +37,16 @@ suspected if it shows the race but not its outcome.`,
 		Example: `  replforensics analyze logs/
   replforensics analyze cbcollect-1.zip cbcollect-2.zip --format json
   replforensics analyze logs/ --tz shop-a=Europe/Berlin --fail-on confirmed
+  replforensics analyze logs/ --html report.html
+  replforensics analyze logs/ --format markdown --redact > root-cause.md
   replforensics analyze logs/ --index case-4711/`,
 		RunE: flags.run,
 	}
 	flags.input.register(cmd)
 	flags.rules.register(cmd)
-	flags.format = addFormat(cmd, "text", "json")
+	flags.html.register(cmd)
+	flags.redact.register(cmd)
+	flags.format = addFormat(cmd, "text", "json", "markdown")
 	flags.failOn = addChoice(cmd, "fail-on", "exit with 1 if a finding is at least this certain", "", string(detectors.Confirmed), string(detectors.Suspected))
 	cmd.Flags().StringSliceVar(&flags.detectors, "detector", nil, "run only these signatures, as `ID,...`")
 	cmd.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "quote the evidence, and shorten no list")
@@ -51,12 +59,28 @@ func (f *analyzeFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	if err := f.html.check(cmd, slices.Concat(paths, f.rules.paths)); err != nil {
+		return err
+	}
 	return f.input.with(cmd, paths, func(in *incident.Incident) error {
 		answer, err := in.Analyze(selected)
 		if err != nil {
 			return err
 		}
-		err = f.write(cmd, answer)
+		redactor := f.redact.redactor(in)
+		var analysis *page.Analysis
+		if f.html.wanted() {
+			analysis = page.Collect(in, answer, redactor)
+		}
+		if err := in.Err(); err != nil { // a redactor that could not read it all would let names through
+			return err
+		}
+		if analysis != nil {
+			if err := f.html.write(&page.Page{Title: "Replication incident report", Cases: []page.Case{{Analysis: analysis}}}); err != nil {
+				return err
+			}
+		}
+		err = f.write(cmd, redactor.Report(answer))
 		if f.fails(answer) && (err == nil || isClosedPipe(err)) {
 			return errFailOn
 		}
@@ -81,8 +105,11 @@ func (f *analyzeFlags) selectedDetectors() ([]*detectors.Detector, error) {
 }
 
 func (f *analyzeFlags) write(cmd *cobra.Command, answer *report.Report) error {
-	if *f.format == "json" {
+	switch *f.format {
+	case "json":
 		return answer.WriteJSON(cmd.OutOrStdout())
+	case "markdown":
+		return markdown.Write(cmd.OutOrStdout(), answer, buildVersion())
 	}
 	style := textStyle(cmd)
 	style.Verbose = f.verbose

@@ -72,7 +72,7 @@ func (in *Incident) quoteRow(file *timeline.WALFile, at timeline.Place) string {
 	rows := in.RowsFrom(file, at.Offset)
 	for row := rows.Next(); row != nil && row.Offset == at.Offset; row = rows.Next() {
 		if row.Ordinal == at.Ordinal {
-			return quoted([]byte(wal.Describe(row, in.schemaOf(at.Node))))
+			return quoted([]byte(wal.Describe(row, in.Schema(at.Node))))
 		}
 	}
 	return "VClock: " + file.Start.String()

@@ -63,9 +63,9 @@ func (w *watchedReader) Read(into []byte) (int, error) {
 	return n, err
 }
 
-// schemaOf names a node's spaces and fields. Of its xlogs it reads only the
+// Schema names a node's spaces and fields. Of its xlogs it reads only the
 // stretches that define them.
-func (in *Incident) schemaOf(node *timeline.Node) *wal.Schema {
+func (in *Incident) Schema(node *timeline.Node) *wal.Schema {
 	if node == nil {
 		return nil
 	}

@@ -1,12 +1,17 @@
 // Package page writes analyses as one HTML file that needs no network.
+//
+// All text is in the HTML, so the page reads without scripts and in print.
+// Charts are go-echarts options, kept as JSON until a script draws them.
 package page
 
 import (
-	"errors"
+	"fmt"
+	"html/template"
 	"io"
+	"slices"
+	"strings"
 
-	"github.com/replforensics/replforensics/internal/incident"
-	"github.com/replforensics/replforensics/internal/redact"
+	"github.com/replforensics/replforensics/internal/plain"
 	"github.com/replforensics/replforensics/internal/report"
 )
 
@@ -29,14 +34,26 @@ type Case struct {
 	Analysis *Analysis
 }
 
-// Analysis is what a page shows of an incident. It is small, and outlives the incident.
-type Analysis struct{}
-
-// Collect gathers what the page needs while the incident is open. It takes the
-// report unredacted. The redactor may be nil.
-func Collect(in *incident.Incident, answer *report.Report, redactor *redact.Redactor) *Analysis {
-	return nil
+// anchoredCase is a case with a prefix for its ids: two tickets can hold one finding.
+type anchoredCase struct {
+	Case
+	Anchor string
 }
 
 // Write writes the page.
-func (p *Page) Write(w io.Writer) error { return errors.ErrUnsupported }
+func (p *Page) Write(w io.Writer) error {
+	content := struct {
+		*Page
+		Anchored []anchoredCase
+	}{Page: p}
+	for i, c := range p.Cases {
+		content.Anchored = append(content.Anchored, anchoredCase{c, fmt.Sprintf("case-%d", i+1)})
+	}
+	var body strings.Builder
+	if err := templates().ExecuteTemplate(&body, "body", content); err != nil {
+		return err
+	}
+	hasCharts := slices.ContainsFunc(p.Cases, func(c Case) bool { return c.Analysis != nil })
+	// One pass over the escaped body shows every control character that the input brought.
+	return writeDocument(w, plain.Line(p.Title), template.HTML(plain.Block(body.String())), hasCharts)
+}

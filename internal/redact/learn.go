@@ -12,6 +12,7 @@ import (
 
 	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/redact/tag"
+	"github.com/replforensics/replforensics/internal/wal"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -33,7 +34,7 @@ func For(in *incident.Incident, prose ...string) *Redactor {
 	for _, text := range prose {
 		l.text(text)
 	}
-	return &Redactor{names: l.dictionary(), key: l.key.Sum(nil)}
+	return l.redactor()
 }
 
 type value struct {
@@ -45,6 +46,7 @@ type value struct {
 // order, so that they do not depend on the order of reading.
 type learner struct {
 	nodes []string
+	files []string
 	seen  map[value]bool
 	names map[tag.Class]map[string]bool
 	key   hash.Hash
@@ -69,11 +71,17 @@ func (l *learner) incident(in *incident.Incident) {
 		l.wal(in, node)
 	}
 	for _, source := range in.Sources() {
-		l.value(tag.Path, source.Folder+"/"+source.Path)
+		l.value(tag.Path, source.Folder)
+		l.file(source.Path)
 	}
 	for _, warning := range in.Warnings() {
-		l.value(tag.Path, warning.Source)
+		l.file(warning.Source)
 	}
+}
+
+func (l *learner) file(path string) {
+	l.files = append(l.files, path)
+	l.value(tag.Path, path)
 }
 
 func (l *learner) stream(stream *timeline.Stream) {
@@ -95,6 +103,11 @@ func (l *learner) sample(in *incident.Incident, node *timeline.Node, budget int)
 }
 
 func (l *learner) wal(in *incident.Incident, node *timeline.Node) {
+	for _, space := range in.Schema(node).Spaces() {
+		if !wal.IsSystem(space.ID) {
+			l.value(tag.Space, space.Name)
+		}
+	}
 	for _, file := range node.WAL {
 		rows := in.Rows(file)
 		for range keyRows {
@@ -117,7 +130,10 @@ func (l *learner) text(text string) {
 	}
 }
 
-var opaqueID = regexp.MustCompile(`^(?:[0-9a-f]{32}|[0-9a-f-]{36})$`)
+var (
+	opaqueID   = regexp.MustCompile(`^(?:[0-9a-f]{32}|[0-9a-f-]{36})$`)
+	collection = regexp.MustCompile(`^([\w%-]+)\.([\w%-]+)$`)
+)
 
 // value learns the names within one value of a class.
 func (l *learner) value(class tag.Class, text string) {
@@ -128,10 +144,16 @@ func (l *learner) value(class tag.Class, text string) {
 	switch class {
 	case tag.Host, tag.Address:
 		l.server(text)
-	case tag.Bucket: // also a replication, uuid/source/target, or scope.collection
-		for name := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '/' || r == '.' }) {
+	case tag.Bucket: // or a replication: uuid/source/target
+		for name := range strings.SplitSeq(text, "/") {
 			l.name(class, name)
 		}
+	case tag.Space: // or Couchbase's scope.collection
+		if parts := collection.FindStringSubmatch(text); parts != nil {
+			l.name(class, parts[1])
+			text = parts[2]
+		}
+		l.name(class, text)
 	case tag.Path:
 		for _, segment := range pathSegment.FindAllString(text, -1) {
 			// A folder called "before" is replaced in paths, but not in sentences.
@@ -172,6 +194,20 @@ func (l *learner) name(class tag.Class, name string) {
 		l.names[class] = map[string]bool{}
 	}
 	l.names[class][normalise(name)] = true
+}
+
+func (l *learner) redactor() *Redactor {
+	r := &Redactor{names: l.dictionary(), key: l.key.Sum(nil)}
+	// A file of the input, or an archive or a folder around it, is redacted in a sentence as it is on its own.
+	for _, path := range l.files {
+		for _, segment := range pathSegment.FindAllStringIndex(path, -1) {
+			part := path[:segment[1]]
+			if _, known := r.names.lookUp(part); !known && !isPlainWord(part) {
+				r.names.add(part, r.Path(part))
+			}
+		}
+	}
+	return r
 }
 
 // dictionary gives each name a token. A name of two classes takes the first.

@@ -18,8 +18,8 @@ func knowing(nodes ...string) *Redactor {
 	l.value(tag.Space, "accounts")
 	l.value(tag.Space, "_bucket")
 	l.value(tag.Space, "счета")
-	l.value(tag.Path, "before/acme-prod/shop-a.log")
-	return &Redactor{names: l.dictionary(), key: []byte("key")}
+	l.file("before/acme-prod/shop-a.log")
+	return l.redactor()
 }
 
 var keyedHash = regexp.MustCompile(`(host|address|cluster|user|bucket|index|space|path|data)-[0-9a-f]{8}`)
@@ -32,6 +32,8 @@ var texts = []struct{ text, want string }{
 	{"dcp_b1e56631eb6f9d0246eba503112d419f/orders/orders_dr_10.1.2.3:11210_0 up", "dcp_b1e56631eb6f9d0246eba503112d419f/bucket-A/bucket-B_address-A:11210_0 up"},
 	{"the default manifest, _bucket and счета", "the default manifest, _bucket and space-B"},
 	{`first\norders %2Forders`, `first\nbucket-A %2Fbucket-A`},
+	{"not all of before/acme-prod/shop-a.log was read", "not all of path-#/path-A/host-A.log was read"},
+	{"POST /_cluster/reroute, GET /orders/_segments", "POST /_cluster/reroute, GET /bucket-A/_segments"},
 	{"before the restart of acme-prod", "before the restart of path-A"},
 
 	{"peer of 10.1.2.30:43582.", "peer of address-#:43582."},
@@ -55,7 +57,7 @@ var texts = []struct{ text, want string }{
 
 	{"unique index 'pk' in space 'jobs'", "unique index 'pk' in space 'space-#'"},
 	{"[shardId [logs-2024][0]] [gc][6]", "[shardId [index-#][0]] [gc][6]"},
-	{"Scope: sales Collection: _default|", "Scope: bucket-# Collection: _default|"},
+	{"Scope: sales Collection: _default|", "Scope: space-# Collection: _default|"},
 
 	{"16:27:52.342 box.info txn.cc:3301 java.net.Socket Store::add 7.1.4-3601 ./src/box/gc.c main/103/x vclock {1: 25}",
 		"16:27:52.342 box.info txn.cc:3301 java.net.Socket Store::add 7.1.4-3601 ./src/box/gc.c main/103/x vclock {1: 25}"},

@@ -21,7 +21,7 @@ func (r *Redactor) Report(original *report.Report) *report.Report {
 	redacted.Nodes = edited(original.Nodes, r.node)
 	redacted.Checks = edited(original.Checks, func(check *report.Check) {
 		r.texts(&check.Reason)
-		r.lists(&check.Collect, &check.Notes)
+		r.lists(&check.Notes)
 	})
 	redacted.Sources = edited(original.Sources, func(source *report.Source) {
 		r.paths(&source.Path, &source.CopyOf)

@@ -45,13 +45,13 @@ var shapes = []shape{
 	newShape(":", `(?P<host>`+domain+label+`|[A-Za-z][A-Za-z-]*\d[A-Za-z0-9-]*|localhost):(?:`+serverPort+`)\b`, isNotSourceLine),
 	newShape("ip-", `\b(?P<host>ip(?:-\d{1,3}){4})\b`, nil),
 
-	newShape("/", "(?:^|[\\s\"'`=\\[(,:])"+`(?P<path>(?:~|\.{1,2})?(?:\\?/[\pL\pN_.@%+~-]+){2,})`, isNotSourceFile),
+	newShape("/", "(?:^|[\\s\"'`=\\[(,:])"+`(?P<path>(?:~|\.{1,2})?(?:\\?/[\pL\pN_.@%+~-]+){2,})`, isNotProductPath),
 	newShape(`:\`, `\b[A-Za-z]:(?P<path>(?:\\+[\pL\pN_.@%+~-]+)+)`, nil),
 
 	newShape("/", `[0-9a-f]{32}/(?P<bucket>`+bucketName+`)/(?P<bucket>`+bucketName+`)(?:$|[\s,})\]])`, isWholeName),
 	newShape("Bucket", `(?:Source|Target)Bucket(?:Name)?"?[:=] ?"?(?P<bucket>`+bucketName+`)`, nil),
-	newShape("Scope: ", `Scope: (?P<bucket>[\w%-]+) Collection: (?P<bucket>[\w%-]+)`, nil),
-	newShape("||", `\|\|(?P<bucket>[\w%-]+)\.(?P<bucket>[\w%-]+)\|\|`, nil),
+	newShape("Scope: ", `Scope: (?P<space>[\w%-]+) Collection: (?P<space>[\w%-]+)`, nil),
+	newShape("||", `\|\|(?P<space>[\w%-]+)\.(?P<space>[\w%-]+)\|\|`, nil),
 	newShape("space ", `[Ss]pace `+quoted+`(?P<space>[^"'\\\s]+)`+quoted, nil),
 	newShape("index ", `[Ii]ndex (?:`+quoted+`|\[)(?P<index>`+indexName+`)(?:`+quoted+`|\])`, nil),
 	newShape("][", `(?:^|[^\w\]])\[(?P<index>`+indexName+`)\]\[\d+\]`, isNotLogTag),
@@ -94,8 +94,10 @@ func isNotSourceLine(text string, from, to int) bool {
 	return !slices.Contains([]string{"c", "cc", "h", "go", "java", "lua", "erl"}, extension) && !isAddress(text, from, to)
 }
 
-// isNotSourceFile spares the place in Tarantool's code that its JSON log names.
-func isNotSourceFile(text string, from, _ int) bool { return !strings.HasPrefix(text[from:], "./src/") }
+// The place in Tarantool's code that its JSON log names, or a call of OpenSearch's API.
+var productPath = regexp.MustCompile(`^(?:\./src/|(?:/[^/]+)?/_[a-z_]+(?:/|$))`)
+
+func isNotProductPath(text string, from, to int) bool { return !productPath.MatchString(text[from:to]) }
 
 // goxdcr appends an instance number or a server to the id of a replication.
 var joinedName = regexp.MustCompile(`-\d{6,}$|_\d+$`)

@@ -55,6 +55,7 @@ type Detail struct {
 	Picture *detectors.Picture
 	Writes  []detectors.Writes
 	More    []string
+	Doc     detectors.Doc
 	Fields  tag.Fields // of Facts, for redaction
 }
 

@@ -21,7 +21,7 @@ func (r *Report) WriteText(w io.Writer, style Style) error {
 	s.WriteString(s.paint(r.Headline(), color.Bold) + "\n\n")
 	s.findings(r.Findings)
 	if len(r.Findings) == 0 {
-		s.paragraph("", r.allQuiet())
+		s.paragraph("", r.AllQuiet())
 		s.blankLine()
 		s.notable(r.Nodes)
 	}
@@ -49,8 +49,8 @@ func WriteFindings(w io.Writer, findings []Finding, style Style) error {
 
 func moreOf(count int) string { return fmt.Sprintf("and %d more (--verbose shows all)", count) }
 
-// allQuiet keeps "nothing found" from reading as "nothing wrong".
-func (r *Report) allQuiet() string {
+// AllQuiet keeps "nothing found" from reading as "nothing wrong".
+func (r *Report) AllQuiet() string {
 	cleared, open := 0, 0
 	for _, check := range r.Checks {
 		if check.Status == Clear {

@@ -82,6 +82,14 @@ func (p Period) String() string {
 	return from + " – " + to + " UTC"
 }
 
+// Span words a period. It is empty if the start is unknown.
+func Span(from, to timeline.Time) string {
+	if !from.Known() {
+		return ""
+	}
+	return Period{from, max(from, to)}.String()
+}
+
 // Where is "shop-a/tarantool.log:55", or "shop-a/1.xlog @ 97" for a WAL file.
 func (e *Evidence) Where() string {
 	switch {

@@ -99,7 +99,7 @@ func (BrokenLSN) Kind() timeline.Kind { return "tarantool.broken-lsn" }
 
 // FileFault is a sign of a damaged or vanished xlog.
 type FileFault struct {
-	Text string `json:"text" redact:"path"`
+	Text string `json:"text"`
 }
 
 // Kind implements timeline.Payload.

@@ -1,0 +1,22 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/replforensics/replforensics/internal/phrase"
+)
+
+// ChecksWith returns the checks of a status, less those of systems that the input has nothing of.
+func (r *Report) ChecksWith(status Status) []Check {
+	return slices.DeleteFunc(slices.Clone(r.Checks), func(check Check) bool { return check.Status != status || check.NoInput })
+}
+
+// AbsentSystems names the systems that the input has nothing of.
+func (r *Report) AbsentSystems() (systems []string) {
+	for _, check := range r.Checks {
+		if check.NoInput {
+			systems = append(systems, SystemName(check.System))
+		}
+	}
+	return phrase.Distinct(systems)
+}
