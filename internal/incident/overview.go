@@ -43,6 +43,15 @@ func (in *Incident) describeNode(node *timeline.Node) report.Node {
 	return described
 }
 
+// ClockNotes is that of a report, without the cost of an analysis.
+func (in *Incident) ClockNotes() []string {
+	var clocks report.Report
+	for _, node := range in.nodes {
+		clocks.Nodes = append(clocks.Nodes, report.Node{Name: node.Name, Clock: describeClock(node)})
+	}
+	return clocks.ClockNotes()
+}
+
 func describeClock(node *timeline.Node) report.Clock {
 	clock := report.Clock{OffsetSeconds: node.Clock.Offset.Seconds(), MarginSeconds: node.Clock.Margin.Seconds(), OffsetBasis: node.Clock.OffsetBasis}
 	for _, stream := range node.Streams {
