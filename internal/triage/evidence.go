@@ -1,0 +1,140 @@
+package triage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/replforensics/replforensics/internal/incident"
+	"github.com/replforensics/replforensics/internal/page"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/internal/redact"
+	"github.com/replforensics/replforensics/internal/report"
+	"github.com/replforensics/replforensics/internal/triage/paste"
+	"github.com/replforensics/replforensics/internal/triage/ticket"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const excerptCaveat = "It rests on lines pasted into the ticket; lines that were left out could change it."
+
+// evidence is what the detectors made of a ticket's pastes and attachments, redacted if that is asked for.
+type evidence struct {
+	answer   *report.Report // nil if nothing was recognised
+	analysis *page.Analysis
+	systems  []timeline.System
+	warnings []report.Warning
+	redactor *redact.Redactor
+	err      error
+}
+
+// analyze runs the pipeline of `analyze` on one ticket. Most tickets have nothing for it to read.
+func (d *desk) analyze(ctx context.Context, t *ticket.Ticket, content paste.Content) (found evidence) {
+	found.warnings = []report.Warning{}
+	var in *incident.Incident
+	if files := filesOf(t, content); len(files) > 0 {
+		in, found.err = incident.FromFiles(ctx, files, d.Read)
+	}
+	if d.Redact {
+		found.redactor = redact.For(in, t.ID, t.Title, content.Prose)
+	}
+	if in == nil {
+		return found
+	}
+	defer func() { found.err = errors.Join(found.err, in.Close()) }()
+
+	answer, err := in.Analyze(d.Detectors)
+	if found.err = err; err != nil {
+		return found
+	}
+	if d.ForPage && len(answer.Nodes) > 0 {
+		found.analysis = page.Collect(in, answer, found.redactor)
+		found.analysis.Recite(citations(content.Files).redacted(found.redactor))
+	}
+	answer = found.redactor.Report(citations(content.Files).inReport(answer, t.Source))
+	answer.Findings = report.Public(answer.Findings)
+	found.warnings = append(found.warnings, answer.Warnings...)
+	if len(answer.Nodes) > 0 {
+		found.answer = answer
+	} else if len(t.Attachments) > 0 && len(t.Texts) > 0 {
+		message := fmt.Sprintf("nothing in %s was recognised", phrase.Count(len(t.Attachments), "attachment"))
+		found.warnings = append(found.warnings, report.Warning{Source: t.Source, Message: message})
+	}
+	for _, node := range answer.Nodes {
+		found.systems = append(found.systems, node.System)
+	}
+	return found
+}
+
+func filesOf(t *ticket.Ticket, content paste.Content) (files []incident.File) {
+	for _, attachment := range t.Attachments {
+		files = append(files, incident.File(attachment))
+	}
+	for _, pasted := range content.Files {
+		files = append(files, incident.File{
+			Path: pasted.Path,
+			Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(pasted.Text)), nil },
+		})
+	}
+	return files
+}
+
+// citations turn places in restored pastes into the ticket's own lines.
+type citations []*paste.File
+
+func (c citations) find(path string) *paste.File {
+	if i := slices.IndexFunc(c, func(file *paste.File) bool { return file.Path == path }); i >= 0 {
+		return c[i]
+	}
+	return nil
+}
+
+// recite reports whether it changed anything.
+func (c citations) recite(source *string, line *int) bool {
+	file := c.find(*source)
+	if file != nil {
+		origin := file.Origin(*line)
+		*source, *line = origin.Source, origin.Line
+	}
+	return file != nil
+}
+
+// redacted is recite for a page, whose paths are tokens already.
+func (c citations) redacted(redactor *redact.Redactor) func(source *string, line *int) {
+	return func(source *string, line *int) {
+		for _, file := range c {
+			if *source == redactor.Path(file.Path) {
+				origin := file.Origin(*line)
+				*source, *line = redactor.Path(origin.Source), origin.Line
+				return
+			}
+		}
+	}
+}
+
+// inReport changes a report in place.
+func (c citations) inReport(answer *report.Report, ticketSource string) *report.Report {
+	for i := range answer.Findings {
+		finding, pasted := &answer.Findings[i], false
+		for j := range finding.Evidence {
+			pasted = c.recite(&finding.Evidence[j].Source, &finding.Evidence[j].Line) || pasted
+		}
+		if pasted {
+			finding.Caveats = append(finding.Caveats, excerptCaveat)
+		}
+		finding.More = "" // it would need paths that a ticket's evidence does not have
+	}
+	for _, node := range answer.Nodes {
+		for i := range node.Notable {
+			c.recite(&node.Notable[i].Source, &node.Notable[i].Line)
+		}
+	}
+	for i, warning := range answer.Warnings {
+		if c.find(warning.Source) != nil {
+			answer.Warnings[i] = report.Warning{Source: ticketSource, Message: "in the pasted text, counting its lines alone: " + warning.Message}
+		}
+	}
+	return answer
+}

@@ -1,0 +1,128 @@
+package triage
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/page"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/internal/report"
+)
+
+// Queue is the answer of one run.
+type Queue struct {
+	Tickets   []*Result // worst first, and otherwise in the order read
+	detectors []*detectors.Detector
+}
+
+// Result is the answer for one ticket. Its JSON names are a contract with users' scripts.
+type Result struct {
+	ID       string           `json:"id"`
+	Source   string           `json:"source"`
+	Title    string           `json:"title"`
+	Detector nullable         `json:"detector"`
+	Verdict  nullable         `json:"verdict"`
+	Words    []string         `json:"words"` // of a lead
+	Summary  string           `json:"summary"`
+	Findings []report.Finding `json:"findings"`
+	Request  string           `json:"request"`
+	Warnings []report.Warning `json:"warnings"`
+	Error    string           `json:"error,omitempty"` // why it could not be read
+
+	score    float64        // of a lead
+	evidence *report.Report // nil without any
+	analysis *page.Analysis
+}
+
+// nullable is a string that is null in JSON when it is empty.
+type nullable string
+
+func (n nullable) MarshalJSON() ([]byte, error) {
+	if n == "" {
+		return []byte("null"), nil
+	}
+	return json.Marshal(string(n))
+}
+
+// What a row of the table says of a ticket, besides the verdicts of findings.
+const (
+	lead       = "lead"
+	unreadable = "unreadable"
+	noMatch    = "no match"
+)
+
+var (
+	standings  = []string{string(detectors.Confirmed), string(detectors.Suspected), lead, unreadable, noMatch}
+	severities = []detectors.Severity{detectors.DataLoss, detectors.Divergence, detectors.Degraded, detectors.Harmless, ""}
+)
+
+func (r *Result) standing() string {
+	if r.Error != "" {
+		return unreadable
+	}
+	return cmp.Or(string(r.Verdict), noMatch)
+}
+
+func (r *Result) severity() detectors.Severity {
+	if len(r.Findings) == 0 {
+		return ""
+	}
+	return r.Findings[0].Severity
+}
+
+func worstFirst(a, b *Result) int {
+	return cmp.Or(
+		slices.Index(standings, a.standing())-slices.Index(standings, b.standing()),
+		slices.Index(severities, a.severity())-slices.Index(severities, b.severity()),
+		cmp.Compare(b.score, a.score),
+	)
+}
+
+// Unreadable reports whether not one ticket could be read.
+func (q *Queue) Unreadable() bool {
+	return !slices.ContainsFunc(q.Tickets, func(r *Result) bool { return r.Error == "" })
+}
+
+// headline is "12 tickets: 2 confirmed, 10 no match".
+func (q *Queue) headline() string {
+	return phrase.Count(len(q.Tickets), "ticket") + ": " + strings.Join(tally(q.Tickets), ", ")
+}
+
+func tally(results []*Result) (parts []string) {
+	counts := map[string]int{}
+	for _, result := range results {
+		counts[result.standing()]++
+	}
+	for _, standing := range standings {
+		switch count := counts[standing]; {
+		case count == 0:
+		case standing == lead:
+			parts = append(parts, phrase.Count(count, lead))
+		default:
+			parts = append(parts, fmt.Sprint(count, " ", standing))
+		}
+	}
+	return parts
+}
+
+// warnings returns those of all tickets, each naming its ticket where the source alone does not.
+func (q *Queue) warnings() []report.Warning {
+	all := []report.Warning{}
+	for _, result := range q.Tickets {
+		for _, warning := range result.Warnings {
+			if !strings.Contains(warning.Source, result.ID) {
+				warning.Message = result.ID + ": " + warning.Message
+			}
+			all = append(all, warning)
+		}
+	}
+	return all
+}
+
+func detectorNamed(all []*detectors.Detector, id string) *detectors.Detector {
+	return all[slices.IndexFunc(all, func(d *detectors.Detector) bool { return d.ID == id })]
+}
