@@ -33,6 +33,8 @@ var (
 	drawScript string
 	//go:embed assets/figure.js
 	figureScript string
+	//go:embed assets/lanes.js
+	lanesScript string
 	//go:embed assets/race.js
 	raceScript string
 	//go:embed assets/picture.js
@@ -59,7 +61,7 @@ func writeDocument(w io.Writer, title string, body template.HTML, hasCharts bool
 		Scripts                 []template.JS
 	}{Title: title, Body: body, Styles: template.CSS(styles)}
 	if hasCharts {
-		document.Scripts = []template.JS{template.JS(echartsScript), template.JS(drawScript + figureScript + raceScript + pictureScript + overviewScript)}
+		document.Scripts = []template.JS{template.JS(echartsScript), template.JS(drawScript + figureScript + lanesScript + raceScript + pictureScript + overviewScript)}
 		document.Licences = echartsNotice + echartsLicence + d3Licence
 	}
 	document.Scripts = append(document.Scripts, template.JS(pageScript))

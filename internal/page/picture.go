@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxGapRows     = 5
+	maxGapRows     = 3
 	maxPictureRows = 40
 	maxBandsPerRow = 200
 	maxMarksPerRow = 500
@@ -135,5 +135,5 @@ func gapSizesFigure(picture *detectors.Picture) *figure {
 	chart := charts.NewBar()
 	chart.SetGlobalOptions(append(commonOptions(opts.DataZoom{}), charts.WithXAxisOpts(opts.XAxis{Type: "category", Data: visible(labels)}))...)
 	chart.AddSeries("gap", sizes)
-	return &figure{Kind: "sizes", Caption: fmt.Sprintf("The size of the gap in each of the %d.", len(sizes)), Option: chart.JSON()}
+	return &figure{Kind: "sizes", Caption: fmt.Sprintf("The size of the gap in each of the %d, by %s.", len(sizes), picture.Axis), Option: chart.JSON()}
 }

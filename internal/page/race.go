@@ -85,7 +85,7 @@ func raceFigure(f *report.Finding, nearby []record) *figure {
 	}
 	return &figure{
 		Kind:    "race",
-		Caption: "The steps of the evidence, one lane per node",
+		Caption: cmp.Or(f.Detail.Doc.Summary, "The steps of the evidence, one lane per node"),
 		Legend:  p.used("window", "cause", "state", "faulty-state", "record"),
 		Option:  p.option(timeAxis(window.from, window.to, 0.15), lanes),
 	}

@@ -52,26 +52,29 @@ function wrap(content, width, maxLines, weight) {
 const group = (children, extra) => ({ type: 'group', children: children.filter(Boolean), ...extra });
 
 const box = (x, y, width, height, { fill = 'none', stroke, ...style }, radius = 3) =>
-  ({ type: 'rect', shape: { x, y, width, height, r: radius }, style: { fill, stroke, lineWidth: 1, ...style }, emphasisDisabled: true });
+  ({ type: 'rect', shape: { x, y, width, height, r: radius }, style: { fill, stroke, lineWidth: 1, ...style } });
 
 const polyline = (points, stroke, style) =>
-  ({ type: 'polyline', shape: { points }, style: { fill: null, stroke, lineWidth: 1, lineJoin: 'round', ...style }, emphasisDisabled: true });
+  ({ type: 'polyline', shape: { points }, style: { fill: null, stroke, lineWidth: 1, lineJoin: 'round', ...style } });
 
-const polygon = (points, fill) => ({ type: 'polygon', shape: { points }, style: { fill }, emphasisDisabled: true });
+const polygon = (points, fill) => ({ type: 'polygon', shape: { points }, style: { fill } });
 
 const text = (lines, x, y, style) => lines.length > 0 && {
-  type: 'text', x, y, silent: true, emphasisDisabled: true,
+  type: 'text', x, y, silent: true,
   style: { text: lines.join('\n'), fill: 'var(--ink)', fontSize: FONT_SIZE, fontFamily: FONT_FAMILY, lineHeight: LINE_HEIGHT, verticalAlign: 'middle', ...style },
 };
 
-// bar is a labelled box from one x to another, cut to the area in view.
-function bar(area, from, to, y, height, look, label, maxLines = 1) {
+// bar is a labelled box from one x to another, cut to the area in view. A label
+// that does not fit goes beside it, if there is more room there up to freeUntil.
+function bar(area, from, to, y, height, look, label, { maxLines = 1, freeUntil = to } = {}) {
   if (to < area.x || from > area.x + area.width) return null;
   const left = Math.max(from, area.x);
   const width = Math.max(Math.min(to, area.x + area.width) - left, 3);
   const weight = look === LOOKS.calm ? 'normal' : 'bold';
-  const lines = wrap(look.sign + label, width - 10, maxLines, weight);
-  return group([box(left, y, width, height, look), text(lines, left + 5, y + height / 2, { fontWeight: weight })]);
+  const beside = Math.min(freeUntil, area.x + area.width) - left - width;
+  const outside = beside > width && textWidth(look.sign + label, weight) > (width - 10) * maxLines;
+  const lines = outside ? wrap(`◂ ${look.sign}${label}`, beside - 10, maxLines, weight) : wrap(look.sign + label, width - 10, maxLines, weight);
+  return group([box(left, y, width, height, look), text(lines, left + (outside ? width + 3 : 5), y + height / 2, { fontWeight: weight })]);
 }
 
 // rowLabel names a row in the margin left of the area, and rules it off from the one above.

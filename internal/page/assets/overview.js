@@ -38,6 +38,6 @@ designs.overview = (option) => (width) => {
         const [at, y] = [x(from), topOf(row) + 8];
         return polygon([[at, y - 5], [at + 5, y], [at, y + 5], [at - 5, y]], 'var(--ink)');
       }, { describe: (notable) => period(notable) + (notable.details[0] > 1 ? `\n${notable.details[0]} times` : '') }),
-    ].map((series, z) => ({ ...series, z })),
+    ],
   };
 };

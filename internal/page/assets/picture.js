@@ -21,11 +21,11 @@ function bandsDesign({ covers, underBand, xAxis, extra = () => [], top = 0, rowH
         painted('row', rows, ({ label, row }, area) => rowLabel(area, label, top + row * rowHeight + 1, BAND_HEIGHT + 12), { clip: false }),
         ...extra(option, yOf),
         painted('band', bandsOf(option), (band, area, x) => group([
-          bar(area, x(band.from), x(band.to), yOf(band.row), BAND_HEIGHT, band.look, band.label, 2),
+          bar(area, x(band.from), x(band.to), yOf(band.row), BAND_HEIGHT, band.look, band.label, { maxLines: 2 }),
           underBand?.(band, area, x, yOf(band.row) + BAND_HEIGHT + 9),
         ]), { describe: (band) => [band.label, `${band.condition}: ${covers(band, option)}`].filter(Boolean).join('\n') }),
         painted('write', marksOf(option, 'write'), ({ from, row }, area, x) => box(x(from), yOf(row) + BAND_HEIGHT + 3, 1, 11, { fill: 'var(--ink)' }, 0)),
-      ].map((series, z) => ({ ...series, z })),
+      ],
     };
   };
 }
@@ -80,8 +80,8 @@ designs.sizes = (option) => () => ({
   grid: { left: 4, right: 2, top: 10, bottom: 4, containLabel: true },
   xAxis: { ...option.xAxis[0], axisTick: { show: false } },
   yAxis: { splitNumber: 3, minInterval: 1, axisLabel: { color: 'var(--muted)' }, splitLine: { lineStyle: { color: 'var(--line)' } } },
-  series: {
+  series: [{
     ...option.series[0], itemStyle: { color: 'var(--bad)' }, emphasis: { disabled: true },
     tooltip: { formatter: ({ name, value }) => tooltip(`${name}: ${value}`) },
-  },
+  }],
 });
