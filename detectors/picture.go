@@ -29,6 +29,7 @@ type Picture struct {
 	Axis    string
 	Columns []string
 	Rows    []PictureRow
+	Beyond  string // what is intact past the last band of each row, with no known end
 }
 
 // PictureRow is one row of a picture.

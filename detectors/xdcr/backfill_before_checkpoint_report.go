@@ -76,6 +76,9 @@ func (r *downRaise) opening(c *conclusion) (in incident, facts shortBackfillFact
 	} else {
 		raised = s.add(r.event.Place, claim, stopped)
 	}
+	if r.checkpointBegan.Time.Known() && r.checkpointEnded.Time.Known() {
+		in.States = []detectors.State{{Node: c.nodeName(), Label: "stop checkpoint being written", From: r.checkpointBegan.Time, To: r.checkpointEnded.Time}}
+	}
 	return in, facts, s, raised
 }
 
@@ -120,6 +123,7 @@ func (r *downRaise) proved(c *conclusion, gaps seqnoRanges, unsettled int) incid
 	in.Impact = fmt.Sprintf("Neither pipeline sends %s for %s. All collections share those seqnos, so fewer documents may be missing.",
 		gaps.summary(), collectionList(r.Collections))
 	in.Picture = gaps.picture("The backfill ends below the seqno that the main pipeline resumes from.", "source seqno", detectors.Missing, "sent by neither pipeline")
+	in.Picture.Beyond = "the main pipeline resumes here"
 	return in
 }
 

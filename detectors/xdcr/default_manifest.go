@@ -308,6 +308,7 @@ func (m *missedBackfill) incident(c *conclusion) incident {
 		where = fmt.Sprintf("%s, at least up to where each resumed (%d seqnos in all, shared with other collections)", vbList(vbs), unsent.total())
 		in.key = append(in.key, vbs[0], unsent.total())
 		in.Picture = unsent.picture("No backfill reads these seqnos for "+what+".", "source seqno", m.condition(), "not backfilled")
+		in.Picture.Beyond = "the main pipeline resumed here"
 	}
 	in.Facts, in.Severity, in.Steps = facts, detectors.DataLoss, m.steps(c, sibling)
 	in.Actions = []string{
