@@ -1,9 +1,7 @@
 package page
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,17 +20,18 @@ const (
 
 // excerptLine is a line of a log or a row of a WAL.
 type excerptLine struct {
-	Position string
-	Text     string
-	Cited    bool
+	Line   int
+	Offset int64
+	Text   string
+	Cited  bool
 }
 
-func newExcerptLine(position, text string, cited bool) excerptLine {
+func newExcerptLine(at timeline.Place, text string, cited bool) excerptLine {
 	limit := neighbourBytes
 	if cited {
 		limit = citedBytes
 	}
-	return excerptLine{position, plain.Shorten(text, limit), cited}
+	return excerptLine{at.Line, at.Offset, plain.Shorten(text, limit), cited}
 }
 
 // excerpt returns the record that a step cites, among its neighbours.
@@ -57,7 +56,7 @@ func (c *collector) linesAround(step report.Evidence, source *timeline.Source) (
 	lastCited := step.Line + min(strings.Count(step.Text, "\n"), maxCitedLines-1)
 	for i, text := range c.in.Lines(source, first, lastCited+neighbours) {
 		line := first + i
-		excerpt = append(excerpt, newExcerptLine(strconv.Itoa(line), c.redactor.Text(text), step.Line <= line && line <= lastCited))
+		excerpt = append(excerpt, newExcerptLine(timeline.Place{Line: line}, c.redactor.Text(text), step.Line <= line && line <= lastCited))
 	}
 	return excerpt
 }
@@ -84,7 +83,7 @@ func (c *collector) rowsAround(step report.Evidence, node *timeline.Node, file *
 
 	for _, place := range places {
 		cited := place.Offset == step.Offset && place.Ordinal == step.Row
-		excerpt = append(excerpt, newExcerptLine(fmt.Sprintf("@ %d", place.Offset), c.redactor.Row(c.in.Quote(place)), cited))
+		excerpt = append(excerpt, newExcerptLine(place, c.redactor.Row(c.in.Quote(place)), cited))
 	}
 	if !slices.ContainsFunc(excerpt, func(line excerptLine) bool { return line.Cited }) {
 		return nil // the step is about the file's header or its damage

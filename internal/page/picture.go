@@ -87,6 +87,14 @@ func bandsFigure(picture *detectors.Picture, rows []detectors.PictureRow, captio
 	if whole.length() <= 0 {
 		whole = stretch{0, 1}
 	}
+	if picture.Beyond != "" {
+		whole.to += max(damaged.length()/2, 1)
+		for i, row := range rows {
+			if last := len(row.Bands) - 1; last >= 0 {
+				p.add(string(detectors.Intact), picture.Beyond, placer(picture.Shape, row)(row.Bands[last].To), whole.to, i, float64(row.Bands[last].To))
+			}
+		}
+	}
 
 	axis := opts.XAxis{Type: "value", Name: picture.Axis, Min: whole.from, Max: whole.to, MinInterval: 1}
 	switch picture.Shape {

@@ -1,7 +1,5 @@
 package page
 
-import "strconv"
-
 // Recite changes every citation of a line, for input that was cut out of other text.
 func (a *Analysis) Recite(change func(source *string, line *int)) {
 	for i := range a.Findings.Shown {
@@ -22,10 +20,8 @@ func (a *Analysis) Recite(change func(source *string, line *int)) {
 
 func (s *step) recite(change func(source *string, line *int)) {
 	for i := range s.Excerpt {
-		if line, err := strconv.Atoi(s.Excerpt[i].Position); err == nil {
-			source := s.Source
-			change(&source, &line)
-			s.Excerpt[i].Position = strconv.Itoa(line)
+		if source := s.Source; s.Excerpt[i].Line > 0 {
+			change(&source, &s.Excerpt[i].Line)
 		}
 	}
 	change(&s.Source, &s.Line)

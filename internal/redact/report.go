@@ -97,7 +97,7 @@ func (r *Redactor) picture(original *detectors.Picture) *detectors.Picture {
 		return nil
 	}
 	picture := *original
-	r.texts(&picture.Caption, &picture.Axis)
+	r.texts(&picture.Caption, &picture.Axis, &picture.Beyond)
 	r.lists(&picture.Columns)
 	picture.Rows = edited(picture.Rows, func(row *detectors.PictureRow) {
 		r.texts(&row.Label)

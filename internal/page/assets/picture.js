@@ -30,7 +30,7 @@ function bandsDesign({ covers, underBand, xAxis, extra = () => [], top = 0, rowH
   };
 }
 
-const numbersOf = ({ details: [first, last] }) => (first === last ? String(first) : `${first}–${last}`);
+const numbersOf = ({ details: [first, last] }) => (last === undefined ? `from ${first}` : first === last ? String(first) : `${first}–${last}`);
 
 // numbersUnder writes the exact range below a damaged band.
 function numbersUnder(band, area, x, y) {
