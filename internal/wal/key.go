@@ -59,6 +59,17 @@ func (i *Index) AppendKey(dst []byte, tuple Value) []byte {
 	return dst
 }
 
+// Extract returns the key that a tuple has in the index, encoded as in the tuple.
+func (i *Index) Extract(tuple Value) Value {
+	parts := make([]Value, len(i.Parts))
+	for at, part := range i.Parts {
+		if parts[at] = tuple.Field(part.Field).follow(part.path); parts[at] == nil {
+			parts[at] = msgp.AppendNil(nil)
+		}
+	}
+	return Array(parts...)
+}
+
 // AppendRequestKey appends the canonical form of a key given as an array of parts. i may be nil.
 func (i *Index) AppendRequestKey(dst []byte, key Value) []byte {
 	dst = msgp.AppendArrayHeader(dst, uint32(key.Len()))

@@ -2,6 +2,7 @@ package wal
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -49,28 +50,92 @@ func InitialSchema(files []*timeline.WALFile, open Opener) *Schema {
 	slices.Reverse(later)
 	schema := NewSchema()
 	for _, file := range slices.Concat(later, earlier) {
-		schema.read(file, open)
+		schema.Follow(file, open)
 	}
 	return schema
 }
 
 // FinalSchema returns the last definition of every space that a node's files
-// mention. It reads all their xlogs, so InitialSchema is far cheaper for a
-// caller that reads those anyway. Files are oldest first.
+// mention. Files are oldest first.
 func FinalSchema(files []*timeline.WALFile, open Opener) *Schema {
 	schema := NewSchema()
 	for _, file := range files {
-		schema.read(file, open)
+		schema.Follow(file, open)
 	}
 	return schema
 }
 
-func (s *Schema) read(file *timeline.WALFile, open Opener) {
+// NodeSchema is InitialSchema, but a node without a snapshot borrows the
+// definitions of one in its replica set that has them.
+func NodeSchema(node *timeline.Node, all []*timeline.Node, open Opener) *Schema {
+	hasSnapshot := func(n *timeline.Node) bool {
+		return slices.ContainsFunc(n.WAL, func(file *timeline.WALFile) bool { return file.Snapshot })
+	}
+	if !hasSnapshot(node) && node.Cluster != "" {
+		for _, peer := range all {
+			if peer.Cluster == node.Cluster && hasSnapshot(peer) {
+				return FinalSchema(peer.WAL, open)
+			}
+		}
+	}
+	return InitialSchema(node.WAL, open)
+}
+
+// Follow applies the definitions in a file, reading no more of it than holds them.
+func (s *Schema) Follow(file *timeline.WALFile, open Opener) {
+	last := int64(-1)
+	for _, extent := range file.Spaces {
+		if extent.Space == SpaceSpace || extent.Space == IndexSpace {
+			last = max(last, extent.Last)
+		}
+	}
+	if len(file.Spaces) == 0 {
+		last = math.MaxInt64
+	} else if last < 0 {
+		return
+	}
 	rows := All
 	if file.Snapshot {
 		rows = SystemHead
 	}
 	for row := range rows(open(file)) {
+		if row.Offset > last {
+			return
+		}
 		s.Apply(row)
 	}
+}
+
+// UserSpaces returns the sorted names of the spaces that a schema defines or that files have rows of.
+func UserSpaces(files []*timeline.WALFile, schema *Schema) []string {
+	ids := map[uint32]bool{}
+	for id := range schema.all() {
+		ids[id] = true
+	}
+	for _, file := range files {
+		for _, extent := range file.Spaces {
+			ids[extent.Space] = true
+		}
+	}
+	var names []string
+	for id := range ids {
+		if !IsSystem(id) {
+			names = append(names, schema.Name(id))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Author returns the one node of member's replica set that has a replica id, or nil.
+func Author(origin timeline.ReplicaID, member *timeline.Node, all []*timeline.Node) (author *timeline.Node) {
+	for _, node := range all {
+		if origin != 0 && node.ReplicaID == origin && (node == member || node.Cluster != "" && node.Cluster == member.Cluster) {
+			if author != nil { // the id was reused
+				return nil
+			}
+			author = node
+		}
+	}
+	return author
 }

@@ -128,6 +128,15 @@ func (s *Schema) Name(id uint32) string {
 	return strconv.FormatUint(uint64(id), 10)
 }
 
+// ID is the reverse of Name. It takes the id of a named space too.
+func (s *Schema) ID(name string) (id uint32, ok bool) {
+	if space := s.Named(name); space != nil && name != "" {
+		return space.ID, true
+	}
+	number, err := strconv.ParseUint(name, 10, 32)
+	return uint32(number), err == nil
+}
+
 // Apply follows a row, and reports whether it changed a definition. It costs
 // next to nothing for other rows.
 func (s *Schema) Apply(row *timeline.Row) bool {
