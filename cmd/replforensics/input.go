@@ -11,6 +11,7 @@ import (
 	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/plain"
 	"github.com/replforensics/replforensics/internal/progress"
+	"github.com/replforensics/replforensics/internal/redact"
 	"github.com/replforensics/replforensics/internal/unwrap"
 )
 
@@ -94,9 +95,10 @@ func (f *inputFlags) with(cmd *cobra.Command, paths []string, use func(*incident
 	return errors.Join(err, in.Close())
 }
 
-// printWarnings tells the faults of the input on stderr, for commands whose result has no place for them.
-func printWarnings(cmd *cobra.Command, in *incident.Incident) {
-	for _, warning := range in.Warnings() {
+// printRedactedWarnings tells the faults of the input on stderr, for commands
+// whose result has no place for them. The redactor may be nil.
+func printRedactedWarnings(cmd *cobra.Command, in *incident.Incident, redactor *redact.Redactor) {
+	for _, warning := range redactor.Warnings(in.Warnings()) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain.Line(warning.Source+": "+warning.Message))
 	}
 }
