@@ -127,7 +127,7 @@ func (in *Incident) check(detector *detectors.Detector, result detectors.Result)
 	case len(result.Findings) > 0:
 		check.Status = report.Found
 		if check.Reason = phrase.Count(len(result.Findings), "finding"); len(gaps) > 0 {
-			check.Reason += "; there may be more: " + strings.Join(gaps, "; ")
+			check.Reason += report.MayBeMore + strings.Join(gaps, "; ")
 		}
 	case len(in.Nodes(detector.System)) == 0:
 		check.NoInput, check.Reason = true, "no such input"

@@ -11,19 +11,32 @@ var (
 	markup = strings.NewReplacer(
 		`\`, `\\`, "`", "\\`", `*`, `\*`, `[`, `\[`, `]`, `\]`, `|`, `\|`, `~`, `\~`, `#`, `\#`, `$`, `\$`,
 		`<`, `&lt;`, `>`, `&gt;`, `&`, `&amp;`,
-		`://`, `\://`, `www.`, `www\.`, `@`, `\@`, // GitHub would make these links
 	)
+	// GitHub would make these links. As code they stay text, and can be copied from the file.
+	linkLike = regexp.MustCompile(`(?:[\w.+%:/?=&-]*(?:://|www\.|@))+[\w.+%:/?=&-]*`)
 	// Within a word an underscore is no emphasis, and reads better bare.
 	outerUnderscores = regexp.MustCompile(`\b_+|_+\b`)
-	blockMarker      = regexp.MustCompile(`^(\d*)([-+=]|\b[.)](?: |$))`)
+	blockMarker      = regexp.MustCompile(`^(?:[-+=]|\d+[.)](?: |$))`)
 	backticks        = regexp.MustCompile("`+")
 )
 
 // text makes a string one line that renders as written.
 func text(s string) string {
-	s = markup.Replace(strings.TrimSpace(plain.Line(s)))
-	s = outerUnderscores.ReplaceAllStringFunc(s, func(run string) string { return strings.Repeat(`\_`, len(run)) })
-	return blockMarker.ReplaceAllString(s, `$1\$2`)
+	s = strings.TrimSpace(plain.Line(s))
+	var out strings.Builder
+	done := 0
+	for _, link := range linkLike.FindAllStringIndex(s, -1) {
+		out.WriteString(escaped(s[done:link[0]]) + code(s[link[0]:link[1]]))
+		done = link[1]
+	}
+	return blockMarker.ReplaceAllStringFunc(out.String()+escaped(s[done:]), func(marker string) string {
+		sign := strings.IndexAny(marker, "-+=.)")
+		return marker[:sign] + `\` + marker[sign:]
+	})
+}
+
+func escaped(s string) string {
+	return outerUnderscores.ReplaceAllStringFunc(markup.Replace(s), func(run string) string { return strings.Repeat(`\_`, len(run)) })
 }
 
 // paragraphs is text for prose that is wrapped, and parted by blank lines.

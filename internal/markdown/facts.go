@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -14,7 +15,7 @@ import (
 
 const (
 	maxRanges      = 200
-	maxListedItems = 50
+	maxListedItems = 200
 	maxItemBytes   = 400
 )
 
@@ -63,11 +64,17 @@ func inOneLine(value gjson.Result) (string, bool) {
 }
 
 func itemPerLine(value gjson.Result) string {
-	var lines []string
+	var members [][2]gjson.Result
 	for key, item := range value.ForEach {
-		line := item.Raw
+		members = append(members, [2]gjson.Result{key, item})
+	}
+	// JSON has vBucket 10 before vBucket 2.
+	slices.SortStableFunc(members, func(a, b [2]gjson.Result) int { return cmp.Compare(a[0].Int(), b[0].Int()) })
+	var lines []string
+	for _, member := range members {
+		line := member[1].Raw
 		if value.IsObject() {
-			line = key.Str + ": " + line
+			line = member[0].Str + ": " + line
 		}
 		lines = append(lines, plain.Shorten(line, maxItemBytes))
 	}

@@ -11,8 +11,11 @@ import (
 	"sync"
 	"text/template"
 
+	"github.com/replforensics/replforensics/internal/plain"
 	"github.com/replforensics/replforensics/internal/report"
 )
+
+const maxQuoteBytes = 1500
 
 // Each value in the template that can come from the input passes through
 // text, paragraphs, code or fenced.
@@ -23,11 +26,13 @@ var source string
 var layout = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("report").Funcs(template.FuncMap{
 		"text": text, "paragraphs": paragraphs, "code": code, "fenced": fenced,
-		"join":   strings.Join,
-		"period": report.Span,
-		"facts":  factsOf,
-		"inTime": inTime,
-		"number": func(index int) int { return index + 1 },
+		"join":    strings.Join,
+		"period":  report.Span,
+		"system":  report.SystemName,
+		"shorten": func(quote string) string { return plain.Shorten(quote, maxQuoteBytes) },
+		"facts":   factsOf,
+		"inTime":  inTime,
+		"number":  func(index int) int { return index + 1 },
 	}).Parse(source))
 })
 

@@ -20,6 +20,8 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 )
 
+var withoutCodeTags = strings.NewReplacer("<code>", "", "</code>", "")
+
 // render does what GitHub does, but lets raw HTML through so that it shows.
 func render(t testing.TB, markdown string) string {
 	t.Helper()
@@ -28,7 +30,7 @@ func render(t testing.TB, markdown string) string {
 	if err := github.Convert([]byte(markdown), &out); err != nil {
 		t.Fatal(err)
 	}
-	return out.String()
+	return withoutCodeTags.Replace(out.String())
 }
 
 // reportSaying fills every text of a report with one string.
@@ -90,10 +92,10 @@ func FuzzTextStaysText(f *testing.F) {
 }
 
 func TestFacts(t *testing.T) {
-	got := factsOf([]byte(`{"lost_rows":12,"vbs":[1,2,3,9],"pair":[5,4],"nodes":["a","b"],"none":[],"gaps":{"0":[7,9],"4":[1,2]}}`))
+	got := factsOf([]byte(`{"lost_rows":12,"vbs":[1,2,3,9],"pair":[5,4],"nodes":["a","b"],"none":[],"gaps":{"10":[7,9],"4":[1,2]}}`))
 	want := facts{
 		Short: []fact{{"lost rows", "12"}, {"vbs", "1–3, 9"}, {"pair", "5 and 4"}, {"nodes", "a and b"}, {"none", "none"}},
-		Long:  []fact{{"gaps", "0: [7,9]\n4: [1,2]"}},
+		Long:  []fact{{"gaps", "4: [1,2]\n10: [7,9]"}},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

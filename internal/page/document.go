@@ -49,6 +49,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"join":   strings.Join,
 		"count":  phrase.Count[int],
+		"system": report.SystemName,
 		"period": report.Span,
 	}).ParseFS(templateFiles, "assets/*.html"))
 })

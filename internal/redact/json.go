@@ -52,7 +52,7 @@ func (r *Redactor) name(text string, class tag.Class) string {
 	if class == tag.Path {
 		return r.Path(text)
 	}
-	if redacted := r.Text(text); redacted != text || class == "" || opaqueID.MatchString(text) || revealsNothing(class, text) {
+	if redacted := r.Text(text); redacted != text || class == "" || revealsNothing(class, text) {
 		return redacted
 	}
 	return r.token(class, text)

@@ -130,10 +130,7 @@ func (l *learner) text(text string) {
 	}
 }
 
-var (
-	opaqueID   = regexp.MustCompile(`^(?:[0-9a-f]{32}|[0-9a-f-]{36})$`)
-	collection = regexp.MustCompile(`^([\w%-]+)\.([\w%-]+)$`)
-)
+var collection = regexp.MustCompile(`^([\w%-]+)\.([\w%-]+)$`)
 
 // value learns the names within one value of a class.
 func (l *learner) value(class tag.Class, text string) {
@@ -215,7 +212,7 @@ func (l *learner) dictionary() *dictionary {
 	names := newDictionary()
 	enter := func(class tag.Class, list []string) {
 		for _, name := range list {
-			if _, known := names.lookUp(name); !known && !revealsNothing(class, name) && !opaqueID.MatchString(name) {
+			if _, known := names.lookUp(name); !known && !revealsNothing(class, name) {
 				names.add(name, l.freeToken(names, class))
 			}
 		}

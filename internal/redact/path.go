@@ -19,6 +19,9 @@ func (r *Redactor) Path(name string) string {
 		if token, ok := r.names.lookUp(segment); ok {
 			return token
 		}
+		if parts := strings.Split(segment, "%2F"); len(parts) > 1 { // the id of a replication, in a URL
+			return strings.ReplaceAll(r.Path(strings.Join(parts, "/")), "/", "%2F")
+		}
 		stem := stemOf(segment)
 		return r.token(tag.Path, stem) + segment[len(stem):]
 	})

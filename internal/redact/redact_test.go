@@ -34,6 +34,7 @@ var texts = []struct{ text, want string }{
 	{`first\norders %2Forders`, `first\nbucket-A %2Fbucket-A`},
 	{"not all of before/acme-prod/shop-a.log was read", "not all of path-#/path-A/host-A.log was read"},
 	{"POST /_cluster/reroute, GET /orders/_segments", "POST /_cluster/reroute, GET /bucket-A/_segments"},
+	{"curl http://localhost:8091/settings/replications/b1e56631eb6f9d0246eba503112d419f%2Forders%2Fx1", "curl http://localhost:8091/settings/replications/b1e56631eb6f9d0246eba503112d419f%2Fbucket-A%2Fpath-#"},
 	{"before the restart of acme-prod", "before the restart of path-A"},
 
 	{"peer of 10.1.2.30:43582.", "peer of address-#:43582."},

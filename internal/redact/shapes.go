@@ -42,7 +42,7 @@ var shapes = []shape{
 	newShape("://", `\w://(?:[^\s/@"']+@)?(?P<host>[A-Za-z][\w.-]*\w)?(?:[\d.:]*)(?P<path>/[^\s"'<>\])}]*[\w/])?`, nil),
 	newShape("@", `(?P<user>[\w.%+-]+)(?::\*\*\*|:(?P<data>[^\s@/,"]+))?@(?:(?P<host>`+domain+`[A-Za-z]{2,})|(?P<host>[A-Za-z][\w-]*):\d|\d+\.\d|\[)`, nil),
 	newShape(".", `(?P<host>`+domain+`(?i:`+hostSuffix+`))(?:$|[^A-Za-z0-9.(-]|\.(?:$|\W))`, nil),
-	newShape(":", `(?P<host>`+domain+label+`|[A-Za-z][A-Za-z-]*\d[A-Za-z0-9-]*|localhost):(?:`+serverPort+`)\b`, isNotSourceLine),
+	newShape(":", `(?P<host>`+domain+label+`|[A-Za-z][A-Za-z-]*\d[A-Za-z0-9-]*):(?:`+serverPort+`)\b`, isNotSourceLine),
 	newShape("ip-", `\b(?P<host>ip(?:-\d{1,3}){4})\b`, nil),
 
 	newShape("/", "(?:^|[\\s\"'`=\\[(,:])"+`(?P<path>(?:~|\.{1,2})?(?:\\?/[\pL\pN_.@%+~-]+){2,})`, isNotProductPath),

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 // stockNames are the products' own words. A bucket called "default" or a node
 // called "master" identifies nobody, and replacing the word would garble the report.
 var stockNames = strings.Fields(`
-	couchbase opensearch tarantool vshard xdcr ns_1 n_0 guest admin
+	couchbase opensearch tarantool vshard xdcr ns_1 n_0 guest admin localhost
 	default pk primary secondary master replica leader follower router storage source target
 	node cluster bucket bucket_id index space shard data log logs input stdin api main
 `)
@@ -26,11 +27,14 @@ var stockPathNames = strings.Fields(`
 	zip tar gz tgz zst xz bz2
 `)
 
+// opaqueID is a UUID. It stays, since it means nothing outside its cluster and joins the evidence.
+var opaqueID = regexp.MustCompile(`^(?:[0-9a-f]{32}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
+
 // revealsNothing reports whether a name may stay as it is.
 func revealsNothing(class tag.Class, name string) bool {
 	name = normalise(name)
 	switch {
-	case len(name) < 2, strings.Trim(name, "0123456789.") == "" && strings.Count(name, ".") < 3:
+	case len(name) < 2, opaqueID.MatchString(name), strings.Trim(name, "0123456789.") == "" && strings.Count(name, ".") < 3:
 		return true
 	case name[0] == '_' && (class == tag.Space || class == tag.Bucket || class == tag.Path): // _bucket, _default, _cat
 		return isPlainWord(strings.ReplaceAll(name, "_", ""))
