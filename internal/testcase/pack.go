@@ -20,7 +20,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func packed[W io.WriteCloser](open func(io.Writer) W, fill func(W)) []byte {
+func packed[W io.Closer](open func(io.Writer) W, fill func(W)) []byte {
 	var out bytes.Buffer
 	w := open(&out)
 	fill(w)
