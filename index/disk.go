@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -60,16 +57,8 @@ func openDiskStore(dir string, writable bool) (*diskStore, error) {
 		WithValueLogFileSize(256 << 20).
 		WithChecksumVerificationMode(options.OnTableRead).
 		WithVerifyValueChecksum(true)}
-	if s.db, s.err = badger.Open(s.options); s.err != nil && !isSystemFault(s.err) {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, s.err)
-	}
-	return s, s.err
-}
-
-// isSystemFault goes by the text, since Badger does not wrap its causes.
-func isSystemFault(err error) bool {
-	return slices.ContainsFunc([]syscall.Errno{syscall.EACCES, syscall.EROFS, syscall.ENOSPC, syscall.EFBIG, syscall.ENOMEM, syscall.EMFILE},
-		func(cause syscall.Errno) bool { return strings.Contains(err.Error(), cause.Error()) })
+	s.db, s.err = badger.Open(s.options)
+	return s, classified(s.err)
 }
 
 // removeEmptyFiles clears what a kill between creating and sizing a file
@@ -86,7 +75,7 @@ func removeEmptyFiles(dir string) error {
 
 func needSpace(dir string, bytes int) error {
 	if free, known := freeSpace(dir); known && free < uint64(bytes)+spaceReserve {
-		return fmt.Errorf("no space left on the disk of %s", dir)
+		return fmt.Errorf("%w: no space left on the disk of %s", ErrUnwritable, dir)
 	}
 	return nil
 }
@@ -98,9 +87,9 @@ func (s *diskStore) use(work func(*badger.DB) error) error {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
 	if s.err != nil {
-		return s.err
+		return classified(s.err)
 	}
-	return work(s.db)
+	return classified(work(s.db))
 }
 
 func (s *diskStore) reopen() {

@@ -11,9 +11,6 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// ErrNewer means that a later release wrote the index. It is left untouched.
-var ErrNewer = errors.New("it was written by a newer replforensics; upgrade to open it")
-
 // Exists reports whether dir holds an index, of any version.
 func Exists(dir string) bool {
 	_, err := versionOf(dir)

@@ -14,12 +14,6 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// ErrBusy means that another process kept the index locked.
-var ErrBusy = errors.New("another command is using it")
-
-// ErrDamaged means that Badger refused the index's files.
-var ErrDamaged = errors.New("its files cannot be opened")
-
 const (
 	lockPoll = 20 * time.Millisecond
 	// A writer ends by itself, but a reader may sit in a pager for hours.

@@ -213,6 +213,9 @@ func TestDamagedIndex(t *testing.T) {
 		}
 		// Another selection, so that no remembered answer hides the damage.
 		args := []string{"analyze", dir, "--detector", "tarantool-lost-wal-tail"}
+		if got := finish(t, w.command(args...)); got.exit != 0 {
+			mustRefuse(t, got, "run again")
+		}
 		if got := finish(t, w.command(args...)); !strings.HasPrefix(got.stdout, "1 confirmed") {
 			t.Errorf("%s in the cache: %+v", pattern, got)
 		}

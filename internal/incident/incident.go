@@ -11,6 +11,7 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/index"
+	"github.com/replforensics/replforensics/internal/cache"
 	"github.com/replforensics/replforensics/internal/ingest"
 	"github.com/replforensics/replforensics/internal/report"
 	"github.com/replforensics/replforensics/timeline"
@@ -47,8 +48,16 @@ type source struct {
 	seam    seam
 }
 
-// Close releases the index.
-func (in *Incident) Close() error { return errors.Join(in.closeScratches(), in.index.Close()) }
+// Close releases the index. One in the cache that proved damaged is removed.
+func (in *Incident) Close() error {
+	err := errors.Join(in.closeScratches(), in.index.Close())
+	if in.err != nil && in.cached() {
+		_ = cache.Remove(in.dir) // if it is in use, the next run finds the damage again
+	}
+	return err
+}
+
+func (in *Incident) cached() bool { return in.dir != "" && in.options.IndexDir == "" }
 
 // Err returns the first failure to read the index.
 func (in *Incident) Err() error {
@@ -68,23 +77,19 @@ func (in *Incident) usable(err error) bool {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
 	if in.err == nil {
-		in.err = &damagedIndexError{in.dir, err}
+		in.err = in.damagedIndex(err)
 	}
 	return false
 }
 
-type damagedIndexError struct {
-	dir   string
-	cause error
-}
-
-func (e *damagedIndexError) Unwrap() error { return e.cause }
-
-func (e *damagedIndexError) Error() string {
-	if e.dir == "" {
-		return fmt.Sprintf("the temporary index failed: %v", e.cause)
+func (in *Incident) damagedIndex(cause error) error {
+	switch {
+	case in.dir == "":
+		return fmt.Errorf("the temporary index failed: %w", cause)
+	case in.cached():
+		return fmt.Errorf("the cached index is damaged (%w); run again to rebuild it", cause)
 	}
-	return fmt.Sprintf("the index in %s is damaged (%v); remove it with \"replforensics index rm %[1]s\" and run again on the input", e.dir, e.cause)
+	return fmt.Errorf("index %s is damaged (%w); remove it with \"replforensics index rm\" and run again on the input", in.dir, cause)
 }
 
 // AllNodes returns the nodes of every system, sorted by name.

@@ -17,19 +17,19 @@ import (
 
 // load opens the index in dir, or a temporary one, lets update bring it up to date, and reads it.
 func load(ctx context.Context, dir string, options Options, update func(*index.Index) error) (in *Incident, err error) {
-	x := index.Temporary()
-	if dir != "" {
-		if x, err = index.Open(ctx, dir); err != nil {
-			return nil, indexError(dir, err)
-		}
-	}
 	in = &Incident{
-		ctx: ctx, options: options, index: x, dir: dir,
+		ctx: ctx, options: options, index: index.Temporary(), dir: dir,
 		stored: map[*timeline.Source]*source{}, numbers: map[*timeline.Stream]int{}, garbled: map[*source]map[int]bool{},
 	}
-	if err = indexError(dir, update(x)); err == nil {
-		in.usable(in.loadSources())
-		in.findNodes()
+	if dir != "" {
+		if in.index, err = index.Open(ctx, dir); err != nil {
+			return nil, in.indexError(err)
+		}
+	}
+	if err = in.indexError(update(in.index)); err == nil {
+		if in.usable(in.loadSources()) {
+			in.findNodes()
+		}
 		err = in.Err()
 	}
 	if err != nil {
@@ -38,16 +38,19 @@ func load(ctx context.Context, dir string, options Options, update func(*index.I
 	return in, nil
 }
 
-func indexError(dir string, err error) error {
+// indexError adds what to do.
+func (in *Incident) indexError(err error) error {
 	switch {
-	case err == nil || dir == "":
+	case err == nil || in.dir == "":
 		return err
 	case errors.Is(err, index.ErrBusy):
-		return fmt.Errorf("index %s: %w; run again when that has ended", dir, err)
+		return fmt.Errorf("index %s: %w; run again when that has ended", in.dir, err)
 	case errors.Is(err, index.ErrDamaged):
-		return &damagedIndexError{dir, err}
+		return in.damagedIndex(err)
+	case errors.Is(err, index.ErrUnwritable) && !in.cached():
+		return fmt.Errorf("index %s: %w; mend that, or choose another --index folder", in.dir, err)
 	}
-	return fmt.Errorf("index %s: %w", dir, err)
+	return fmt.Errorf("index %s: %w", in.dir, err)
 }
 
 func (in *Incident) loadSources() error {
