@@ -7,20 +7,15 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/incident"
-	"github.com/replforensics/replforensics/internal/markdown"
-	"github.com/replforensics/replforensics/internal/page"
 	"github.com/replforensics/replforensics/internal/report"
 )
 
 type analyzeFlags struct {
 	input     inputFlags
 	rules     ruleFlags
-	html      htmlFlag
-	redact    redactFlag
-	format    *string
+	output    outputFlags
 	failOn    *string
 	detectors []string
-	verbose   bool
 }
 
 func newAnalyzeCommand() *cobra.Command {
@@ -44,12 +39,9 @@ suspected if it shows the race but not its outcome.`,
 	}
 	flags.input.register(cmd)
 	flags.rules.register(cmd)
-	flags.html.register(cmd)
-	flags.redact.register(cmd)
-	flags.format = addFormat(cmd, "text", "json", "markdown")
+	flags.output.register(cmd)
 	flags.failOn = addChoice(cmd, "fail-on", "exit with 1 if a finding is at least this certain", "", string(detectors.Confirmed), string(detectors.Suspected))
 	cmd.Flags().StringSliceVar(&flags.detectors, "detector", nil, "run only these signatures, as `ID,...`")
-	cmd.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "quote the evidence, and shorten no list")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("detector", completeDetectors))
 	return cmd
 }
@@ -59,7 +51,7 @@ func (f *analyzeFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if err := f.html.check(cmd, slices.Concat(paths, f.rules.paths)); err != nil {
+	if err := f.output.html.check(cmd, slices.Concat(paths, f.rules.paths)); err != nil {
 		return err
 	}
 	return f.input.with(cmd, paths, func(in *incident.Incident) error {
@@ -67,20 +59,7 @@ func (f *analyzeFlags) run(cmd *cobra.Command, paths []string) error {
 		if err != nil {
 			return err
 		}
-		redactor := f.redact.redactor(in)
-		var analysis *page.Analysis
-		if f.html.wanted() {
-			analysis = page.Collect(in, answer, redactor)
-		}
-		if err := in.Err(); err != nil { // a redactor that could not read it all would let names through
-			return err
-		}
-		if analysis != nil {
-			if err := f.html.write(&page.Page{Title: "Replication incident report", Cases: []page.Case{{Analysis: analysis}}}); err != nil {
-				return err
-			}
-		}
-		err = f.write(cmd, redactor.Report(answer))
+		err = f.output.write(cmd, in, answer)
 		if f.fails(answer) && (err == nil || isClosedPipe(err)) {
 			return errFailOn
 		}
@@ -102,18 +81,6 @@ func (f *analyzeFlags) selectedDetectors() ([]*detectors.Detector, error) {
 		named = append(named, detector)
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(d *detectors.Detector) bool { return !slices.Contains(named, d) }), nil
-}
-
-func (f *analyzeFlags) write(cmd *cobra.Command, answer *report.Report) error {
-	switch *f.format {
-	case "json":
-		return answer.WriteJSON(cmd.OutOrStdout())
-	case "markdown":
-		return markdown.Write(cmd.OutOrStdout(), answer, buildVersion())
-	}
-	style := textStyle(cmd)
-	style.Verbose = f.verbose
-	return answer.WriteText(cmd.OutOrStdout(), style)
 }
 
 func (f *analyzeFlags) fails(answer *report.Report) bool {

@@ -95,7 +95,9 @@ func TestIndexFollowsItsInput(t *testing.T) {
 		make func() error
 	}{
 		{"grown", func() error { return os.WriteFile(log, grown, 0o644) }},
-		{"edited, same size", func() error { return os.WriteFile(log, bytes.ReplaceAll(grown, []byte("2026-"), []byte("2025-")), 0o644) }},
+		{"edited, same size", func() error {
+			return os.WriteFile(log, bytes.ReplaceAll(grown, []byte("2026-"), []byte("2025-")), 0o644)
+		}},
 		{"renamed", func() error { return os.Rename(log, log+".1") }},
 		{"removed", func() error { return os.RemoveAll(filepath.Join(dir, "shop-b")) }},
 	} {

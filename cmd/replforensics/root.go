@@ -20,6 +20,7 @@ It exits with 0 if it ran, 1 if --fail-on was met, and 2 if it could not run.`,
 		Example: `  replforensics demo
   replforensics analyze logs/ --html report.html
   replforensics triage queue/`,
+		Version:       buildDescription(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -29,8 +30,9 @@ It exits with 0 if it ran, 1 if --fail-on was met, and 2 if it could not run.`,
 	root.AddCommand(
 		newAnalyzeCommand(), newTriageCommand(), newTimelineCommand(), newHistoryCommand(),
 		newXlogCommand(), newSalvageCommand(), newDetectorsCommand(), newExplainCommand(),
-		newRulesCommand(), newIndexCommand(),
+		newRulesCommand(), newIndexCommand(), newDemoCommand(), newVersionCommand(),
 	)
+	root.AddCommand(buildCommands()...)
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		if cmd.HasSubCommands() && !cmd.Runnable() {
