@@ -22,7 +22,7 @@ var collectStored = detectors.Collection{
 
 const (
 	compareBuckets   = "Compare the source and the target bucket with xdcrDiffer."
-	distrustTarget   = "Do not fail over to the target or remove the source data: the target is incomplete, even with no changes left."
+	distrustTarget   = "Do not fail over to the target or remove the source data: the target can lack documents even when no changes are left."
 	recreateOrVerify = "Deleting and re-creating the replication also repairs it, by streaming everything again. Afterwards compare the buckets with xdcrDiffer."
 )
 

@@ -105,11 +105,7 @@ func (r *downRaise) proved(c *conclusion, gaps seqnoRanges, unsettled int) incid
 	if end, ok := r.Ends[vb]; ok {
 		task = fmt.Sprintf("its task ends at %d", end)
 	}
-	claim := fmt.Sprintf("%s vBucket %d from seqno %d, but %s", source, vb, from, task)
-	if len(gaps) > 1 {
-		claim += fmt.Sprintf("; %d more %s a gap too", len(gaps)-1, phrase.Agree(len(gaps)-1, "has", "have"))
-	}
-	s.add(place, claim, raised)
+	s.add(place, fmt.Sprintf("%s vBucket %d from seqno %d, but %s%s", source, vb, from, task, gaps.others()), raised)
 	if len(facts.WithoutTask) > 0 {
 		s.add(r.narrowed, "The backfill pipeline dropped vBuckets that have no task", raised)
 	}
@@ -120,8 +116,8 @@ func (r *downRaise) proved(c *conclusion, gaps seqnoRanges, unsettled int) incid
 
 	in.Verdict, in.Facts, in.Steps = detectors.Confirmed, facts, s
 	in.Title = fmt.Sprintf("%s left gaps in %s when it backfilled %s", c.nodeName(), phrase.Count(len(gaps), "vBucket"), c.Route())
-	in.Impact = fmt.Sprintf("Neither pipeline sends %s for %s. All collections share those seqnos, so fewer documents may be missing.",
-		gaps.summary(), collectionList(r.Collections))
+	in.Impact = fmt.Sprintf("For %s, neither pipeline sends %s. All collections share those seqnos, so fewer documents may be missing.",
+		collectionList(r.Collections), gaps.summary())
 	in.Picture = gaps.picture("The backfill ends below the seqno that the main pipeline resumes from.", "source seqno", detectors.Missing, "sent by neither pipeline")
 	in.Picture.Beyond = "the main pipeline resumes here"
 	return in

@@ -8,8 +8,6 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/event/xdcr"
-	"github.com/replforensics/replforensics/internal/phrase"
-	"github.com/replforensics/replforensics/timeline"
 )
 
 // conclusion takes what one signature makes of one replication on one node.
@@ -97,7 +95,7 @@ func (c *conclusion) checkAbsentNodes() {
 		}
 	}
 	if len(absent) > 0 {
-		c.pass.Unchecked("%s: no log of the nodes that have %s", c.Route(), vbList(absent))
+		c.pass.Unchecked("%s: no log of the node for %s", c.Route(), vbList(absent))
 	}
 }
 
@@ -132,7 +130,7 @@ func (c *conclusion) report(in incident) {
 		finding.Caveats = append(finding.Caveats, "The log mixes the lines of several nodes, so these steps may not be one node's.")
 		demote(&finding, "Each node's goxdcr log as a file of its own.")
 	}
-	finding.ID = c.newID(in.key)
+	finding.ID, finding.Steps = c.newID(in.key), inLogOrder(finding.Steps, c.log.node)
 	finding.Nodes = []string{c.nodeName()}
 	finding.Versions = in.process.describe(c.signature.affected)
 	finding.More = []string{"history", "--replication", c.Replication}
@@ -168,45 +166,4 @@ func (c *conclusion) states(span period) (states []detectors.State) {
 		}
 	}
 	return states
-}
-
-// steps numbers the evidence of a finding.
-type steps []detectors.Step
-
-// add returns the step's number, or 0 if the log lacks its record. Causes that are 0 are left out.
-func (s *steps) add(place timeline.Place, claim string, because ...int) int {
-	if !place.Known() {
-		return 0
-	}
-	*s = append(*s, detectors.Step{Claim: claim, At: place, Because: slices.DeleteFunc(because, func(n int) bool { return n == 0 })})
-	return len(*s)
-}
-
-// at is " at <time>", or empty for a record without one.
-func at(place timeline.Place) string {
-	if !place.Time.Known() {
-		return ""
-	}
-	return " at " + place.Time.String()
-}
-
-func sortedVBs[V any](byVB map[xdcr.VB]V) []xdcr.VB {
-	vbs := slices.AppendSeq(make([]xdcr.VB, 0, len(byVB)), maps.Keys(byVB))
-	slices.Sort(vbs)
-	return vbs
-}
-
-// vbList is "vBucket 7" or "512 vBuckets (512–1023)".
-func vbList(vbs []xdcr.VB) string {
-	if len(vbs) == 1 {
-		return fmt.Sprintf("vBucket %d", vbs[0])
-	}
-	return fmt.Sprintf("%d vBuckets (%s)", len(vbs), phrase.Ranges(vbs, 6))
-}
-
-func collectionList(collections []string) string {
-	if len(collections) == 0 {
-		return "collections that the log does not name"
-	}
-	return phrase.Some(collections, 4)
 }

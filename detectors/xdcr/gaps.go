@@ -1,6 +1,7 @@
 package xdcr
 
 import (
+	"fmt"
 	"strconv"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -37,6 +38,14 @@ func (ranges seqnoRanges) summary() string {
 func (ranges seqnoRanges) first() (xdcr.VB, xdcr.Range) {
 	vb := sortedVBs(ranges)[0]
 	return vb, ranges[vb]
+}
+
+// others ends a claim about the first vBucket.
+func (ranges seqnoRanges) others() string {
+	if len(ranges) < 2 {
+		return ""
+	}
+	return fmt.Sprintf("; %d more %s a gap too", len(ranges)-1, phrase.Agree(len(ranges)-1, "has", "have"))
 }
 
 // picture draws each range above the seqnos that are not in doubt.

@@ -166,7 +166,7 @@ func (w *failoverWatcher) incident(c *conclusion, verdict detectors.Verdict, vbs
 			lost[each] = w.unnoticed[each].lost
 		}
 	}
-	change := fmt.Sprintf("The next one read a new vbuuid for %s", vbList(vbs))
+	change := fmt.Sprintf("A later checkpoint read a new vbuuid for %s", vbList(vbs))
 	if len(lost) > 0 {
 		vb, _ = lost.first()
 		change += fmt.Sprintf("; vBucket %d fell from seqno %d to %d", vb, lost[vb].To, lost[vb].From)

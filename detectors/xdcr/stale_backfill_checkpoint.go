@@ -7,7 +7,6 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/event/xdcr"
-	"github.com/replforensics/replforensics/internal/phrase"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -81,8 +80,8 @@ func (w *staleWatcher) see(event timeline.Event) {
 			w.seeResume(e.resumeBlock)
 		}
 	case xdcr.CheckpointsRemoved:
-		if !e.Failed { // the next task starts afresh, and may have others behind it
-			w.startedAt, w.replacementStarts = timeline.Place{}, nil
+		if !e.Failed { // the next task starts afresh
+			w.handover = handover{first: w.queued, raisedAt: w.queuedAt}
 		}
 	case xdcr.BackfillCleanedUp, linesMissing:
 		w.handover = handover{}
@@ -172,8 +171,8 @@ func (f *inheritedCheckpoints) incident(c *conclusion, gaps seqnoRanges) inciden
 	started := s.add(f.startedAt, "A backfill pipeline started on the first task", raised)
 	queued := s.add(f.queuedAt, "A backfill of "+collectionList(collections)+" was queued behind it")
 	replaced := s.add(f.replacedAt, "The first task was replaced, and its checkpoints were not removed", started, queued)
-	s.add(f.resume.places[vb], fmt.Sprintf("The next backfill pipeline resumed vBucket %d from seqno %d, though its task starts at %d; %s in all did the like",
-		vb, f.gaps[vb].To, f.gaps[vb].From, phrase.Count(len(f.gaps), "vBucket")), replaced)
+	s.add(f.resume.places[vb], fmt.Sprintf("The next backfill pipeline resumed vBucket %d from seqno %d, though its task starts at %d%s",
+		vb, f.gaps[vb].To, f.gaps[vb].From, gaps.others()), replaced)
 
 	in := incident{process: f.process, key: []any{collections, vb, gap.To}}
 	in.Verdict, in.Severity, in.Steps = detectors.Suspected, detectors.DataLoss, s

@@ -169,7 +169,7 @@ func xdcrNameFromPath(source *timeline.Source) string {
 			return name
 		}
 	}
-	return "couchbase-node"
+	return "source-node"
 }
 
 // follows reports whether b ends before a begins, allowing for goroutines that write out of order.
