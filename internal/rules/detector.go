@@ -1,0 +1,173 @@
+package rules
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/chronicle"
+	"github.com/replforensics/replforensics/internal/incident"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/internal/query"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// maxFindings keeps a rule that matches too much from burying all others.
+const maxFindings = 100
+
+// Detector returns the rule as a signature like any other. It runs only on an *incident.Incident.
+func (r *Rule) Detector() *detectors.Detector {
+	doc := detectors.Doc{
+		Summary:    unfilled(r.text("title")),
+		Mechanism:  unfilled(r.text("impact")),
+		Symptoms:   r.text("wording"),
+		Decision:   r.decision(),
+		Affected:   r.text("affected"),
+		Fixed:      r.text("fixed"),
+		Workaround: unfilled(r.text("advice")),
+	}
+	for _, what := range r.texts("collect") {
+		doc.Collect = append(doc.Collect, detectors.Collection{What: unfilled(what)})
+	}
+	return &detectors.Detector{ID: r.ID, System: r.system, Doc: doc, Run: r.run}
+}
+
+// decision retells the steps.
+func (r *Rule) decision() string {
+	var clauses []string
+	for i, stage := range r.stages {
+		clauses = append(clauses, unfilled(stage.step.claim()))
+		for _, absence := range stage.absences {
+			clauses = append(clauses, unfilled(r.absenceClaim(i, absence)))
+		}
+	}
+	return fmt.Sprintf("A rule from a file. It is %s on these steps: %s.", r.verdict, strings.Join(clauses, "; "))
+}
+
+func (r *Rule) run(pass *detectors.Pass) {
+	in := pass.Input.(*incident.Incident)
+	var findings []detectors.Finding
+	matched := 0
+	for _, group := range r.groups(in) {
+		if lack := r.lack(group); lack != "" {
+			pass.Unchecked("%s: %s", names(group), lack)
+			continue
+		}
+		for _, match := range judge(pass, group, r.match(in, group)) {
+			if matched++; matched <= maxFindings {
+				findings = append(findings, r.finding(match))
+			}
+		}
+	}
+	for _, finding := range findings {
+		if matched > maxFindings {
+			finding.Caveats = append(finding.Caveats, fmt.Sprintf("The rule matched %d times; only %d are reported.", matched, maxFindings))
+		}
+		pass.Report(finding)
+	}
+}
+
+// judge returns the matches that hold, and tells the pass how far the rest of a group is checked.
+func judge(pass *detectors.Pass, group []*timeline.Node, m *matcher) (sound []*hit) {
+	doubt := ""
+	for _, match := range m.matches() {
+		if match.doubt == "" {
+			sound = append(sound, match)
+		} else if doubt == "" {
+			doubt = fmt.Sprintf("the steps match at %s:%d, but %s", match.Source.Path, match.Line, match.doubt)
+		}
+	}
+	switch {
+	case doubt != "":
+		pass.Unchecked("%s: %s", names(group), doubt)
+	case m.forgot:
+		pass.Unchecked("%s: more than %d keys waited at one step, and the oldest were dropped", names(group), m.limit)
+	case slices.ContainsFunc(group, (*timeline.Node).Damaged):
+		pass.Unchecked("%s: part of a file could not be read", names(group))
+	default:
+		pass.Checked("%s", names(group))
+	}
+	return sound
+}
+
+// groups returns the sets of nodes within which steps are joined.
+func (r *Rule) groups(in *incident.Incident) (groups [][]*timeline.Node) {
+	for _, node := range in.Nodes(r.system) {
+		if r.perNode && node.Observer && !r.readsDumps() {
+			continue
+		}
+		at := slices.IndexFunc(groups, func(group []*timeline.Node) bool {
+			return !r.perNode && group[0].System == node.System && group[0].Cluster == node.Cluster
+		})
+		if at < 0 {
+			groups = append(groups, []*timeline.Node{node})
+		} else {
+			groups[at] = append(groups[at], node)
+		}
+	}
+	return groups
+}
+
+func (r *Rule) readsDumps() bool {
+	return slices.ContainsFunc(r.steps(), func(s *step) bool {
+		return slices.ContainsFunc(s.scope.Events, func(event *query.Event) bool { return event.InDumps })
+	})
+}
+
+// lack says what a group would need for every step to have a chance to match.
+func (r *Rule) lack(group []*timeline.Node) string {
+	hasLog := slices.ContainsFunc(group, func(node *timeline.Node) bool {
+		return slices.ContainsFunc(node.Streams, func(stream *timeline.Stream) bool { return !stream.Dump })
+	})
+	for _, stage := range r.stages {
+		dumped := slices.ContainsFunc(group, func(node *timeline.Node) bool { return node.Count(stage.step.kinds()...) > 0 })
+		switch {
+		case dumped:
+		case stage.step.needsDump():
+			return "no dump with " + stage.step.subject()
+		case !hasLog:
+			return "no log"
+		}
+	}
+	return ""
+}
+
+func (r *Rule) match(in *incident.Incident, group []*timeline.Node) *matcher {
+	m := newMatcher(r, coverageOf(group), maxWaiting)
+	for entry := range r.entries(in, group) {
+		m.see(entry)
+	}
+	return m
+}
+
+func (r *Rule) entries(in *incident.Incident, group []*timeline.Node) iter.Seq[*chronicle.Entry] {
+	var kinds []timeline.Kind
+	for _, s := range r.steps() {
+		kinds = append(kinds, s.kinds()...)
+	}
+	slices.Sort(kinds)
+	kinds = slices.Compact(kinds)
+
+	var sequences []iter.Seq[*chronicle.Entry]
+	for _, node := range group {
+		if slices.ContainsFunc(r.steps(), (*step).needsRecords) {
+			sequences = append(sequences, chronicle.Records(in, node, incident.Window{}))
+		} else {
+			sequences = append(sequences, chronicle.Events(in, node, kinds))
+		}
+		if r.readsDumps() {
+			sequences = append(sequences, chronicle.Dumps(in, node))
+		}
+	}
+	return chronicle.Merge(sequences...)
+}
+
+func names(group []*timeline.Node) string {
+	var all []string
+	for _, node := range group {
+		all = append(all, node.Name)
+	}
+	return phrase.Some(all, 4)
+}
