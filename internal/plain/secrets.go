@@ -7,7 +7,9 @@ import (
 
 var (
 	// user:password@host, with or without a scheme. The password may hold "@" and ":".
-	uriPassword = regexp.MustCompile(`((?:^|[\s"'\[({,=]|://|:\\/\\/)[\w.%+-]+):((?:[^\s"'/\\]|\\?/[^\s"'/\\])(?:[^\s"',]|,[^\s"',:@]*@)*?[^\s"',@]*)@([\w\[][^\s"',@]*(?:$|[\s"',]))`)
+	uriPassword = regexp.MustCompile(`((?:^|[\s"'\[({,=]|://|:\\/\\/)[\w.%+-]+):(?:[^\s"'/\\]|\\?/[^\s"'/\\])[^\s"'@]*(?:@[^\s"',@]*)*@([\w\[])`)
+	// curl -u user:password, in the prompt above a dump.
+	curlPassword = regexp.MustCompile(`(\s(?:-[a-z]*u|--user)[ =]?)(?:([^\s:'"]+:)\S+|("[^\s:"]+:)[^"]*|('[^\s:']+:)[^']*)`)
 	// password=…, "password": "…", and the like.
 	namedPassword = regexp.MustCompile(`(?i)((?:password|passwd|secret|cookie)\\?["']?\s*[=:]\s*)(\\"(?:[^\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'|[^\s,;&})\]]+)`)
 )
@@ -15,10 +17,10 @@ var (
 // MaskSecrets replaces passwords with "***".
 func MaskSecrets(text string) string {
 	if strings.Contains(text, "@") {
-		// A match uses up the separator that the next URI of a list needs.
-		for range 2 {
-			text = uriPassword.ReplaceAllString(text, "$1:***@$3")
-		}
+		text = uriPassword.ReplaceAllString(text, "$1:***@$2")
+	}
+	if strings.Contains(text, "curl") {
+		text = curlPassword.ReplaceAllString(text, "$1$2$3$4***")
 	}
 	if mentionsPassword(text) {
 		text = namedPassword.ReplaceAllStringFunc(text, func(match string) string {

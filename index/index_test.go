@@ -1,0 +1,106 @@
+package index
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math/rand/v2"
+	"testing"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func noise(seed byte, size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
+	return data
+}
+
+func TestBlocksSurviveSpillingAndReopening(t *testing.T) {
+	const blockSize, blocks = 1 << 20, reopenAfter>>20 + 8
+	onDisk, err := Open(t.Context(), t.TempDir())
+	must(t, err)
+	for _, x := range []*Index{onDisk, Temporary()} {
+		must(t, x.Update(t.Context(), func(w *Writer) (err error) {
+			for n := range blocks {
+				err = errors.Join(err, w.PutBlock(1, n, noise(byte(n), blockSize)))
+			}
+			return errors.Join(err, w.PutFile(File{Path: "a", Sources: []Source{{ID: 1}}}))
+		}))
+		for n := range blocks {
+			if got, err := x.Block(1, n, nil); err != nil || !bytes.Equal(got, noise(byte(n), blockSize)) {
+				t.Fatalf("block %d differs: %v", n, err)
+			}
+		}
+		must(t, x.Close())
+	}
+}
+
+func TestAnUpdateDropsWhatNoFileLists(t *testing.T) {
+	x, err := Open(t.Context(), t.TempDir())
+	must(t, err)
+	defer x.Close()
+	must(t, x.Update(t.Context(), func(w *Writer) error {
+		return errors.Join(w.PutBlock(1, 0, []byte("kept")), w.PutBlock(2, 0, []byte("unfinished")), w.PutFile(File{Path: "a", Sources: []Source{{ID: 1}}}))
+	}))
+	must(t, x.Remember("question", []byte("answer")))
+	if _, err := x.Block(2, 0, nil); !errors.Is(err, errNoKey) {
+		t.Errorf("the unfinished source gives %v", err)
+	}
+	if answer, ok := x.Recall("question"); !ok || string(answer) != "answer" {
+		t.Errorf("recalled %q", answer)
+	}
+	must(t, x.Update(t.Context(), func(w *Writer) error { return w.RemoveFile("a") }))
+	if _, err := x.Block(1, 0, nil); !errors.Is(err, errNoKey) {
+		t.Errorf("the removed source gives %v", err)
+	}
+	if _, ok := x.Recall("question"); ok {
+		t.Error("an answer outlived its data")
+	}
+}
+
+func TestAnOpenIndexCannotBeRemoved(t *testing.T) {
+	dir := t.TempDir()
+	x, err := Open(t.Context(), dir)
+	must(t, err)
+	if err := Remove(dir); !errors.Is(err, ErrBusy) {
+		t.Errorf("got %v", err)
+	}
+	if must(t, errors.Join(x.Close(), Remove(dir))); Exists(dir) {
+		t.Error("it is still there")
+	}
+}
+
+func TestScratchAgreesWithAMapAcrossSpills(t *testing.T) {
+	scratch, model, dice := NewScratch(), map[string][]byte{}, rand.New(rand.NewPCG(1, 1))
+	for step := range 9000 {
+		key := binary.BigEndian.AppendUint16(nil, uint16(dice.IntN(3000)))
+		if got, ok := scratch.Get(key); !bytes.Equal(got, model[string(key)]) || ok != (model[string(key)] != nil) {
+			t.Fatalf("step %d: key %x has %d bytes", step, key, len(got))
+		}
+		if dice.IntN(4) == 0 {
+			scratch.Delete(key)
+			delete(model, string(key))
+		} else {
+			model[string(key)] = bytes.Repeat([]byte{byte(step)}, dice.IntN(3)*32<<10)
+			scratch.Set(key, model[string(key)])
+		}
+	}
+	var previous []byte
+	for key, value := range scratch.All() {
+		if want, ok := model[string(key)]; !ok || !bytes.Equal(value, want) || bytes.Compare(previous, key) >= 0 {
+			t.Fatalf("key %x is wrong or out of order", key)
+		}
+		delete(model, string(key))
+		previous = bytes.Clone(key)
+	}
+	if len(model) > 0 || scratch.store.disk == nil {
+		t.Errorf("%d keys are missing; spilled: %t", len(model), scratch.store.disk != nil)
+	}
+	must(t, scratch.Close())
+}
