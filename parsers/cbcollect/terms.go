@@ -54,7 +54,8 @@ func (t *termReader) read(number int, line []byte) bool {
 		c.Until(",")
 		stamp, _ := scan.Stamp(c.Until(","))
 		t.at = origin{stamp: stamp}
-		t.identify(number, hostOf(c.Until(":<")))
+		writer := c.Until("<") // the node, a colon and the name of the process, if it has one
+		t.identify(number, hostOf(writer[:max(bytes.LastIndexByte(writer, ':'), 0)]))
 	case c.Accept(tableHeader) && scan.Contains(line, table):
 		t.finish()
 		c.Until("(")
@@ -75,13 +76,9 @@ func (t *termReader) read(number int, line []byte) bool {
 	return true
 }
 
-// hostOf takes the host from ns_1@host, or from ns_1@host:process as the log has it.
+// hostOf takes the host from ns_1@host.
 func hostOf(erlangNode []byte) string {
 	_, host, _ := bytes.Cut(bytes.Trim(erlangNode, "'"), []byte("@"))
-	// A process's name is longer than a group of an IPv6 address.
-	if colon := bytes.LastIndexByte(host, ':'); colon >= 0 && len(host)-colon > len(":ffff") {
-		host = host[:colon]
-	}
 	return scan.Intern(host)
 }
 

@@ -41,7 +41,7 @@ var catalogue = map[string][]entry{
 		{"Repl ", " shows default source manifest", backfillSkipped},
 		{"Replication ", "These collections need to", backfillRaised},
 		{"Backfill spec change callback for ", "", backfillTasksChanged},
-		{"Backfill Request Handler ", " has finished processing one task", backfillTaskFinished},
+		{"Backfill Request Handler ", " has finished processing one", backfillTaskFinished},
 		{"BackfillMgr detected specId ", "", specChanged(" old", " new ")},
 		{"Forced backfill for ", "", backfillForced},
 		{"Executing explicitMapChange with retry resulted in ", "", backfillFailed("resulted in ")},

@@ -82,7 +82,7 @@ var samples = [][2]string{
 
 func recordOf(t testing.TB, text string) *timeline.Record {
 	t.Helper()
-	whole := []byte("2023-05-09T00:54:54.021Z INFO GOXDCR." + strings.NewReplacer("collection ID", "collection ID", "ID", id).Replace(text))
+	whole := []byte("2023-05-09T00:54:54.021Z INFO GOXDCR." + strings.NewReplacer("collection ID", "collection ID", "UUID", "UUID", "ID", id).Replace(text))
 	line, _, _ := bytes.Cut(whole, []byte("\n"))
 	var record timeline.Record
 	if !header(line, &record) {
