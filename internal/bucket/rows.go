@@ -31,6 +31,7 @@ type Step struct {
 	Tuple    // Space is nil unless the row writes to a traced bucket, or may do so
 	Type     timeline.RowType
 	Own      bool
+	Clock    *timeline.VClock // this row included
 	Position timeline.LSN
 	State    *Change // of the bucket on this instance at that moment; nil if it had no tuple or is unknown
 }
@@ -106,7 +107,7 @@ func (t *tracer) snapshot(file *timeline.WALFile, rows timeline.Rows) {
 func (t *tracer) hole() {}
 
 func (t *tracer) row(file *timeline.WALFile, row *timeline.Row) {
-	t.step = Step{Type: row.Type, Own: row.Origin == t.ledger.ID && row.Type != timeline.Nop, Position: t.position}
+	t.step = Step{Type: row.Type, Own: row.Origin == t.ledger.ID && row.Type != timeline.Nop, Clock: &t.clock, Position: t.position}
 	if shard := t.follow(row); shard.index != nil && wal.IsWrite(row) {
 		t.write(file, row, shard)
 	}

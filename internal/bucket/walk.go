@@ -31,12 +31,12 @@ type walker struct {
 func (w *walker) walk(node *timeline.Node, open wal.Opener, v visitor) {
 	for _, file := range inReplayOrder(node.WAL) {
 		behind := w.isBehind(file.Start)
+		if behind && w.started {
+			w.whole = false
+			v.hole()
+		}
 		switch {
 		case !file.Snapshot:
-			if behind && w.started {
-				w.whole = false
-				v.hole()
-			}
 			w.whole = w.whole || !behind && w.position == 0 // nothing precedes the very first xlog
 			w.advanceTo(file.Start)
 			w.xlog(file, open(file), v)

@@ -137,7 +137,7 @@ func decodeRecoveryFinished(record *timeline.Record) (event vshard.RecoveryFinis
 
 // … {"bucket_id":102,"code":9,"type":"ShardingError","message":"Bucket 102 cannot be found. …","name":"NO_ROUTE_TO_BUCKET"}
 func decodeBucketError(record *timeline.Record) (vshard.BucketError, bool) {
-	event := vshard.BucketError{Name: quotedBucketError(record.Message)}
+	event := vshard.BucketError{Name: quotedBucketError(record.Message), DuplicateKey: scan.Contains(record.Message, "Duplicate key")}
 	// Applications print errors as they please, so the id may be missing.
 	for _, before := range []string{`"bucket_id":`, "bucket_id: ", "Bucket ", "bucket "} {
 		c := scan.At(record.Message)

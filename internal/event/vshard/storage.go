@@ -150,8 +150,9 @@ const (
 
 // BucketError is a ShardingError, quoted in any message.
 type BucketError struct {
-	Name   ErrorName `json:"name"`
-	Bucket BucketID  `json:"bucket"`
+	Name         ErrorName `json:"name"`
+	Bucket       BucketID  `json:"bucket"`
+	DuplicateKey bool      `json:"duplicate_key,omitempty"` // is the cause of a ReceiveFailed
 }
 
 // Kind implements timeline.Payload.

@@ -1,0 +1,131 @@
+package vshard
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/internal/version"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// blindSpots says where in the cluster a bucket's owner could go unseen.
+func (c *cluster) blindSpots() (spots []string) {
+	for _, set := range c.sets {
+		if spot := set.blindSpot(); spot != "" {
+			spots = append(spots, spot)
+		}
+	}
+	if len(spots) == 0 && !c.configured && !c.holdsEveryBucket() {
+		spots = append(spots, "nothing shows that these are all of its replicasets")
+	}
+	return spots
+}
+
+func (r *replicaset) blindSpot() string {
+	switch {
+	case r.final == nil:
+		return "no xlogs or _bucket dump of " + r.String()
+	case !r.final.byMaster():
+		return "no xlogs or _bucket dump known to be from the master of " + r.String()
+	case !r.final.complete:
+		return "_bucket of " + r.master.Name + " is only partly in the input"
+	case r.final.dumped.Known():
+		return ""
+	}
+	l := r.master.ledger
+	for _, id := range slices.Sorted(maps.Keys(l.Members)) {
+		if member := r.member(id); member == nil || member.ledger == nil && len(member.Streams) == 0 {
+			return fmt.Sprintf("no files of instance %s of %s", shortID(l.Members[id]), r)
+		}
+	}
+	if in := first(r.instances, (*instance).lostRows); in != nil {
+		return "the xlogs of " + in.Name + " have a gap or are damaged"
+	}
+	return ""
+}
+
+func (in *instance) lostRows() bool {
+	return in.ledger != nil && (!in.ledger.Unbroken || slices.ContainsFunc(in.WAL, func(file *timeline.WALFile) bool {
+		return len(file.Unreadable) > 0 || file.TornAt != 0
+	}))
+}
+
+// knownBuckets returns every bucket that any of the cluster's instances ever had.
+func (c *cluster) knownBuckets() map[vshard.BucketID]bool {
+	known := map[vshard.BucketID]bool{}
+	for _, in := range c.storages() {
+		if in.ledger != nil {
+			for _, id := range in.ledger.Buckets() {
+				known[id] = true
+			}
+		}
+		if in.dump.table != nil {
+			for id := range in.dump.table.buckets {
+				known[id] = true
+			}
+		}
+	}
+	return known
+}
+
+// holdsEveryBucket reports whether several replicasets have between them all buckets from 1 on.
+func (c *cluster) holdsEveryBucket() bool {
+	known := sortedIDs(c.knownBuckets())
+	return len(c.sets) > 1 && len(known) > 0 && len(known) == max(int(known[len(known)-1]), c.bucketCount())
+}
+
+// reportOwnership tells the pass whether the input could have shown a bucket
+// with too many or too few owners.
+func (c *cluster) reportOwnership(pass *detectors.Pass, doubts []string) {
+	spots := c.blindSpots()
+	switch {
+	case len(doubts) > 0:
+		for _, doubt := range doubts {
+			pass.Unchecked("%s", doubt)
+		}
+	case len(spots) == 0:
+		pass.Checked("_bucket on the masters of %s in %s", phrase.Count(len(c.sets), "replicaset"), c)
+	case c.settledByPoll():
+		pass.Checked("the rebalancer's counts in %s", c)
+	default:
+		pass.Unchecked("%s: %s", c, phrase.Some(spots, 3))
+	}
+}
+
+var fixedRelease = version.Version{0, 1, 41}
+
+// fixed reports whether an instance is known to run vshard 0.1.41 or later.
+func (in *instance) fixed() bool {
+	release, known := version.Parse(in.log.version)
+	if known {
+		return release.AtLeast(fixedRelease)
+	}
+	return in.log.synced || in.ledger != nil && in.ledger.Generations
+}
+
+// release words what is known of the vshard version in a cluster, and says whether it has the fix.
+func (c *cluster) release() (text string, fixed bool) {
+	storages := c.storages()
+	fixed = len(storages) > 0 && slices.ContainsFunc(storages, (*instance).fixed)
+	var printed []string
+	for _, in := range storages {
+		if in.log.version != "" && !slices.Contains(printed, in.log.version) {
+			printed = append(printed, in.log.version)
+			fixed = fixed && in.fixed()
+		}
+	}
+	switch slices.Sort(printed); {
+	case len(printed) > 0:
+		return "vshard " + phrase.List(printed), fixed
+	case fixed:
+		return "vshard 0.1.41 or later", true
+	case slices.ContainsFunc(storages, func(in *instance) bool { return in.ledger != nil && in.ledger.Complete }):
+		return "a vshard older than 0.1.41", false
+	default:
+		return "", false
+	}
+}

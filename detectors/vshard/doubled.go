@@ -1,0 +1,148 @@
+package vshard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const doubledID = "vshard-doubled-bucket"
+
+var doubledBucket = &detectors.Detector{ID: doubledID, System: timeline.Vshard, Doc: doubledDoc, Run: runDoubled}
+
+// doubling is one incident: the buckets that one master kept for one reason.
+// Logs alone give a doubling without overlaps.
+type doubling struct {
+	cluster  *cluster
+	cause    cause
+	proof    proof
+	stale    *instance // nil if the logs do not show which master it is
+	overlaps []*overlap
+
+	count    int // of buckets
+	episode  *episode
+	handover *handover
+	sends    []*send
+	recovery *cited[vshard.RecoveryFinished]
+	restart  timeline.Place
+	tally    *tally
+	tug      *tug
+	alert    *cited[vshard.DoubledAlert]
+}
+
+// doublings returns the incidents of the whole input, with the unproven ones.
+var doublings = detectors.Shared(func(pass *detectors.Pass) []*doubling {
+	clusters := survey(pass)
+	var forks []*overlap
+	for _, c := range clusters {
+		forks = append(forks, c.forks()...)
+	}
+	all := groupOverlaps(mergeOverlaps(forks, finalOverlaps(clusters)))
+	for _, c := range clusters {
+		all = c.addBlindHandovers(all)
+	}
+	for _, c := range clusters {
+		all = c.addSurpluses(all)
+	}
+	for _, c := range clusters {
+		all = c.addHints(all)
+	}
+	return all
+})
+
+func groupOverlaps(overlaps []*overlap) (all []*doubling) {
+	slices.SortStableFunc(overlaps, func(a, b *overlap) int { return cmp.Compare(a.bucket, b.bucket) })
+	for _, o := range overlaps {
+		d := first(all, func(d *doubling) bool { return d.stale == o.stale && d.cause == o.cause })
+		if d == nil {
+			d = &doubling{cluster: o.stale.set.cluster, cause: o.cause, stale: o.stale}
+			all = append(all, d)
+		}
+		// A bucket that left twice unseen is still one bucket.
+		if last := len(d.overlaps) - 1; last < 0 || d.overlaps[last].bucket != o.bucket {
+			d.overlaps = append(d.overlaps, o)
+		}
+		d.proof, d.count = max(d.proof, o.proof), len(d.overlaps)
+	}
+	for _, d := range all {
+		if d.proof > unproven { // what left after the master's last sign of life is another matter
+			d.overlaps = slices.DeleteFunc(d.overlaps, func(o *overlap) bool { return o.proof == unproven && o.transfer != nil && o.transfer.departure == nil })
+			d.count = len(d.overlaps)
+		}
+	}
+	return all
+}
+
+func runDoubled(pass *detectors.Pass) {
+	for _, c := range clustersIn(pass) {
+		var doubts []string
+		for _, d := range doublings(pass) {
+			switch {
+			case d.cluster != c:
+			case d.proof > unproven:
+				pass.Report(d.finding(pass))
+			default:
+				doubts = append(doubts, fmt.Sprintf(
+					"%s still has %s, as has %s, but is not seen at work after they moved: its files were probably copied earlier, so copy them again",
+					d.stale.Name, namedBuckets(d.ids()), d.overlaps[0].other))
+			}
+		}
+		for _, e := range c.episodes {
+			if r := e.reading(); e.fleeting() && e.before != nil {
+				pass.Note("The rebalancer once counted %d of %d buckets, at %s, and the right total next. It asks the masters one by one, so a transfer can cause that.",
+					r.Found, r.Expected, r.first.Time)
+			}
+		}
+		c.reportOwnership(pass, doubts)
+	}
+}
+
+// ids returns the buckets in order, or nil if only their number is known.
+func (d *doubling) ids() (ids []vshard.BucketID) {
+	for _, o := range d.overlaps {
+		ids = append(ids, o.bucket)
+	}
+	if len(ids) == 0 && d.recovery != nil && len(d.recovery.event.Reactivated) == d.count {
+		return slices.Sorted(slices.Values(d.recovery.event.Reactivated))
+	}
+	return ids
+}
+
+// began returns when the first of the buckets left, or nothing if only dumps show them.
+func (d *doubling) began() (t timeline.Time) {
+	if len(d.overlaps) == 0 && len(d.sends) > 0 {
+		return d.sends[0].began
+	}
+	for _, o := range d.overlaps {
+		if o.since.Time.Known() && (!t.Known() || o.since.Time < t) {
+			t = o.since.Time
+		}
+	}
+	return t
+}
+
+// ended returns when the stale copy lost its last bucket, or nothing if it keeps one.
+func (d *doubling) ended() (t timeline.Time) {
+	for _, o := range d.overlaps {
+		if o.tenure.End == nil || !o.tenure.End.Replayed() {
+			return 0
+		}
+		t = max(t, o.tenure.End.At.Time)
+	}
+	return t
+}
+
+func (d *doubling) id() string {
+	var set, master string
+	if d.stale != nil {
+		set, master = d.stale.set.id, d.stale.ID
+	}
+	if len(d.overlaps) == 0 && d.episode != nil {
+		return detectors.NewID(doubledID, set, master, d.cause, d.count, d.episode.expected, d.episode.number)
+	}
+	return detectors.NewID(doubledID, set, master, d.cause, d.count, d.ids())
+}

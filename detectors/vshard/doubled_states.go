@@ -1,0 +1,232 @@
+package vshard
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/replforensics/replforensics/internal/bucket"
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// standoff is two last states that own some of the same buckets.
+type standoff struct {
+	a, b    *view
+	ceiling proof
+	doubt   string
+}
+
+// finalOverlaps finds the buckets that two replicasets own in their last
+// states, which is all that dumps and snapshots can show.
+func finalOverlaps(clusters []*cluster) (found []*overlap) {
+	owners := map[vshard.BucketID][]*view{}
+	for _, c := range clusters {
+		for _, set := range c.sets {
+			if v := set.final; v != nil && !v.in.resigned() {
+				for _, id := range v.ids(vshard.Status.Owned) {
+					owners[id] = append(owners[id], v)
+				}
+			}
+		}
+	}
+	standoffs := map[[2]*view]*standoff{}
+	for _, id := range sortedIDs(owners) {
+		var best *overlap
+		for i, a := range owners[id] {
+			for _, b := range owners[id][i+1:] {
+				s, known := standoffs[[2]*view{a, b}]
+				if !known {
+					s = newStandoff(a, b)
+					standoffs[[2]*view{a, b}] = s
+				}
+				if s == nil {
+					continue
+				}
+				if o := s.over(id); best == nil || o.proof > best.proof {
+					best = o
+				}
+			}
+		}
+		if best != nil {
+			found = append(found, best)
+		}
+	}
+	return found
+}
+
+// newStandoff returns nil if the views are of two clusters, or of one replicaset.
+func newStandoff(a, b *view) *standoff {
+	s := &standoff{a: a, b: b, ceiling: proven}
+	nameless := a.in.set.key() == "" || b.in.set.key() == ""
+	both, here, there := a.overlap(b)
+	dumps := a.dumped.Known() || b.dumped.Known()
+	switch {
+	case nameless && 2*both >= max(here, there):
+		return nil
+	case a.in.set.cluster != b.in.set.cluster:
+		if !mayBeOneCluster(a.in.set, b.in.set) {
+			return nil
+		}
+		s.ceiling, s.doubt = likely, "Nothing in the input shows that "+a.in.Name+" and "+b.in.Name+" are in one cluster."
+	case nameless && !(a.complete && b.complete && a.differsFrom(b)):
+		s.ceiling, s.doubt = likely, a.in.Name+" and "+b.in.Name+" may be members of one replicaset."
+	case dumps && !(a.atRest() && b.atRest()):
+		s.ceiling, s.doubt = likely, "Buckets were on the move while the dumps were taken."
+	}
+	if !a.byMaster() || !b.byMaster() {
+		s.ceiling = min(s.ceiling, likely)
+		s.doubt = "It is not known that both " + a.in.Name + " and " + b.in.Name + " were masters, and a lagging replica keeps buckets that have left."
+	}
+	return s
+}
+
+// mayBeOneCluster judges replicasets that nothing links. Two clusters both
+// number their buckets from 1, so they have most of the smaller one's in common.
+func mayBeOneCluster(a, b *replicaset) bool {
+	if a.cluster.configured && b.key() != "" || b.cluster.configured && a.key() != "" || a.cluster.configured && b.cluster.configured {
+		return false
+	}
+	here, there := a.cluster.knownBuckets(), b.cluster.knownBuckets()
+	both := 0
+	for id := range here {
+		if there[id] {
+			both++
+		}
+	}
+	return 2*both < min(len(here), len(there))
+}
+
+func (s *standoff) over(id vshard.BucketID) *overlap {
+	stale, other := s.a, s.b
+	if staleness(other, stale, id) > staleness(stale, other, id) {
+		stale, other = other, stale
+	}
+	o := &overlap{
+		bucket: id, stale: stale.in, other: other.in.set, doubt: s.doubt,
+		sided: staleness(stale, other, id) > staleness(other, stale, id),
+	}
+	if o.sided {
+		o.cause = causeOfStandoff(stale, other, id)
+	}
+	switch {
+	case !stale.dumped.Known() && !other.dumped.Known():
+		o.compareTenures(other.in)
+	case stale.dumped.Known() && (other.dumped.Known() || o.cause == stalePromoted):
+		o.proof = proven
+	default:
+		o.proof = likely
+		o.doubt = cmp.Or(o.doubt, "A dump has no time, so it may be older than the other side's xlogs.")
+	}
+	o.proof = min(o.proof, s.ceiling)
+	return o
+}
+
+// staleness ranks the signs that v holds the copy that should not exist.
+func staleness(v, other *view, id vshard.BucketID) int {
+	_, gone := v.in.formerMaster(id)
+	switch {
+	case gone == vshard.Sent || gone == vshard.Garbage:
+		return 4
+	case v.buckets[id].Generation < other.buckets[id].Generation:
+		return 3
+	case gone == vshard.Absent:
+		return 2
+	case v.madeAfter(other, id):
+		return 1
+	default:
+		return 0
+	}
+}
+
+func causeOfStandoff(stale, other *view, id vshard.BucketID) cause {
+	switch former, _ := stale.in.formerMaster(id); {
+	case former != nil:
+		return stalePromoted
+	case stale.madeAfter(other, id):
+		return madeByHand
+	default:
+		return historyGone
+	}
+}
+
+// formerMaster returns a member of the instance's replicaset that has given a
+// bucket away, and the status that it left there. A member that merely lags
+// behind the bucket's arrival lacks it too, so absence counts only on one
+// that is not known to be behind.
+func (in *instance) formerMaster(id vshard.BucketID) (former *instance, left vshard.Status) {
+	for _, member := range in.set.instances {
+		if member == in || member.last == nil {
+			continue
+		}
+		switch status := member.last.status(id); {
+		case status == vshard.Sent || status == vshard.Garbage:
+			return member, status
+		case status == vshard.Absent && !member.isBehind(in):
+			former, left = member, status
+		}
+	}
+	return former, left
+}
+
+// isBehind reports whether another instance is known to have every row that this one wrote.
+func (in *instance) isBehind(other *instance) bool {
+	mine, theirs := in.vclock(), other.vclock()
+	return mine != nil && theirs != nil && mine.Of(in.ReplicaID) <= theirs.Of(in.ReplicaID)
+}
+
+// madeAfter reports whether v's copy was created out of nothing, later than the other's began.
+func (v *view) madeAfter(other *view, id vshard.BucketID) bool {
+	mine, theirs := v.in.lastTenure(id), other.in.lastTenure(id)
+	return mine.Start != nil && theirs.Start != nil && mine.Start.Creates() && mine.Start.By > theirs.Start.By
+}
+
+func (in *instance) lastTenure(id vshard.BucketID) bucket.Tenure {
+	if in.ledger == nil {
+		return bucket.Tenure{}
+	}
+	tenures := in.ledger.Tenures(id)
+	if len(tenures) == 0 {
+		return bucket.Tenure{}
+	}
+	return tenures[len(tenures)-1]
+}
+
+// compareTenures asks whether each side was at work as master after the other's copy existed.
+func (o *overlap) compareTenures(other *instance) {
+	o.tenure = o.stale.lastTenure(o.bucket)
+	theirs := other.lastTenure(o.bucket)
+	if !o.tenure.Start.By.Known() && !theirs.Start.By.Known() {
+		o.proof, o.doubt = likely, "Snapshots show neither who was master nor when they were written."
+		return
+	}
+	began := func(tenure bucket.Tenure) timeline.Place {
+		at := tenure.Start.At
+		at.Time = tenure.Start.By
+		return at
+	}
+	o.since, o.witness = began(theirs), o.stale.masterAfter(began(theirs), o.tenure)
+	if reverse := other.masterAfter(began(o.tenure), theirs); proofOf(reverse.lead) < proofOf(o.witness.lead) {
+		o.witness.lead = reverse.lead
+	}
+	o.proof = proofOf(o.witness.lead)
+}
+
+// mergeOverlaps adds to the forks what the last states show. A transfer tells
+// more than two states do, so they only strengthen a fork, and only by a dump.
+func mergeOverlaps(forks, finals []*overlap) []*overlap {
+	byBucket := map[vshard.BucketID][]*overlap{}
+	for _, fork := range forks {
+		byBucket[fork.bucket] = append(byBucket[fork.bucket], fork)
+	}
+	for _, final := range finals {
+		sides := []*replicaset{final.stale.set, final.other}
+		fork := first(byBucket[final.bucket], func(o *overlap) bool { return slices.Contains(sides, o.stale.set) })
+		switch {
+		case fork == nil:
+			forks = append(forks, final)
+		case final.tenure.Start == nil && final.proof > fork.proof:
+			fork.proof, fork.doubt, fork.witness = final.proof, final.doubt, mastership{}
+		}
+	}
+	return forks
+}

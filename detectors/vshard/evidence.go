@@ -1,0 +1,188 @@
+package vshard
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/bucket"
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/internal/wal"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// draft is a finding while it is put together.
+type draft struct{ detectors.Finding }
+
+// cite adds a step and returns its number. A place that the input lacks adds
+// nothing and gives zero, which is ignored as a reason for a later step.
+func (d *draft) cite(at timeline.Place, claim string, because ...int) int {
+	if !at.Known() {
+		return 0
+	}
+	because = slices.DeleteFunc(because, func(step int) bool { return step == 0 })
+	d.Steps = append(d.Steps, detectors.Step{Claim: claim, At: at, Because: because})
+	if !slices.Contains(d.Nodes, at.Node.Name) {
+		d.Nodes = append(d.Nodes, at.Node.Name)
+	}
+	return len(d.Steps)
+}
+
+// citeDump is cite for a console answer, of which the first line says nothing.
+func (d *draft) citeDump(at timeline.Place, quote, claim string, because ...int) int {
+	step := d.cite(at, claim, because...)
+	if step > 0 {
+		d.Steps[step-1].Text = quote
+	}
+	return step
+}
+
+// citeState cites a bucket's last state on an instance.
+func (d *draft) citeState(v *view, id vshard.BucketID, claim string, because ...int) int {
+	if !v.dumped.Known() {
+		return d.cite(v.place(id), claim, because...)
+	}
+	quote := fmt.Sprintf("no tuple for bucket %d among %d", id, len(v.buckets))
+	if state, ok := v.buckets[id]; ok {
+		quote = fmt.Sprintf("bucket %d: %s %s", id, state.Status, state.Peer)
+	}
+	return d.citeDump(v.dumped, strings.TrimSpace(quote), claim, because...)
+}
+
+// citeRole cites the dump in which an instance calls itself master, if there is one.
+func (d *draft) citeRole(in *instance) int {
+	role, at := in.dump.roleAt()
+	if role != vshard.Master {
+		return 0
+	}
+	quote := "ro: false"
+	if in.dump.storage != nil && at == in.dump.storage.at {
+		quote = "replication: status: master"
+	}
+	return d.citeDump(at, quote, in.Name+" is the master of "+in.set.String())
+}
+
+func (d *draft) citeOutage(o *outage) int {
+	if o == nil {
+		return 0
+	}
+	return d.cite(o.at, o.at.Node.Name+" "+o.how)
+}
+
+// citeEpisode cites the rebalancer's wrong count.
+func (d *draft) citeEpisode(e *episode, because ...int) int {
+	if e == nil {
+		return 0
+	}
+	r := e.reading()
+	step := d.cite(r.first, fmt.Sprintf("the rebalancer counted %d active buckets of %d", r.Found, r.Expected), because...)
+	if r.repeated() {
+		d.cite(r.last, fmt.Sprintf("it got the same count %d times in %s", r.times, brief(r.last.Time.Sub(r.first.Time))), step)
+	}
+	if e.after != nil {
+		d.cite(e.after.first, "the total was right again")
+	}
+	return step
+}
+
+func (d *draft) caveat(text string) {
+	if text != "" {
+		d.Caveats = append(d.Caveats, text)
+	}
+}
+
+func (d *draft) suggestHistory(id vshard.BucketID) {
+	d.More = []string{"history", "--bucket", strconv.Itoa(int(id))}
+}
+
+// addTerms shows who was master in some replicasets: as far as the logs say.
+func (d *draft) addTerms(faulty *instance, after timeline.Time, sets ...*replicaset) {
+	for _, set := range sets {
+		for _, in := range set.instances {
+			for _, t := range in.log.terms {
+				d.States = append(d.States, detectors.State{
+					Node: in.Name, Label: "master", From: t.at.Time, To: t.until, Faulty: in == faulty && t.until >= after,
+				})
+			}
+		}
+	}
+}
+
+func (d *draft) finish() detectors.Finding {
+	slices.Sort(d.Nodes)
+	if d.Verdict == detectors.Confirmed {
+		d.ToConfirm = nil
+	}
+	return d.Finding
+}
+
+func verdictOf(confirmed bool) detectors.Verdict {
+	if confirmed {
+		return detectors.Confirmed
+	}
+	return detectors.Suspected
+}
+
+// namedBuckets is "bucket 7" or "buckets 1–150, 200".
+func namedBuckets(ids []vshard.BucketID) string {
+	const spans = 6
+	return phrase.Agree(len(ids), "bucket ", "buckets ") + phrase.Ranges(ids, spans)
+}
+
+// bucketsAre is "1 bucket is" or "2 buckets are", or the same in the past.
+func bucketsAre(count int, past bool) string {
+	if past {
+		return phrase.Count(count, "bucket") + phrase.Agree(count, " was", " were")
+	}
+	return phrase.Count(count, "bucket") + phrase.Agree(count, " is", " are")
+}
+
+func sortedIDs[V any](set map[vshard.BucketID]V) []vshard.BucketID {
+	return append([]vshard.BucketID{}, slices.Sorted(maps.Keys(set))...)
+}
+
+const (
+	maxListed  = 1000 // rows listed in one fact; the counts beside them are exact
+	maxExample = 5    // keys shown in a finding
+)
+
+// rowFact is a tuple or a write in a finding's facts.
+type rowFact struct {
+	Space  string          `json:"space" redact:"space"`
+	Key    wal.Key         `json:"key" redact:"data"`
+	Op     string          `json:"op,omitempty"`
+	Bucket vshard.BucketID `json:"bucket_id"`
+}
+
+func factOf(tuple bucket.Tuple) rowFact {
+	return rowFact{Space: tuple.Space.Name, Key: tuple.Key, Bucket: tuple.Bucket}
+}
+
+func examples(rows []rowFact) (data []string) {
+	for _, row := range rows {
+		text := fmt.Sprintf("%s %s", row.Space, row.Key)
+		if len(data) == maxExample {
+			break
+		}
+		if !slices.Contains(data, text) {
+			data = append(data, text)
+		}
+	}
+	return data
+}
+
+// appendWrite adds a row to a list of LSN ranges, extending the last one if it can.
+func appendWrite(ranges []detectors.Writes, side string, mark bucket.Mark) []detectors.Writes {
+	next := detectors.Writes{Node: mark.At.Node.Name, Side: side, Origin: mark.Row.Origin, From: mark.Row.LSN, To: mark.Row.LSN}
+	if len(ranges) > 0 {
+		if last := &ranges[len(ranges)-1]; last.Node == next.Node && last.Origin == next.Origin && last.To+1 == next.From {
+			last.To = next.To
+			return ranges
+		}
+	}
+	return append(ranges, next)
+}

@@ -1,0 +1,57 @@
+package vshard
+
+import (
+	"slices"
+
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// handover is a promotion, as the logs of one replicaset show it.
+type handover struct {
+	master   *instance
+	term     *term
+	previous *instance // the master before it; nil if its log is not in the input
+	outage   *outage   // that cut the new master off from it; nil if there was none
+}
+
+// handovers returns the cluster's promotions, oldest first.
+func (c *cluster) handovers() (found []handover) {
+	for _, in := range c.storages() {
+		for _, t := range in.log.terms {
+			if t.promoted {
+				previous := in.masterBefore(t)
+				found = append(found, handover{master: in, term: t, previous: previous, outage: in.outageAt(t.at.Time, previous)})
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b handover) int { return earlier(a.term.at, b.term.at) })
+	return found
+}
+
+// masterBefore returns the other member of the replicaset whose term began last before t.
+func (in *instance) masterBefore(t *term) (previous *instance) {
+	var latest timeline.Time
+	for _, member := range in.set.instances {
+		for _, other := range member.log.terms {
+			if member != in && other.at.Time >= latest && other.at.Time < t.at.Time {
+				previous, latest = member, other.at.Time
+			}
+		}
+	}
+	return previous
+}
+
+// missed returns those of some batches that were under way during the outage,
+// and before the new master's term ended.
+func (h handover) missed(sends []*send) []*send {
+	return slices.DeleteFunc(slices.Clone(sends), func(s *send) bool {
+		return h.outage == nil || s.at.Time < h.outage.from || s.began >= h.term.until || h.outage.to.Known() && s.began >= h.outage.to
+	})
+}
+
+func totalOf(sends []*send) (count int) {
+	for _, s := range sends {
+		count += s.Count
+	}
+	return count
+}

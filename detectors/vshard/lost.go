@@ -1,0 +1,256 @@
+package vshard
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/bucket"
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const lostID = "vshard-lost-bucket"
+
+var lostBucket = &detectors.Detector{ID: lostID, System: timeline.Vshard, Doc: lostDoc, Run: runLost}
+
+// orphan is one bucket that no master owns at the end.
+type orphan struct {
+	bucket   vshard.BucketID
+	set      *replicaset // that should own it; nil if unknown
+	keeper   *instance   // a former master that still has it; nil if none is in the input
+	transfer *transfer   // that brought it to set; nil if none is in the input
+	since    timeline.Place
+	witness  mastership // of the master that lacks it
+	proof    proof
+}
+
+// loss is one incident: the buckets that one replicaset lost. Logs and
+// counters alone give a loss without orphans.
+type loss struct {
+	cluster *cluster
+	set     *replicaset
+	proof   proof
+	orphans []*orphan
+
+	count    int
+	episode  *episode
+	handover *handover
+	sends    []*send
+	tally    *tally
+	unrouted []vshard.BucketID
+}
+
+func runLost(pass *detectors.Pass) {
+	for _, c := range clustersIn(pass) {
+		var doubts []string
+		for _, l := range c.addLossHints(c.addDeficits(c.lossesInFiles())) {
+			if l.proof > unproven {
+				pass.Report(l.finding(pass))
+				continue
+			}
+			doubts = append(doubts, fmt.Sprintf(
+				"no master has %s, but %s is not seen at work after they moved: its files were probably copied earlier, so copy them again",
+				namedBuckets(l.ids()), l.set.holder()))
+		}
+		c.reportOwnership(pass, doubts)
+	}
+}
+
+func (c *cluster) lossesInFiles() (losses []*loss) {
+	candidates := c.knownBuckets()
+	whole := len(c.blindSpots()) == 0
+	const mostBuckets = 1 << 22 // far beyond what vshard is run with
+	if whole && len(candidates) > 0 && c.bucketCount() < mostBuckets {
+		for id := range vshard.BucketID(c.bucketCount()) {
+			candidates[id+1] = true
+		}
+	}
+	lastMove := map[vshard.BucketID]*transfer{}
+	atRest := true
+	for _, set := range c.sets {
+		atRest = atRest && (set.final == nil || set.final.dumped.Known() && set.final.atRest())
+		for _, t := range set.exits {
+			if t.next == nil && (lastMove[t.bucket] == nil || t.moment().Time > lastMove[t.bucket].moment().Time) {
+				lastMove[t.bucket] = t
+			}
+		}
+	}
+	for _, id := range sortedIDs(candidates) {
+		if slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set.holds(id) }) {
+			continue
+		}
+		o := c.orphanByHistory(id, lastMove[id])
+		if whole && (o == nil || atRest && o.proof < proven) {
+			o = c.orphanByState(id, atRest)
+		}
+		if o == nil {
+			continue
+		}
+		l := first(losses, func(l *loss) bool { return l.set == o.set })
+		if l == nil {
+			l = &loss{cluster: c, set: o.set}
+			losses = append(losses, l)
+		}
+		l.orphans, l.proof = append(l.orphans, o), max(l.proof, o.proof)
+		l.count++
+	}
+	return losses
+}
+
+// holds reports whether the replicaset's last state has a bucket owned or on its way.
+func (r *replicaset) holds(id vshard.BucketID) bool {
+	if r.final == nil {
+		return false
+	}
+	status := r.final.status(id)
+	return status.Owned() || status.InTransfer()
+}
+
+// orphanByHistory judges a bucket by where the xlogs last saw it. It is nil if
+// the owner may simply not be in the input.
+func (c *cluster) orphanByHistory(id vshard.BucketID, last *transfer) *orphan {
+	for _, set := range c.sets {
+		if o := set.orphanOfFormerMaster(id); o != nil {
+			if last != nil && last.to == set {
+				o.transfer = last
+			}
+			return o
+		}
+	}
+	if last == nil || last.arrival != nil || last.to == nil || last.to.final == nil ||
+		!last.to.final.byMaster() || !last.to.final.status(id).Discarded() {
+		return nil
+	}
+	at, absence := last.neverArrived()
+	return &orphan{
+		bucket: id, set: last.to, transfer: last, since: last.moment(),
+		witness: mastership{at: at, lead: absence}, proof: proofOf(absence),
+	}
+}
+
+// orphanOfFormerMaster is the mirror image of a fork: the bucket came to one
+// instance, and another went on as master without that row.
+func (r *replicaset) orphanOfFormerMaster(id vshard.BucketID) (best *orphan) {
+	master := r.master
+	if master == nil || master.ledger == nil || !master.ledger.Final(id).Status.Discarded() {
+		return nil
+	}
+	l := master.ledger
+	for _, keeper := range r.ledgers() {
+		tenure := keeper.lastTenure(id)
+		if tenure.Start == nil || tenure.End != nil || !tenure.Start.Replayed() || l.End.Covers(tenure.Start.Row) {
+			continue
+		}
+		stretch := bucket.Tenure{Start: &bucket.Change{}, LastRow: l.LastRow, LastOwn: l.LastOwn}
+		if tenure.Start.Own && tenure.Start.Seen.Covers(l.LastOwn.Row) {
+			stretch.LastOwn = bucket.Mark{} // it came before the bucket, whatever the clocks say
+		}
+		o := &orphan{bucket: id, set: r, keeper: keeper, since: tenure.Start.At, witness: master.masterAfter(tenure.Start.At, stretch)}
+		if o.proof = proofOf(o.witness.lead); best == nil || o.proof > best.proof || tenure.Start.Own && o.proof == best.proof {
+			best = o
+		}
+	}
+	return best
+}
+
+// orphanByState judges a bucket that is on none of the masters, all of which are in the input.
+func (c *cluster) orphanByState(id vshard.BucketID, dumpedAtRest bool) *orphan {
+	o := &orphan{bucket: id, proof: likely}
+	for _, in := range c.storages() {
+		switch {
+		case in.last == nil:
+		case in.last.status(id).Owned() && in.set.final.status(id) == vshard.Absent && !in.isBehind(in.set.master):
+			o.set, o.keeper = in.set, in
+		case in.last.status(id) == vshard.Sent && o.set == nil:
+			o.set = c.named(in.last.buckets[id].Peer)
+		}
+	}
+	if o.keeper != nil && dumpedAtRest {
+		o.proof = proven
+	}
+	return o
+}
+
+// addDeficits ties each of the rebalancer's deficits to the losses that explain it, or makes it one.
+func (c *cluster) addDeficits(losses []*loss) []*loss {
+	inFiles, total := losses, 0
+	for _, l := range inFiles {
+		total += l.count
+	}
+	for _, e := range c.episodes {
+		if e.isSurplus() || e.fleeting() {
+			continue
+		}
+		r := e.reading()
+		explained := false
+		for _, l := range inFiles {
+			if same := r.size == total || r.size == l.count; e.after == nil && (same || l.proof > unproven) {
+				l.episode, explained = e, true
+				if same {
+					l.proof = max(l.proof, e.proof(true))
+				}
+			}
+		}
+		l := &loss{cluster: c, count: r.size, episode: e}
+		l.findCause()
+		bootstrapped := e.before != nil || l.handover != nil
+		// Without that, a deficit that was made good is a bootstrap caught half way.
+		if !explained && (bootstrapped || e.after == nil) && (r.repeated() || l.handover != nil) {
+			l.proof, losses = e.proof(bootstrapped), append(losses, l)
+		}
+	}
+	return losses
+}
+
+// findCause looks for a promotion in a replicaset that was cut off while buckets were sent to it.
+func (l *loss) findCause() {
+	for _, h := range l.cluster.handovers() {
+		var sends []*send
+		for _, in := range l.cluster.storages() {
+			for _, s := range h.missed(in.log.sends) {
+				if h.master.set.answersTo(s.Destination) && s.began < h.term.at.Time {
+					sends = append(sends, s)
+				}
+			}
+		}
+		if len(sends) > 0 && h.term.at.Time <= l.episode.end().Time {
+			l.set, l.handover, l.sends = h.master.set, &h, sends
+		}
+	}
+}
+
+// addLossHints suspects a loss from the counters of dumps or from routers that
+// cannot find buckets, in a cluster whose _bucket and rebalancer say nothing.
+func (c *cluster) addLossHints(losses []*loss) []*loss {
+	if len(losses) > 0 || len(c.blindSpots()) == 0 {
+		return losses
+	}
+	l := &loss{cluster: c, proof: likely}
+	if t := c.tallyMasters(); t.whole && t.inTransfer == 0 && t.owned > 0 && t.owned < c.bucketCount() {
+		l.tally, l.count = &t, c.bucketCount()-t.owned
+		return []*loss{l}
+	}
+	unrouted := map[vshard.BucketID]bool{}
+	for _, router := range c.routers {
+		if run := router.log.errors[vshard.NoRoute]; run != nil && len(router.log.routers) > 0 && !c.totalRightAfter(run.last.Time) {
+			for id, span := range run.buckets {
+				if span.last.Time.Sub(span.first.Time) > patience {
+					unrouted[id] = true
+				}
+			}
+		}
+	}
+	if l.unrouted, l.count = sortedIDs(unrouted), len(unrouted); l.count == 0 {
+		return nil
+	}
+	return []*loss{l}
+}
+
+// ids returns the buckets in order, or nil if only their number is known.
+func (l *loss) ids() (ids []vshard.BucketID) {
+	for _, o := range l.orphans {
+		ids = append(ids, o.bucket)
+	}
+	return append(ids, l.unrouted...)
+}

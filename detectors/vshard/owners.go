@@ -1,0 +1,234 @@
+package vshard
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/replforensics/replforensics/internal/bucket"
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// view is the last state of _bucket on one instance.
+type view struct {
+	in       *instance
+	buckets  map[vshard.BucketID]vshard.Bucket
+	complete bool           // a bucket that it lacks is absent
+	dumped   timeline.Place // unknown if the view comes from the instance's files
+	moving   bool           // the instance's other dumps show buckets on the move
+}
+
+// byMaster reports whether the view is that of its replicaset's master.
+func (v *view) byMaster() bool { return v.in == v.in.set.master }
+
+func (v *view) status(id vshard.BucketID) vshard.Status {
+	if state, ok := v.buckets[id]; ok || !v.complete {
+		return state.Status
+	}
+	return vshard.Absent
+}
+
+// ids returns, in order, the buckets whose status matches.
+func (v *view) ids(matches func(vshard.Status) bool) []vshard.BucketID {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.buckets)), func(id vshard.BucketID) bool { return !matches(v.buckets[id].Status) })
+}
+
+func (v *view) count(matches func(vshard.Status) bool) (n int) {
+	for _, state := range v.buckets {
+		if matches(state.Status) {
+			n++
+		}
+	}
+	return n
+}
+
+// atRest reports whether no transfer was under way, so that dumps taken one after another can be compared.
+func (v *view) atRest() bool { return !v.moving && v.count(vshard.Status.InTransfer) == 0 }
+
+// place returns where the view shows a bucket's state.
+func (v *view) place(id vshard.BucketID) timeline.Place {
+	if v.dumped.Known() {
+		return v.dumped
+	}
+	if last := v.in.ledger.Last(id); last != nil {
+		return last.At
+	}
+	return timeline.Place{}
+}
+
+// overlap counts the buckets that both views own, and those that each owns.
+func (v *view) overlap(other *view) (both, here, there int) {
+	for id, state := range v.buckets {
+		if state.Status.Owned() && other.status(id).Owned() {
+			both++
+		}
+	}
+	return both, v.count(vshard.Status.Owned), other.count(vshard.Status.Owned)
+}
+
+// differsFrom reports whether two views are too unlike to be of one replicaset.
+func (v *view) differsFrom(other *view) bool {
+	both, here, there := v.overlap(other)
+	return both < min(here, there) && 2*both < max(here, there)
+}
+
+// lastView returns the instance's last state, or nil. A dump has no time: it is
+// taken for the later one unless its vclock says otherwise.
+func (in *instance) lastView() *view {
+	if table := in.dump.table; table != nil && (in.ledger == nil || table.complete && !in.dump.old) {
+		dumped := *table
+		dumped.in = in
+		return &dumped
+	}
+	if in.ledger == nil {
+		return nil
+	}
+	v := &view{in: in, complete: in.ledger.Complete, buckets: map[vshard.BucketID]vshard.Bucket{}}
+	for _, id := range in.ledger.Buckets() {
+		if state := in.ledger.Final(id); state.Status != vshard.Absent {
+			v.buckets[id] = state
+		}
+	}
+	return v
+}
+
+// dumpPrecedesFiles reports whether the instance's files go on after its dumps were taken.
+func (in *instance) dumpPrecedesFiles() bool {
+	if in.ledger == nil {
+		return false
+	}
+	if in.dump.instance != nil {
+		return in.dump.instance.event.VClock.Sum() < in.ledger.End.Position()
+	}
+	return in.dump.table != nil && slices.ContainsFunc(in.dump.table.ids(vshard.Status.Owned), func(id vshard.BucketID) bool {
+		return len(in.ledger.Tenures(id)) > 0 && in.ledger.Final(id).Status.Discarded()
+	})
+}
+
+// lastMaster returns the instance that was master at the end, or nil if the
+// input does not show one.
+func (r *replicaset) lastMaster() (master *instance) {
+	for _, in := range r.instances {
+		if in.dump.role() == vshard.Master && !in.dump.old && (master == nil || in.dumpedBuckets() > master.dumpedBuckets()) {
+			master = in
+		}
+	}
+	if master != nil {
+		return master
+	}
+	var latest timeline.Time
+	for _, in := range r.instances {
+		if acted := in.lastActed(); acted > latest {
+			master, latest = in, acted
+		}
+	}
+	if master == nil || master.resigned() {
+		return nil
+	}
+	return master
+}
+
+func (in *instance) dumpedBuckets() int {
+	if in.dump.table == nil {
+		return 0
+	}
+	return in.dump.table.count(vshard.Status.Owned)
+}
+
+// lastActed returns when the instance last wrote a row or was promoted.
+func (in *instance) lastActed() (t timeline.Time) {
+	if in.ledger != nil {
+		t = in.ledger.LastOwn.At.Time
+	}
+	if len(in.log.terms) > 0 {
+		t = max(t, in.log.terms[len(in.log.terms)-1].at.Time)
+	}
+	return t
+}
+
+// resigned reports whether the instance is known to be no master any more.
+func (in *instance) resigned() bool {
+	if in.dump.role() == vshard.Replica && !in.dump.old {
+		return true
+	}
+	if len(in.log.terms) > 0 {
+		if last := in.log.terms[len(in.log.terms)-1]; !last.open && in.lastActed() <= last.until {
+			return true
+		}
+	}
+	// It has since followed another instance, whose files are not in the input.
+	l := in.ledger
+	return l != nil && in.log.currentTerm() == nil && l.LastRow == l.LastForeign && in.set.member(l.LastRow.Row.Origin) == nil
+}
+
+// finalView returns the master's last state or, lacking that, the state of the
+// instance that has applied the most rows.
+func (r *replicaset) finalView() (best *view) {
+	if r.master != nil && r.master.last != nil {
+		return r.master.last
+	}
+	for _, in := range r.instances {
+		if in.last != nil && (best == nil || in.vclock().Position() > best.in.vclock().Position()) {
+			best = in.last
+		}
+	}
+	return best
+}
+
+// vclock returns the rows that the instance had applied in its last state, or nil.
+func (in *instance) vclock() bucket.Clock {
+	switch {
+	case in.dump.instance != nil && !in.dump.old:
+		return in.dump.instance.event.VClock[:]
+	case in.ledger != nil:
+		return in.ledger.End
+	default:
+		return nil
+	}
+}
+
+// settlingTime is how long after a clean promotion a master may still apply its predecessor's rows.
+const settlingTime = time.Second
+
+// mastership is evidence that an instance was master after some moment.
+type mastership struct {
+	at     timeline.Place // an own row, or the promotion
+	lead   lead           // over that moment
+	logged bool
+}
+
+// masterAfter returns the best evidence that the instance was master after a
+// moment and within a stretch of its history. Its log counts only as far as its
+// rows go: what _bucket held after the last row in the input is not known.
+func (in *instance) masterAfter(moment timeline.Place, stretch bucket.Tenure) (best mastership) {
+	c := in.set.cluster
+	best = mastership{at: stretch.LastOwn.At, lead: c.lead(stretch.LastOwn.At, moment)}
+	if best.lead.certain() || !stretch.LastRow.At.Known() {
+		return best
+	}
+	for _, t := range in.log.terms {
+		end := t.at
+		end.Time = min(t.until, stretch.LastRow.At.Time)
+		if c.lead(stretch.LastRow.At, t.at).by < settlingTime || t.until < stretch.Start.By {
+			continue
+		}
+		if l := c.lead(end, moment); l.by-l.margin > best.lead.by-best.lead.margin || !best.lead.positive() {
+			best = mastership{at: t.at, lead: l, logged: true}
+		}
+	}
+	return best
+}
+
+// termAfter returns the instance's first term that reaches beyond a time, or nil.
+func (in *instance) termAfter(t timeline.Time) *term {
+	return first(in.log.terms, func(candidate *term) bool { return candidate.until >= t })
+}
+
+func (in *instance) replicaID() timeline.ReplicaID {
+	if in.ledger != nil {
+		return cmp.Or(in.ledger.ID, in.ReplicaID)
+	}
+	return in.ReplicaID
+}

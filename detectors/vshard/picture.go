@@ -1,0 +1,75 @@
+package vshard
+
+import (
+	"time"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const maxMarks = 200 // writes drawn in one row of a picture
+
+// marks keeps an even sample of the times of any number of writes.
+type marks struct {
+	times        []int64
+	seen, stride int
+}
+
+func (m *marks) add(t timeline.Time) {
+	if m.stride = max(m.stride, 1); m.seen%m.stride == 0 {
+		m.times = append(m.times, int64(t))
+	}
+	if m.seen++; len(m.times) > maxMarks {
+		kept := m.times[:0]
+		for i := 0; i < len(m.times); i += 2 {
+			kept = append(kept, m.times[i])
+		}
+		m.times, m.stride = kept, 2*m.stride
+	}
+}
+
+// extent returns the times of the cluster's first and last record or row.
+func (c *cluster) extent() (from, to timeline.Time) {
+	for _, in := range c.instances {
+		first, last := in.Covered()
+		times := []timeline.Time{first, last}
+		if in.ledger != nil {
+			times = append(times, in.ledger.FirstRow.At.Time, in.ledger.LastRow.At.Time)
+		}
+		for _, t := range times {
+			if t.Known() && (!from.Known() || t < from) {
+				from = t
+			}
+			to = max(to, t)
+		}
+	}
+	return from, to
+}
+
+// band appends a stretch of time to a row of a picture, unless it is empty.
+func band(row *detectors.PictureRow, from, to timeline.Time, condition detectors.Condition, label string) {
+	if from.Known() && to > from {
+		row.Bands = append(row.Bands, detectors.Band{From: int64(from), To: int64(to), Condition: condition, Label: label})
+	}
+}
+
+// leadIn returns where a picture of a stretch begins: a little before it.
+func leadIn(from, to timeline.Time) timeline.Time {
+	return from.Add(-max(to.Sub(from)/4, time.Second))
+}
+
+// bucketRow draws sorted buckets as bands along their ids.
+func bucketRow(label string, ids []vshard.BucketID, condition func(vshard.BucketID) (detectors.Condition, string)) detectors.PictureRow {
+	row := detectors.PictureRow{Label: label}
+	for _, id := range ids {
+		next := detectors.Band{From: int64(id), To: int64(id) + 1}
+		next.Condition, next.Label = condition(id)
+		if last := len(row.Bands) - 1; last >= 0 && row.Bands[last].To == next.From && row.Bands[last].Label == next.Label {
+			row.Bands[last].To = next.To
+		} else {
+			row.Bands = append(row.Bands, next)
+		}
+	}
+	return row
+}

@@ -1,0 +1,142 @@
+package vshard
+
+import (
+	"slices"
+	"time"
+
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// poll is a run of the rebalancer's counts with one result. Expected is zero
+// where the total matched.
+type poll struct {
+	vshard.TotalMismatch
+	balanced    bool
+	first, last timeline.Place
+	times       int
+}
+
+func (p *poll) matched() bool { return p.Expected == 0 }
+
+func (p *poll) surplus() int { return p.Found - p.Expected }
+
+func (r *journalReader) addPoll(p poll, at timeline.Place) {
+	r.actAsMaster(at)
+	// A run ends at a pause, in which another instance may have run the rebalancer.
+	if len(r.polls) > 0 {
+		run := r.polls[len(r.polls)-1]
+		if run.TotalMismatch == p.TotalMismatch && run.balanced == p.balanced && at.Time.Sub(run.last.Time) < time.Minute {
+			if at.Time != run.last.Time { // the same stamp is the same line, quoted again
+				run.last = at
+				run.times++
+			}
+			return
+		}
+	}
+	p.first, p.last, p.times = at, at, 1
+	r.polls = append(r.polls, &p)
+}
+
+// episode is a stretch in which every count was too high, or every one too low.
+type episode struct {
+	number        int // among the cluster's, from 0
+	expected      int
+	runs          []*poll
+	before, after *poll // the matching counts around it; nil if the logs have none
+	disputed      bool  // another count in the cluster expected a different total
+}
+
+// readPolls cuts the cluster's counts into episodes. "Found 0" is a cluster
+// that is not bootstrapped yet, and is passed over.
+func (c *cluster) readPolls() (episodes []*episode) {
+	var matched *poll
+	var current *episode
+	polls := c.polls()
+	for _, p := range polls {
+		switch {
+		case p.matched():
+			if matched = p; current != nil {
+				current.after, current = p, nil
+			}
+		case p.Found == 0:
+		case current != nil && current.expected == p.Expected && current.isSurplus() == (p.surplus() > 0):
+			current.runs = append(current.runs, p)
+		default:
+			current = &episode{number: len(episodes), expected: p.Expected, runs: []*poll{p}, before: matched}
+			current.disputed = slices.ContainsFunc(polls, func(other *poll) bool { return !other.matched() && other.Expected != p.Expected })
+			episodes = append(episodes, current)
+		}
+	}
+	return episodes
+}
+
+// polls returns the counts of all the cluster's rebalancers, oldest first.
+func (c *cluster) polls() (all []*poll) {
+	for _, in := range c.storages() {
+		all = append(all, in.log.polls...)
+	}
+	slices.SortStableFunc(all, func(a, b *poll) int { return earlier(a.first, b.first) })
+	return all
+}
+
+func (e *episode) isSurplus() bool { return e.runs[0].surplus() > 0 }
+
+func (e *episode) start() timeline.Place { return e.runs[0].first }
+
+func (e *episode) end() timeline.Place { return e.runs[len(e.runs)-1].last }
+
+// reading is the count that stands for an episode.
+type reading struct {
+	poll     // its first run, with the times and the last place of all
+	size int // how far it is off
+}
+
+// repeated tells a fault from a count that raced with a transfer: the masters are asked one by one.
+func (r reading) repeated() bool { return r.times > 1 }
+
+// reading returns the worst count that was made at least twice, or else the worst.
+func (e *episode) reading() (worst reading) {
+	byResult := map[int]*reading{}
+	for _, run := range e.runs {
+		r := byResult[run.Found]
+		if r == nil {
+			r = &reading{poll: *run, size: max(run.surplus(), -run.surplus())}
+			byResult[run.Found] = r
+		} else if run.last.Time != r.last.Time {
+			r.last, r.times = run.last, r.times+run.times
+		}
+		if r.repeated() && !worst.repeated() || r.repeated() == worst.repeated() && r.size >= worst.size {
+			worst = *r
+		}
+	}
+	return worst
+}
+
+// proof says what an episode proves, given whether the total that it expects is known to be right.
+func (e *episode) proof(expectedIsRight bool) proof {
+	if e.reading().repeated() && expectedIsRight && !e.disputed {
+		return proven
+	}
+	return likely
+}
+
+// fleeting reports whether a single odd count was put right by the next poll.
+func (e *episode) fleeting() bool {
+	return !e.reading().repeated() && e.after != nil && e.after.first.Time.Sub(e.end().Time) < time.Minute
+}
+
+// settledByPoll reports whether the rebalancer found the right total after the
+// last transfer and the last promotion that the logs show.
+func (c *cluster) settledByPoll() bool {
+	polls := c.polls()
+	if len(polls) == 0 || !polls[len(polls)-1].balanced {
+		return false
+	}
+	last := polls[len(polls)-1].last.Time
+	return !slices.ContainsFunc(c.storages(), func(in *instance) bool {
+		return in.Damaged() ||
+			slices.ContainsFunc(in.log.terms, func(t *term) bool { return t.at.Time > last }) ||
+			slices.ContainsFunc(in.log.sends, func(s *send) bool { return s.at.Time > last })
+	})
+}

@@ -1,0 +1,172 @@
+package vshard
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/bucket"
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// instance is a storage, a router or both.
+type instance struct {
+	*timeline.Node
+	set    *replicaset    // nil for a router that is no storage
+	ledger *bucket.Ledger // nil without xlogs or snapshots
+	log    journal
+	dump   dumps
+	last   *view // nil if nothing shows its _bucket
+}
+
+// replicaset may have no instances: the input may only name it.
+type replicaset struct {
+	id, name  string // UUID and name, either of which may be unknown
+	cluster   *cluster
+	instances []*instance
+	final     *view       // nil if nothing shows its _bucket
+	master    *instance   // at the end; nil if unknown
+	exits     []*transfer // of buckets that left it, by bucket and in order
+}
+
+// cluster is the replicasets that transfers or a configuration link.
+type cluster struct {
+	sets       []*replicaset
+	routers    []*instance
+	instances  map[*timeline.Node]*instance
+	configured bool // a dump lists its replicasets, so there are no others
+	skews      []skew
+	episodes   []*episode
+}
+
+// survey returns what the input shows of its sharded clusters.
+var survey = detectors.Shared(func(pass *detectors.Pass) []*cluster {
+	nodes := pass.Nodes(timeline.Tarantool)
+	ledgers := bucket.Replay(nodes, pass.Rows)
+	sharded := func(node *timeline.Node) bool { return ledgers[node] != nil || node.Count(vshardKinds...) > 0 }
+	inSharded := map[string]bool{} // a replica may never have logged a line of vshard's
+	for _, node := range nodes {
+		if node.Cluster != "" && sharded(node) {
+			inSharded[node.Cluster] = true
+		}
+	}
+
+	var instances []*instance
+	for _, node := range nodes {
+		if sharded(node) || inSharded[node.Cluster] {
+			in := &instance{Node: node, ledger: ledgers[node], log: readJournal(pass, node), dump: readDumps(pass, node)}
+			in.dump.old = in.dumpPrecedesFiles()
+			in.last = in.lastView()
+			instances = append(instances, in)
+		}
+	}
+	clusters := group(instances)
+	for _, c := range clusters {
+		c.instances = map[*timeline.Node]*instance{}
+		for _, in := range slices.Concat(c.storages(), c.routers) {
+			c.instances[in.Node] = in
+		}
+		c.pairTransfers()
+		c.measureSkews()
+		c.episodes = c.readPolls()
+		for _, set := range c.sets {
+			set.master = set.lastMaster()
+			set.final = set.finalView()
+		}
+	}
+	return clusters
+})
+
+// clustersIn returns the input's clusters, and tells the pass if it has none.
+func clustersIn(pass *detectors.Pass) []*cluster {
+	clusters := survey(pass)
+	if len(clusters) == 0 {
+		pass.Unchecked("no _bucket rows, vshard log lines or console dumps")
+	}
+	return clusters
+}
+
+func (in *instance) isStorage() bool {
+	return in.ledger != nil || in.log.storage || in.dump.table != nil || in.dump.storage != nil
+}
+
+// key is the replicaset's UUID, or its name where the input has no UUID.
+func (r *replicaset) key() string { return cmp.Or(r.id, r.name) }
+
+// answersTo reports whether vshard might print the replicaset as id.
+func (r *replicaset) answersTo(id string) bool { return id != "" && (id == r.id || id == r.name) }
+
+// String names the replicaset for a reader.
+func (r *replicaset) String() string {
+	switch {
+	case r.name != "":
+		return "replicaset " + r.name
+	case r.id != "":
+		return "replicaset " + shortID(r.id)
+	default:
+		return "the replicaset of " + r.instances[0].Name
+	}
+}
+
+// holder names the replicaset by its master, if that is known.
+func (r *replicaset) holder() string {
+	switch {
+	case r.master != nil:
+		return r.master.Name
+	case r.key() == "":
+		return r.instances[0].Name
+	default:
+		return r.String()
+	}
+}
+
+func shortID(id string) string {
+	if vshard.IsUUID(id) {
+		return id[:8]
+	}
+	return id
+}
+
+// ledgers returns the instances that have xlogs or snapshots.
+func (r *replicaset) ledgers() []*instance {
+	return slices.DeleteFunc(slices.Clone(r.instances), func(in *instance) bool { return in.ledger == nil })
+}
+
+// member returns the instance with a replica id, or nil.
+func (r *replicaset) member(id timeline.ReplicaID) *instance {
+	for _, in := range r.instances {
+		if id != 0 && in.replicaID() == id {
+			return in
+		}
+	}
+	return nil
+}
+
+// named returns the replicaset that vshard prints as id, or nil.
+func (c *cluster) named(id string) *replicaset {
+	return first(c.sets, func(r *replicaset) bool { return r.answersTo(id) })
+}
+
+func (c *cluster) storages() (all []*instance) {
+	for _, set := range c.sets {
+		all = append(all, set.instances...)
+	}
+	return all
+}
+
+// String names the cluster by its replicasets or, lacking those, by its routers.
+func (c *cluster) String() string {
+	if storages := c.storages(); len(storages) > 0 {
+		return "the cluster of " + storages[0].Name
+	}
+	return "the cluster of " + c.routers[0].Name
+}
+
+// first returns the first item that matches, or the zero value.
+func first[T any](items []T, matches func(T) bool) (item T) {
+	if at := slices.IndexFunc(items, matches); at >= 0 {
+		item = items[at]
+	}
+	return item
+}

@@ -1,0 +1,186 @@
+package vshard
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/replforensics/replforensics/internal/bucket"
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// record is a change of _bucket as one replicaset's files show it: the
+// author's copy if that is in the input, or else the earliest replica's.
+type record struct {
+	*bucket.Change
+	in     *instance
+	before *bucket.Change // the change before it on the same instance; nil if there is none
+}
+
+// transfer is a bucket passing from one replicaset to another. The input may lack either end.
+type transfer struct {
+	bucket             vshard.BucketID
+	from, to           *replicaset // to is nil if the departure does not name it
+	departure, arrival *record
+	next               *transfer // that took the bucket on from to
+}
+
+// moment returns the best evidence of when the bucket left. A replica logs a
+// row late, so the arrival is nearer than a replica's copy of the departure.
+func (t *transfer) moment() timeline.Place {
+	if t.departure != nil && (t.departure.Own || t.arrival == nil || t.departure.At.Time < t.arrival.At.Time) {
+		return t.departure.At
+	}
+	return t.arrival.At
+}
+
+// path returns the transfers from t on, until the bucket rests or is sent back to where t began.
+func (t *transfer) path() (path []*transfer, returned bool) {
+	for step := t; step != nil && !slices.Contains(path, step); step = step.next {
+		if step != t && step.to == t.from {
+			return path, true
+		}
+		path = append(path, step)
+	}
+	return path, false
+}
+
+// records returns, by bucket, the replicaset's changes that match, each row once and oldest first.
+func (r *replicaset) records(matches func(*bucket.Change) bool) map[vshard.BucketID][]*record {
+	found := map[vshard.BucketID][]*record{}
+	for _, in := range r.ledgers() {
+		for _, id := range in.ledger.Buckets() {
+			changes := in.ledger.Changes(id)
+			for i, change := range changes {
+				if !matches(change) {
+					continue
+				}
+				copied := &record{Change: change, in: in}
+				if i > 0 {
+					copied.before = changes[i-1]
+				}
+				known := first(found[id], func(other *record) bool { return other.Row == change.Row })
+				switch {
+				case known == nil:
+					found[id] = append(found[id], copied)
+				case change.Own || !known.Own && change.At.Time < known.At.Time:
+					*known = *copied
+				}
+			}
+		}
+	}
+	for _, records := range found {
+		slices.SortStableFunc(records, func(a, b *record) int { return earlier(a.At, b.At) })
+	}
+	return found
+}
+
+// pairTransfers joins each departure with its arrival, and each arrival with the next departure.
+func (c *cluster) pairTransfers() {
+	type route struct {
+		bucket   vshard.BucketID
+		from, to *replicaset
+	}
+	departures, arrivals := map[route][]*record{}, map[route][]*record{}
+	routes := map[route]bool{}
+	for _, set := range c.sets {
+		for id, records := range set.records((*bucket.Change).Departs) {
+			for _, departure := range records {
+				key := route{id, set, c.named(departure.Peer)}
+				departures[key], routes[key] = append(departures[key], departure), true
+			}
+		}
+		for id, records := range set.records((*bucket.Change).Arrives) {
+			for _, arrival := range records {
+				if key := (route{id, c.named(arrival.From.Peer), set}); key.from != nil && key.from != set {
+					arrivals[key] = append(arrivals[key], arrival)
+					routes[key] = true
+				}
+			}
+		}
+	}
+	byBucket := map[vshard.BucketID][]*transfer{}
+	for key := range routes {
+		for _, t := range pair(departures[key], arrivals[key]) {
+			t.bucket, t.from, t.to = key.bucket, key.from, key.to
+			key.from.exits, byBucket[key.bucket] = append(key.from.exits, t), append(byBucket[key.bucket], t)
+		}
+	}
+	for _, set := range c.sets {
+		slices.SortFunc(set.exits, compareTransfers)
+	}
+	for _, transfers := range byBucket {
+		slices.SortFunc(transfers, compareTransfers)
+		for _, t := range transfers {
+			t.next = first(transfers, t.leadsTo)
+		}
+	}
+}
+
+func compareTransfers(a, b *transfer) int {
+	return cmp.Or(cmp.Compare(a.bucket, b.bucket), earlier(a.moment(), b.moment()), cmp.Compare(a.from.key(), b.from.key()))
+}
+
+// leadsTo reports whether next left the destination of t after t reached it.
+func (t *transfer) leadsTo(next *transfer) bool {
+	switch {
+	case next.from != t.to:
+		return false
+	case t.arrival != nil && next.departure != nil:
+		return next.departure.Seen.Covers(t.arrival.Row)
+	default:
+		return next.moment().Time > t.moment().Time
+	}
+}
+
+// pair matches the ends of the transfers of one bucket along one route: by
+// generation where there is one, in order if both sides have equally many,
+// and otherwise by time.
+func pair(departures, arrivals []*record) (transfers []*transfer) {
+	inOrder := len(departures) == len(arrivals)
+	paired := map[*record]bool{}
+	for i, departure := range departures {
+		t := &transfer{departure: departure}
+		for j, arrival := range arrivals {
+			switch {
+			case paired[arrival] || arrival.Generation != departure.Generation:
+			case departure.Generation > 0, inOrder && i == j,
+				!inOrder && nearest(departures, arrival) == departure && nearest(arrivals, departure) == arrival:
+				t.arrival = arrival
+			}
+		}
+		paired[t.arrival], transfers = true, append(transfers, t)
+	}
+	for _, arrival := range arrivals {
+		if !paired[arrival] {
+			transfers = append(transfers, &transfer{arrival: arrival})
+		}
+	}
+	return transfers
+}
+
+func nearest(records []*record, to *record) *record {
+	return slices.MinFunc(records, func(a, b *record) int {
+		return cmp.Compare(a.At.Time.Sub(to.At.Time).Abs(), b.At.Time.Sub(to.At.Time).Abs())
+	})
+}
+
+// neverArrived returns a row of the destination's master, and its lead over the
+// departure, if that master's files cover the time and show no arrival.
+func (t *transfer) neverArrived() (witness timeline.Place, margin lead) {
+	if t.arrival != nil || t.to == nil {
+		return witness, margin
+	}
+	for _, in := range t.to.ledgers() {
+		l := in.ledger
+		coversStart := l.FirstRow.At.Known() && t.to.cluster.lead(t.moment(), l.FirstRow.At).positive()
+		after := t.to.cluster.lead(l.LastOwn.At, t.moment())
+		state := l.Final(t.bucket).Status
+		if l.Unbroken && coversStart && after.positive() && state.Discarded() && after.by > margin.by {
+			witness, margin = l.LastOwn.At, after
+		}
+	}
+	return witness, margin
+}
+
+func earlier(a, b timeline.Place) int { return cmp.Compare(a.Time, b.Time) }
