@@ -77,7 +77,7 @@ func (d *doubling) citeFork(f *draft, o *overlap, h *harm) int {
 		return f.cite(h.firstOwn.At, claim, left, arrived, promoted)
 	}
 	role := f.citeRole(d.stale)
-	return cmp.Or(f.citeState(d.stale.last, o.bucket, stale+" still has it active", promoted, role), promoted)
+	return cmp.Or(f.cite(d.stale.last.place(o.bucket), stale+" still has it active", promoted, role), promoted)
 }
 
 // citePromotion cites the start of the stale master's term, if its log has that after the move.
@@ -106,11 +106,11 @@ func (d *doubling) citeStandoff(f *draft, o *overlap) int {
 		if status == vshard.Absent {
 			claim = fmt.Sprintf("%s, in the same replicaset as %s, no longer has bucket %d", old.Name, d.stale.Name, o.bucket)
 		}
-		gone = f.citeState(old.last, o.bucket, claim)
+		gone = f.cite(old.last.place(o.bucket), claim)
 	}
 	other := o.other.final
-	there := f.citeState(other, o.bucket, fmt.Sprintf("%s has %s active", other.in.Name, ids), f.citeRole(other.in), gone)
-	here := f.citeState(d.stale.set.final, o.bucket, fmt.Sprintf("%s has %s active too", d.stale.Name, phrase.Agree(d.count, "it", "them")), f.citeRole(d.stale), there)
+	there := f.cite(other.place(o.bucket), fmt.Sprintf("%s has %s active", other.in.Name, ids), f.citeRole(other.in), gone)
+	here := f.cite(d.stale.set.final.place(o.bucket), fmt.Sprintf("%s has %s active too", d.stale.Name, phrase.Agree(d.count, "it", "them")), f.citeRole(d.stale), there)
 	if o.witness.lead.positive() {
 		return f.cite(o.witness.at, d.stale.Name+" was master while both copies existed", here)
 	}
@@ -171,7 +171,7 @@ func (d *draft) citeTally(t *tally, bucketCount int) {
 		if i == len(t.masters)-1 {
 			claim += fmt.Sprintf(", which makes %d of %d", t.owned, bucketCount)
 		}
-		d.citeDump(master.dump.storage.at, fmt.Sprintf("bucket: active: %d", owned), claim)
+		d.cite(onLine(master.dump.storage.at, master.dump.counts().OwnedLine), claim)
 	}
 }
 

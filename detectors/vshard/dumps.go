@@ -33,10 +33,7 @@ func readDumps(pass *detectors.Pass, node *timeline.Node) (d dumps) {
 		switch payload := event.Payload.(type) {
 		case vshard.BucketTable:
 			if d.table == nil || !payload.Partial || !d.table.complete && len(payload.Buckets) >= len(d.table.buckets) {
-				d.table = &view{dumped: event.Place, complete: !payload.Partial, buckets: map[vshard.BucketID]vshard.Bucket{}}
-				for _, state := range payload.Buckets {
-					d.table.buckets[state.ID] = state
-				}
+				d.table = viewOfTable(payload, event.Place)
 			}
 		case vshard.StorageInfo:
 			d.storage = &cited[vshard.StorageInfo]{payload, event.Place}
@@ -54,6 +51,22 @@ func readDumps(pass *detectors.Pass, node *timeline.Node) (d dumps) {
 	return d
 }
 
+func viewOfTable(table vshard.BucketTable, at timeline.Place) *view {
+	v := &view{dumped: at, complete: !table.Partial, buckets: map[vshard.BucketID]vshard.Bucket{}, lines: map[vshard.BucketID]int{}}
+	for i, state := range table.Buckets {
+		v.buckets[state.ID], v.lines[state.ID] = state, table.Lines[i]
+	}
+	if len(table.Lines) > 0 {
+		v.dumped.Line = table.Lines[0]
+	}
+	return v
+}
+
+func onLine(at timeline.Place, line int) timeline.Place {
+	at.Line = line
+	return at
+}
+
 // role prefers vshard's word to the read-only flag, which a configuration may override.
 func (d *dumps) role() vshard.Role {
 	role, _ := d.roleAt()
@@ -63,9 +76,9 @@ func (d *dumps) role() vshard.Role {
 func (d *dumps) roleAt() (vshard.Role, timeline.Place) {
 	switch {
 	case d.storage != nil && d.storage.event.Role != vshard.NoRole:
-		return d.storage.event.Role, d.storage.at
+		return d.storage.event.Role, onLine(d.storage.at, d.storage.event.RoleLine)
 	case d.instance != nil:
-		return d.instance.event.Role, d.instance.at
+		return d.instance.event.Role, onLine(d.instance.at, d.instance.event.RoleLine)
 	default:
 		return vshard.NoRole, timeline.Place{}
 	}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/bucket"
@@ -32,38 +31,13 @@ func (d *draft) cite(at timeline.Place, claim string, because ...int) int {
 	return len(d.Steps)
 }
 
-// citeDump is cite for a console answer, of which the first line says nothing.
-func (d *draft) citeDump(at timeline.Place, quote, claim string, because ...int) int {
-	step := d.cite(at, claim, because...)
-	if step > 0 {
-		d.Steps[step-1].Text = quote
-	}
-	return step
-}
-
-// citeState cites a bucket's last state on an instance.
-func (d *draft) citeState(v *view, id vshard.BucketID, claim string, because ...int) int {
-	if !v.dumped.Known() {
-		return d.cite(v.place(id), claim, because...)
-	}
-	quote := fmt.Sprintf("no tuple for bucket %d among %d", id, len(v.buckets))
-	if state, ok := v.buckets[id]; ok {
-		quote = fmt.Sprintf("bucket %d: %s %s", id, state.Status, state.Peer)
-	}
-	return d.citeDump(v.dumped, strings.TrimSpace(quote), claim, because...)
-}
-
 // citeRole cites the dump in which an instance calls itself master, if there is one.
 func (d *draft) citeRole(in *instance) int {
 	role, at := in.dump.roleAt()
 	if role != vshard.Master {
 		return 0
 	}
-	quote := "ro: false"
-	if in.dump.storage != nil && at == in.dump.storage.at {
-		quote = "replication: status: master"
-	}
-	return d.citeDump(at, quote, in.Name+" is the master of "+in.set.String())
+	return d.cite(at, in.Name+" is the master of "+in.set.String())
 }
 
 func (d *draft) citeOutage(o *outage) int {

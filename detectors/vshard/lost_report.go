@@ -155,7 +155,7 @@ func (l *loss) citeFiles(f *draft) {
 	case o.keeper != nil && o.since.Known():
 		arrived = f.cite(o.since, fmt.Sprintf("bucket %d became active on %s", o.bucket, o.keeper.Name), left)
 	case o.keeper != nil:
-		arrived = f.citeState(o.keeper.last, o.bucket, fmt.Sprintf("%s, no longer master, has bucket %d active", o.keeper.Name, o.bucket))
+		arrived = f.cite(o.keeper.last.place(o.bucket), fmt.Sprintf("%s, no longer master, has bucket %d active", o.keeper.Name, o.bucket))
 	}
 	if o.since.Known() {
 		master := l.set.master
@@ -181,7 +181,7 @@ func (l *loss) citeAbsence(f *draft, o *orphan, because int) (last int) {
 		if len(f.Steps) < mastersCited || set == l.set {
 			claim := fmt.Sprintf("%s, the master of %s, does not own bucket %d", set.master.Name, set, o.bucket)
 			if at := set.final.place(o.bucket); at.Known() {
-				last = f.citeState(set.final, o.bucket, claim, because)
+				last = f.cite(set.final.place(o.bucket), claim, because)
 			} else {
 				last = f.cite(set.master.ledger.LastOwn.At, claim+" at the end of its files", because)
 			}

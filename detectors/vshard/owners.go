@@ -15,9 +15,10 @@ import (
 type view struct {
 	in       *instance
 	buckets  map[vshard.BucketID]vshard.Bucket
-	complete bool           // a bucket that it lacks is absent
-	dumped   timeline.Place // unknown if the view comes from the instance's files
-	moving   bool           // the instance's other dumps show buckets on the move
+	complete bool                    // a bucket that it lacks is absent
+	dumped   timeline.Place          // unknown if the view comes from the instance's files
+	lines    map[vshard.BucketID]int // of each bucket in the dump
+	moving   bool                    // the instance's other dumps show buckets on the move
 }
 
 // byMaster reports whether the view is that of its replicaset's master.
@@ -50,7 +51,7 @@ func (v *view) atRest() bool { return !v.moving && v.count(vshard.Status.InTrans
 // place returns where the view shows a bucket's state.
 func (v *view) place(id vshard.BucketID) timeline.Place {
 	if v.dumped.Known() {
-		return v.dumped
+		return onLine(v.dumped, cmp.Or(v.lines[id], v.dumped.Line))
 	}
 	if last := v.in.ledger.Last(id); last != nil {
 		return last.At

@@ -156,7 +156,7 @@ func (s *strays) cite(f *draft) {
 		f.cite(s.oldest.At, "this row of that bucket was written there afterwards", removed)
 	}
 	if owner := first(in.set.cluster.sets, func(set *replicaset) bool { return set.holds(id) }); owner != nil {
-		f.citeState(owner.final, id, fmt.Sprintf("routers look for bucket %d on %s", id, owner.holder()))
+		f.cite(owner.final.place(id), fmt.Sprintf("routers look for bucket %d on %s", id, owner.holder()))
 	}
 }
 

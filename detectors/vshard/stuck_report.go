@@ -93,7 +93,7 @@ func (s *stall) cite(f *draft) {
 	slices.SortStableFunc(s.ends, func(a, b *stalledEnd) int { return int(a.bucket.Status) - int(b.bucket.Status) })
 	var began int
 	for _, end := range s.ends {
-		began = f.citeState(end.view, end.bucket.ID,
+		began = f.cite(end.view.place(end.bucket.ID),
 			fmt.Sprintf("bucket %d is %s on %s, and that is its last state there", end.bucket.ID, end.bucket.Status, end.view.in.Name), began)
 	}
 	if run := s.blockage; run != nil {

@@ -7,10 +7,10 @@
 package console
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 
 	"github.com/replforensics/replforensics/internal/event/vshard"
@@ -30,36 +30,39 @@ var Documents = []*parsers.Document{{
 	},
 }}
 
-const statuses = `(?:active|pinned|readonly|sending|receiving|sent|garbage)`
-
-// landmark matches text that only the answers we read contain.
-var landmark = regexp.MustCompile(`[\[{]\s*\d+,\s*['"]` + statuses + `['"]` +
-	`|\b(?:replicasets|vclock)(?::| =) ?(?:\r?\n|[{\[])` +
-	`|\bstatus(?:: | = ")` + statuses + `"?,?\s+(?:id|destination|generation|ref_r[ow]|r[ow]_lock)\b` +
-	`|\bid(?::| =) \d+,?\s+status(?:: | = ")` + statuses)
-
-// sniff keeps logs away from the regular expression: they have no line that opens an answer.
-func sniff(head []byte) bool {
-	if slices.ContainsFunc(commands, func(command string) bool { return scan.Contains(head, command) }) {
-		return true
+// landmarks are words of which every answer that we read has one, unless it is empty.
+var landmarks = func() []string {
+	words := []string{"replicasets:", "replicasets =", "vclock:", "vclock ="}
+	for status := vshard.Active; status <= vshard.Garbage; status++ {
+		words = append(words, fmt.Sprintf("'%s'", status), fmt.Sprintf("%q", status), "status: "+status.String())
 	}
-	opens := scan.Contains(head, "---") || scan.Contains(head, "\n{") || scan.Contains(head, "\n- ") ||
-		scan.HasPrefix(head, "{") && !scan.HasPrefix(head, `{"`) || scan.HasPrefix(head, "- ")
-	return opens && landmark.Match(head)
+	return words
+}()
+
+func hasLandmark(text []byte) bool {
+	return slices.ContainsFunc(landmarks, func(word string) bool { return scan.Contains(text, word) })
 }
 
-var commands = []string{"> vshard.storage.", "> vshard.router.", "> box.space._bucket", "> box.info"}
+// sniff first looks for the start of an answer, which spares logs the search for landmarks.
+func sniff(head []byte) bool {
+	for line := range bytes.Lines(head) {
+		if text := bytes.TrimLeft(line, " \t"); opensYAML(text) || opensLua(text) {
+			return hasLandmark(head) || scan.Contains(head, "_bucket")
+		}
+	}
+	return false
+}
 
 func parse(r io.Reader, out parsers.Sink) error {
 	var writers writers
 	return splitAnswers(r, func(a *answer) {
-		if !landmark.Match(a.text) && !a.asksForBuckets() {
+		if !hasLandmark(a.text) && !a.asksForBuckets() {
 			return
 		}
 		result, err := a.decode()
 		if err != nil {
 			// Prose and other programs' YAML may hold a landmark by chance.
-			if a.fenced || a.command != "" || errors.Is(err, errLimit) {
+			if a.command != "" || a.fenced && opensYAML(bytes.TrimSpace(a.text)) || errors.Is(err, errLimit) {
 				out.Damage(a.line, fmt.Sprintf("console answer not read: %v", err))
 			}
 			return

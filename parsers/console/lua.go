@@ -15,14 +15,21 @@ var errLuaSyntax = errors.New("not a whole Lua table")
 // parseLua reads the first value of an answer in `\set output lua` mode into
 // the tree that its YAML twin would give. Escapes in strings stay as written.
 func parseLua(text []byte) (*yaml.Node, error) {
-	parser := luaParser{rest: text}
+	parser := luaParser{rest: text, line: 1}
 	return parser.value(0)
 }
 
-type luaParser struct{ rest []byte }
+type luaParser struct {
+	rest []byte
+	line int
+}
 
 func (p *luaParser) accept(token string) bool {
-	p.rest = bytes.TrimLeft(p.rest, " \t\r\n")
+	for ; len(p.rest) > 0 && p.rest[0] <= ' '; p.rest = p.rest[1:] {
+		if p.rest[0] == '\n' {
+			p.line++
+		}
+	}
 	if !scan.HasPrefix(p.rest, token) {
 		return false
 	}
@@ -43,7 +50,7 @@ func (p *luaParser) value(depth int) (*yaml.Node, error) {
 	if end <= 0 {
 		return nil, errLuaSyntax
 	}
-	word := &yaml.Node{Kind: yaml.ScalarNode, Value: string(p.rest[:end])}
+	word := &yaml.Node{Kind: yaml.ScalarNode, Value: string(p.rest[:end]), Line: p.line}
 	if word.Value == "nil" || word.Value == "box.NULL" {
 		word.Tag = "!!null"
 	}
@@ -59,7 +66,7 @@ func (p *luaParser) quoted() (*yaml.Node, error) {
 		case '"':
 			text := string(p.rest[:i])
 			p.rest = p.rest[i+1:]
-			return &yaml.Node{Kind: yaml.ScalarNode, Value: text}, nil
+			return &yaml.Node{Kind: yaml.ScalarNode, Value: text, Line: p.line}, nil
 		}
 	}
 	return nil, errLuaSyntax

@@ -37,9 +37,9 @@ func recognise(result value, a *answer) dump {
 	case counters.get("available_rw").present():
 		return readRouterInfo(result)
 	case result.get("replicasets").present() && counters.get("total").present():
-		return readStorageInfo(result)
+		return readStorageInfo(result, a)
 	case result.get("uuid").present() && result.get("vclock").present():
-		return readBoxInfo(result)
+		return readBoxInfo(result, a)
 	default:
 		return readBuckets(result, a)
 	}
@@ -62,7 +62,7 @@ func readBuckets(result value, a *answer) dump {
 			table.Partial = true
 			continue
 		}
-		table.Buckets = append(table.Buckets, bucket)
+		table.Buckets, table.Lines = append(table.Buckets, bucket), append(table.Lines, a.lineOf(status))
 	}
 	empty := a.asksForBuckets() && result.present() && !result.is(yaml.ScalarNode) && len(result.node.Content) == 0
 	if len(table.Buckets) == 0 && !empty {
@@ -117,9 +117,10 @@ func readRouterInfo(result value) dump {
 	return dump{shape: routerInfo, payload: info, identities: masters}
 }
 
-func readStorageInfo(result value) dump {
-	var info vshard.StorageInfo
-	switch result.get("replication").get("status").text() {
+func readStorageInfo(result value, a *answer) dump {
+	status := result.get("replication").get("status")
+	info := vshard.StorageInfo{RoleLine: a.lineOf(status)}
+	switch status.text() {
 	case "":
 	case "master":
 		info.Role = vshard.Master
@@ -133,6 +134,7 @@ func readStorageInfo(result value) dump {
 			InTransfer: counters.get("readonly").count() + counters.get("sending").count() + counters.get("receiving").count(),
 			Sent:       counters.get("garbage").count(),
 			Total:      counters.get("total").count(),
+			OwnedLine:  a.lineOf(counters.get("active")),
 		}
 	}
 	var identities []timeline.Identity
@@ -156,7 +158,7 @@ func readStorageInfo(result value) dump {
 }
 
 // A storage raises these alerts only about its own replicaset.
-var alertSubject = regexp.MustCompile(`(?:Master of|no active replicas in|not configured for) replicaset (\S+)`)
+var alertSubject = regexp.MustCompile(`(?:Master\s+of|replicas\s+in|configured\s+for)\s+replicaset\s+(\S+)`)
 
 func ownReplicaset(result value, address string, sets []vshard.Replicaset) string {
 	var named string
@@ -173,8 +175,8 @@ func ownReplicaset(result value, address string, sets []vshard.Replicaset) strin
 	return ""
 }
 
-func readBoxInfo(result value) dump {
-	var info vshard.InstanceInfo
+func readBoxInfo(result value, a *answer) dump {
+	info := vshard.InstanceInfo{RoleLine: a.lineOf(result.get("ro"))}
 	switch result.get("ro").text() {
 	case "false":
 		info.Role = vshard.Master

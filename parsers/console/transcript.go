@@ -23,6 +23,18 @@ type answer struct {
 	tooLong bool
 }
 
+// lineOf returns the line of the file on which a value stands.
+func (a *answer) lineOf(v value) int {
+	switch {
+	case v.node == nil:
+		return a.line
+	case a.fenced:
+		return a.line + v.node.Line
+	default:
+		return a.line + v.node.Line - 1
+	}
+}
+
 func (a *answer) asksForBuckets() bool {
 	return strings.Contains(a.command, "_bucket") || strings.Contains(a.command, "buckets_info")
 }
@@ -80,13 +92,19 @@ func (s *splitter) takeLast(number int, line []byte) {
 func (s *splitter) take(number int, line []byte) {
 	text := bytes.TrimLeft(line, " \t")
 	indent := len(line) - len(text)
-	if len(text) == 0 || s.open != nil && s.continues(line, text, indent) {
+	if len(text) == 0 {
+		if s.open != nil {
+			s.add(nil) // keeps the answer's lines in step with the file's
+		}
+		return
+	}
+	if s.open != nil && s.continues(line, text, indent) {
 		return
 	}
 	s.finish(false)
 	fenced := string(text) == "---"
-	lua := text[0] == '{' && !scan.HasPrefix(text, `{"`)
-	if !fenced && !lua && !scan.HasPrefix(text, "- ") {
+	lua := opensLua(text)
+	if !fenced && !lua && !opensYAML(text) {
 		if command, ok := s.session.follow(text); ok {
 			s.command = command
 		}
@@ -98,6 +116,12 @@ func (s *splitter) take(number int, line []byte) {
 		s.continues(line, text, indent)
 	}
 }
+
+// opensYAML reports whether a line starts an item of the list of a command's results.
+func opensYAML(text []byte) bool { return scan.HasPrefix(text, "- ") }
+
+// opensLua reports whether a line starts a table, and no object of a JSON log.
+func opensLua(text []byte) bool { return scan.HasPrefix(text, "{") && !scan.HasPrefix(text, `{"`) }
 
 // continues gives a line to the open answer, if it belongs there.
 func (s *splitter) continues(line, text []byte, indent int) bool {
@@ -112,7 +136,7 @@ func (s *splitter) continues(line, text []byte, indent int) bool {
 		}
 	case indent <= s.indent && string(text) == "...":
 		s.finish(true)
-	case indent > s.indent || indent == s.indent && scan.HasPrefix(text, "- "):
+	case indent > s.indent || indent == s.indent && opensYAML(text):
 		s.add(line[s.indent:])
 	default:
 		return false
@@ -121,12 +145,9 @@ func (s *splitter) continues(line, text []byte, indent int) bool {
 }
 
 func (s *splitter) add(line []byte) {
-	if len(s.open.text)+len(line) > maxAnswerBytes {
-		s.open.tooLong = true
-		line = line[:max(0, maxAnswerBytes-len(s.open.text))]
-	}
-	if len(line) > 0 {
-		s.open.text = append(append(s.open.text, line...), '\n')
+	room := maxAnswerBytes - len(s.open.text)
+	if s.open.tooLong = s.open.tooLong || len(line) >= room; room > 0 {
+		s.open.text = append(append(s.open.text, line[:min(len(line), room)]...), '\n')
 	}
 }
 

@@ -16,6 +16,7 @@ const (
 type BucketTable struct {
 	Buckets []Bucket `json:"buckets"`
 	Partial bool     `json:"partial"` // filtered, limited or cut short
+	Lines   []int    `json:"-"`       // in the file, of each bucket
 }
 
 // BucketCounts are the counters of vshard.storage.info().
@@ -24,6 +25,7 @@ type BucketCounts struct {
 	InTransfer int `json:"in_transfer"` // readonly, sending and receiving
 	Sent       int `json:"sent"`
 	Total      int `json:"total"`
+	OwnedLine  int `json:"-"` // in the file
 }
 
 // Replicaset is one entry of a cluster's configuration.
@@ -36,6 +38,7 @@ type Replicaset struct {
 // StorageInfo is the output of vshard.storage.info().
 type StorageInfo struct {
 	Role        Role          `json:"role,omitempty"`
+	RoleLine    int           `json:"-"`                                  // in the file
 	Replicaset  string        `json:"replicaset,omitempty" redact:"host"` // its own, if the dump reveals it
 	Counts      *BucketCounts `json:"counts,omitempty"`
 	Replicasets []Replicaset  `json:"replicasets"`
@@ -50,8 +53,9 @@ type RouterInfo struct {
 
 // InstanceInfo is the output of box.info.
 type InstanceInfo struct {
-	Role   Role            `json:"role,omitempty"` // by the read-only flag
-	VClock timeline.VClock `json:"vclock"`
+	Role     Role            `json:"role,omitempty"` // by the read-only flag
+	RoleLine int             `json:"-"`              // in the file
+	VClock   timeline.VClock `json:"vclock"`
 }
 
 // Kind implements timeline.Payload.
