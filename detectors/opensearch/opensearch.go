@@ -1,7 +1,31 @@
-// Package opensearch holds the opensearch signatures.
+// Package opensearch holds the signatures of OpenSearch's segment replication.
+//
+// Under segment replication a replica copies its primary's files, so one
+// segment name must mean the same bytes on every copy. The signatures share one
+// reading of the input: for each shard of each cluster, the faults that were
+// logged and the history of its primary.
 package opensearch
 
-import "github.com/replforensics/replforensics/detectors"
+import (
+	"time"
+
+	"github.com/replforensics/replforensics/detectors"
+)
 
 // Detectors lists the signatures.
-var Detectors []*detectors.Detector
+var Detectors = []*detectors.Detector{
+	segmentConflict,
+	failoverSegmentConflict,
+	segmentMismatch,
+	oldPrimaryCall,
+	replicaStuckStale,
+}
+
+const (
+	// allowedSkew is how far the clocks of two nodes may be off after correction.
+	allowedSkew = 5 * time.Second
+	// causeWindow is how long after a change of primary a fault is still put down to it.
+	causeWindow = 15 * time.Minute
+	// aftermath is how long the immediate effects of an event take to be logged.
+	aftermath = time.Minute
+)

@@ -1,0 +1,168 @@
+package opensearch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// proof says how well the input shows a change of primary.
+type proof uint8
+
+const (
+	unseen   proof = iota
+	hinted         // the signs fit another story too
+	inferred       // it follows from what the nodes did, and from no promotion being logged
+	stated
+)
+
+// change is a shard getting another primary: by a hand-off, which keeps the
+// primary term, or by the promotion of a replica, which raises it.
+type change struct {
+	promotion bool
+	proof     proof
+	from, to  string // either may be unknown
+	term      int64  // of a promotion, if known
+
+	at    timeline.Place // it has no time if only a listing shows the change
+	since timeline.Time  // the earliest that it can have happened
+
+	corroborated bool             // an inferred hand-off has a hint besides
+	before       []detectors.Step // evidence that comes before at
+	after        []detectors.Step
+	claim        string // what at shows, for a hand-off
+}
+
+func (c *change) isDated() bool { return c.at.Time.Known() }
+
+func (c *change) noun() string {
+	if c.promotion {
+		return "promotion"
+	}
+	return "hand-off"
+}
+
+// route is " from a to b", less what is unknown.
+func (c *change) route() (route string) {
+	if c.from != "" {
+		route = " from " + c.from
+	}
+	if c.to != "" {
+		route += " to " + c.to
+	}
+	return route
+}
+
+// act is a node doing what only a primary does.
+type act struct {
+	mention
+	began   timeline.Time // it was primary then; at is when it finished
+	builds  string        // the target, if the act is a recovery
+	hearsay bool          // a replica took the node for its primary, which may be old news
+}
+
+func byTime(a, b mention) int { return cmp.Compare(a.at.Time, b.at.Time) }
+
+// tracePrimary works out the changes of primary.
+func (s *shard) tracePrimary() {
+	s.acts = slices.DeleteFunc(s.acts, func(a act) bool { return !a.at.Time.Known() || a.node == "" })
+	slices.SortStableFunc(s.acts, func(a, b act) int { return byTime(a.mention, b.mention) })
+	slices.SortStableFunc(s.recoveries, func(a, b *recovery) int { return cmp.Compare(a.at.Time, b.at.Time) })
+	s.joinPromotions()
+	s.changes = slices.Concat(s.handOffs(), s.promotions)
+	slices.SortStableFunc(s.changes, func(a, b *change) int { return cmp.Compare(a.at.Time, b.at.Time) })
+	for _, c := range s.changes {
+		if c.promotion && c.isDated() {
+			s.nameNewPrimary(c)
+			s.nameOldPrimary(c)
+		}
+	}
+}
+
+// actsAfter returns the acts that ended after a time.
+func (s *shard) actsAfter(t timeline.Time) []act {
+	first, _ := slices.BinarySearchFunc(s.acts, t+1, func(a act, t timeline.Time) int { return cmp.Compare(a.at.Time, t) })
+	return s.acts[first:]
+}
+
+// listedPrimary returns the primary, if all listings agree on it.
+func (s *shard) listedPrimary() (mention, bool) {
+	if len(s.listedPrimaries) == 0 {
+		return mention{}, false
+	}
+	first := s.listedPrimaries[0]
+	return first, !slices.ContainsFunc(s.listedPrimaries, func(m mention) bool { return m.node != first.node })
+}
+
+func (a act) claim() string {
+	switch {
+	case a.hearsay:
+		return fmt.Sprintf("a replica copies from %s, so that node is the primary by now", a.node)
+	case a.builds != "":
+		return fmt.Sprintf("%s builds a copy on %s, so it is the primary by now", a.node, a.builds)
+	}
+	return a.node + " acts as the primary"
+}
+
+// claimOf says what the record of a change shows.
+func (s *shard) claimOf(c *change) string {
+	if !c.promotion {
+		return c.claim
+	}
+	claim := fmt.Sprintf("a replica of %s was promoted to primary", s.Label())
+	if c.to != "" {
+		claim = fmt.Sprintf("the replica of %s on %s was promoted to primary", s.Label(), c.to)
+	}
+	if c.term != 0 {
+		claim += fmt.Sprintf(", for term %d", c.term)
+	}
+	return claim
+}
+
+// states shows who was primary before and after a change.
+func (s *shard) states(c *change) (states []detectors.State) {
+	if c == nil || !c.isDated() {
+		return nil
+	}
+	var from, to timeline.Time
+	position := slices.Index(s.changes, c)
+	if position > 0 {
+		from = s.changes[position-1].at.Time
+	}
+	if position+1 < len(s.changes) {
+		to = s.changes[position+1].at.Time
+	}
+	if c.from != "" {
+		states = append(states, s.primaryState(c.from, from, c.at.Time))
+	}
+	if c.to != "" {
+		states = append(states, s.primaryState(c.to, c.at.Time, to))
+	}
+	return states
+}
+
+// stateAt shows who was primary at a time, if that is known.
+func (s *shard) stateAt(t timeline.Time) []detectors.State {
+	var since act
+	for _, a := range s.acts {
+		if a.at.Time <= t && a.node != since.node {
+			since = a
+		}
+	}
+	for _, c := range slices.Backward(s.changes) {
+		if c.proof > hinted && c.at.Time <= t && c.at.Time >= since.at.Time {
+			return s.states(c)
+		}
+	}
+	if since.node == "" {
+		return nil
+	}
+	return []detectors.State{s.primaryState(since.node, since.at.Time, t)}
+}
+
+func (s *shard) primaryState(node string, from, to timeline.Time) detectors.State {
+	return detectors.State{Node: s.cluster.reportName(node), Label: "primary of " + s.Label(), From: from, To: to}
+}

@@ -1,0 +1,204 @@
+package opensearch
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	event "github.com/replforensics/replforensics/internal/event/opensearch"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// cluster is what the input tells of one cluster. Within it a node goes by its
+// node.name, since not every node that is mentioned has a log in the input.
+type cluster struct {
+	key, name string
+	servers   []*timeline.Node
+	observers []*timeline.Node
+	logs      map[string]*timeline.Node // by name
+	members   map[string]bool           // every name that is mentioned
+	names     map[string]string         // by node id
+
+	shards  map[event.ShardID]*shard
+	ordered []*shard
+	indices map[string]*index
+
+	removals   []mention // of nodes from the cluster
+	restarts   []mention
+	throttling map[string]timeline.Place // the first rejected write, by id of the lagging copy
+}
+
+// mention is a record about a node.
+type mention struct {
+	node string
+	at   timeline.Place
+}
+
+// index is what is known of an index as a whole.
+type index struct {
+	bySegments, byDocuments timeline.Place // what shows the replication type
+	creations, deletions    []timeline.Place
+}
+
+// clustersOf reads the input once for all signatures.
+var clustersOf = detectors.Shared(func(pass *detectors.Pass) (clusters []*cluster) {
+	byKey := map[string]*cluster{}
+	for _, node := range pass.Nodes(timeline.OpenSearch) {
+		if byKey[node.Cluster] == nil {
+			byKey[node.Cluster] = newCluster(node)
+			clusters = append(clusters, byKey[node.Cluster])
+		}
+		byKey[node.Cluster].add(node)
+	}
+	for _, c := range clusters {
+		c.read(pass)
+		c.ordered = slices.SortedFunc(maps.Values(c.shards), func(a, b *shard) int { return event.CompareShards(a.ShardID, b.ShardID) })
+		for _, s := range c.ordered {
+			s.tracePrimary()
+			s.explainConflicts()
+		}
+	}
+	return clusters
+})
+
+func newCluster(node *timeline.Node) *cluster {
+	return &cluster{
+		key: node.Cluster, name: node.ClusterName,
+		logs: map[string]*timeline.Node{}, members: map[string]bool{}, names: map[string]string{},
+		shards: map[event.ShardID]*shard{}, indices: map[string]*index{}, throttling: map[string]timeline.Place{},
+	}
+}
+
+func (c *cluster) add(node *timeline.Node) {
+	if node.Observer {
+		c.observers = append(c.observers, node)
+	} else {
+		c.servers = append(c.servers, node)
+	}
+	for _, stream := range node.Streams {
+		if stream.Writer != "" {
+			c.logs[stream.Writer], c.members[stream.Writer] = node, true
+		}
+		for _, identity := range stream.Identities {
+			if !identity.Peer {
+				identity.Name = stream.Writer
+			}
+			if identity.Name != "" {
+				c.members[identity.Name] = true
+				c.names[identity.ID] = identity.Name
+			}
+		}
+	}
+	delete(c.names, "")
+}
+
+func (c *cluster) shard(id event.ShardID) *shard {
+	if c.shards[id] == nil {
+		c.shards[id] = &shard{ShardID: id, cluster: c, index: c.index(id.Index), replicas: map[string]*replica{}}
+	}
+	return c.shards[id]
+}
+
+func (c *cluster) index(name string) *index {
+	if c.indices[name] == nil {
+		c.indices[name] = &index{}
+	}
+	return c.indices[name]
+}
+
+// label names the cluster in a sentence.
+func (c *cluster) label() string {
+	if c.name != "" {
+		return "cluster " + c.name
+	}
+	if len(c.members) > 0 {
+		return "the cluster of " + slices.Min(slices.Collect(maps.Keys(c.members)))
+	}
+	return "an unnamed cluster"
+}
+
+// reportNames turns node names into those of the report, which tell namesakes
+// in two clusters apart. It leaves out the unknown and the repeated.
+func (c *cluster) reportNames(names ...string) (unique []string) {
+	for _, name := range names {
+		if name = c.reportName(name); name != "" && !slices.Contains(unique, name) {
+			unique = append(unique, name)
+		}
+	}
+	return unique
+}
+
+func (c *cluster) reportName(name string) string {
+	if node := c.logs[name]; node != nil {
+		return node.Name
+	}
+	return name
+}
+
+// versionAt returns the release that a node ran at a time, or failing that another node's.
+func (c *cluster) versionAt(name string, at timeline.Time) (version string) {
+	if node := c.logs[name]; node != nil {
+		var since timeline.Time
+		for _, stream := range node.Streams {
+			first := node.Clock.Place(stream.First)
+			for _, identity := range stream.Identities {
+				if !identity.Peer && identity.Version != "" && since <= first && first <= at {
+					version, since = identity.Version, first
+				}
+			}
+		}
+		version = cmp.Or(version, node.Version)
+	}
+	for _, node := range slices.Concat(c.servers, c.observers) {
+		version = cmp.Or(version, node.Version)
+	}
+	return version
+}
+
+// usesSegments reports whether the index is known to use segment replication.
+func (i *index) usesSegments() bool { return i.bySegments.Known() && !i.byDocuments.Known() }
+
+// usesDocuments reports whether the index is known to use document replication.
+func (i *index) usesDocuments() bool { return i.byDocuments.Known() && !i.bySegments.Known() }
+
+// replacedBetween reports whether the name may stand for two indices at two times.
+func (i *index) replacedBetween(from, to timeline.Time) bool {
+	return slices.ContainsFunc(slices.Concat(i.creations, i.deletions), func(at timeline.Place) bool { return from < at.Time && at.Time < to })
+}
+
+// shard is what the input tells of one shard.
+type shard struct {
+	event.ShardID
+	cluster *cluster
+	index   *index
+
+	conflicts, rejections, refusals, lagFailures episodes
+	otherFailures                                []mention
+
+	recoveries []*recovery
+	acts       []act
+	promotions []*change // one for each record, until they are joined
+	replicas   map[string]*replica
+
+	listedPrimaries  []mention
+	listedMoves      []listedRecovery
+	listedRecoveries []listedRecovery
+	listedLags       []timeline.Event
+	listing          *listing // the most telling one, if it differs or the shard has a fault
+	listedAlike      bool     // some listing compares copies and finds no clash
+
+	changes   []*change // of primary, oldest first; the undated come before all others
+	incidents []*incident
+}
+
+func (s *shard) hasFault() bool {
+	return len(s.conflicts)+len(s.rejections)+len(s.refusals)+len(s.lagFailures) > 0
+}
+
+// keepFirst sets a place unless it is set.
+func keepFirst(kept *timeline.Place, at timeline.Place) {
+	if !kept.Known() {
+		*kept = at
+	}
+}

@@ -1,0 +1,131 @@
+package opensearch
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/phrase"
+)
+
+// finding tells what the three signatures of a logged conflict have in common.
+// It leaves the title and the advice on the cause to them.
+func (in *incident) finding(detector string) detectors.Finding {
+	s, at := in.shard, in.first.Time
+	known := facts{Replica: in.replica, Segments: in.segments}
+	if in.cause != nil {
+		known.OldPrimary, known.NewPrimary = in.cause.from, in.cause.to
+	}
+	rebuilt := s.rebuildAfter(in.replica, at, false)
+	if rebuilt != nil {
+		known.RebuiltOn = rebuilt.to
+	}
+	f := s.newFinding(detector, known, in.copyKey(), in.ordinal)
+	f.Steps, f.Picture, f.Impact = in.steps(rebuilt), in.picture(rebuilt), in.impact(rebuilt)
+	f.Actions = []string{keepPrimary}
+	if rebuilt == nil {
+		f.Actions = append(f.Actions, "Check in _cat/shards that the replica was rebuilt. "+retryFailed)
+	}
+	if in.cause == nil {
+		f.States = s.stateAt(at)
+		return f
+	}
+
+	f.Caveats = clockCaveat(in.cause, "conflict", in.first)
+	f.States = slices.Concat(s.states(in.cause), s.faultyState(in.replica, "replica with the old primary's segments", in.cause.at.Time, at))
+	if in.doubt != "" {
+		f.Verdict = detectors.Suspected
+		f.Caveats = append([]string{"The conflict is proved, its cause is not. " + in.doubt}, f.Caveats...)
+		f.ToConfirm = s.toConfirmChange()
+	}
+	return f
+}
+
+func (s *shard) toConfirmChange() []string {
+	return []string{
+		fmt.Sprintf("GET %s/_recovery, before the primary moves again: it tells a relocation from a promotion, and has the time", s.Index),
+		"the whole logs of the old primary, the new primary and the replica, from the last change of primary on",
+	}
+}
+
+func (in *incident) impact(rebuilt *recovery) string {
+	impact := fmt.Sprintf("%s held other bytes than its primary under the same %s.", sentence(in.copyLabel(in.shard)), namesOf(in.segments))
+	if in.cause != nil && in.doubt == "" {
+		impact += " Its searches missed newer writes from the " + in.cause.noun() + " on."
+	}
+	switch {
+	case rebuilt != nil:
+		impact += fmt.Sprintf(" It was failed, and a new replica was ready on %s %s later.", rebuilt.to, roughly(rebuilt.at.Time.Sub(in.first.Time)))
+	case in.failedAt().Known():
+		impact += " It was failed, and the input does not show it rebuilt."
+	default:
+		impact += " OpenSearch fails such a copy and builds it anew; the input does not show that."
+	}
+	return impact + " This fault loses no acknowledged write."
+}
+
+func namesOf(segments []string) string {
+	if len(segments) == 0 {
+		return "segment names"
+	}
+	return fmt.Sprintf("%s: %s", phrase.Agree(len(segments), "segment name", "segment names"), phrase.Some(segments, 8))
+}
+
+func (in *incident) steps(rebuilt *recovery) evidence {
+	var steps evidence
+	s := in.shard
+	if in.cause == nil {
+		stayed := in.primaryStayed()
+		if in.cleared != nil && in.inStep.At != in.cleared.at {
+			steps.add(in.cleared.at, s.claimOf(in.cleared))
+		}
+		if stayed.At != in.inStep.At {
+			steps.add(stayed.At, stayed.Claim)
+		}
+		steps.add(in.inStep.At, in.inStep.Claim)
+	}
+	changed, later := steps.addChange(s, in.cause, in.first.Time)
+	if r := s.replicas[in.replica]; r != nil && in.cause != nil {
+		if i := slices.IndexFunc(r.setbacks, func(b setback) bool { return s.handOffBehind(in.replica, b) == in.cause }); i >= 0 {
+			changed = steps.add(r.setbacks[i].offered.at, r.setbacks[i].claim(in.replica), changed)
+		}
+	}
+	found := steps.add(in.first, fmt.Sprintf("%s has its own %s, unlike the primary's", in.copyLabel(s), segmentList(in.segments)), changed)
+	if failed := in.failedAt(); failed != in.first {
+		found = max(found, steps.add(failed, "the replica was failed", found))
+	}
+	if in.last.Time.Sub(in.first.Time) > episodeGap {
+		steps.add(in.last, "the conflict was still being logged "+roughly(in.last.Time.Sub(in.first.Time))+" later", found)
+	}
+	steps = append(steps, later...)
+	steps.addRebuild(rebuilt, found)
+	return steps
+}
+
+// primaryStayed returns a step if the logs rule out a change of primary since
+// the replica was last in step, and the zero value if they are too short.
+func (in *incident) primaryStayed() detectors.Step {
+	s, at := in.shard, in.first.Time
+	if in.replica == "" || !at.Known() {
+		return detectors.Step{}
+	}
+	var built *recovery
+	for _, r := range s.recoveries {
+		if r.to == in.replica && r.at.Time.Known() && r.at.Time < at {
+			built = r
+		}
+	}
+	if built == nil || !s.cluster.covers(built.from, built.at.Time, at) || !s.cluster.covers(in.replica, built.at.Time, at) {
+		return detectors.Step{}
+	}
+	// The same node must be the next to act after the conflict, and no other in between.
+	for _, a := range s.actsAfter(built.at.Time) {
+		if a.node != built.from {
+			break
+		}
+		if a.began > at.Add(-allowedSkew) {
+			return detectors.Step{Claim: fmt.Sprintf("%s built the replica, and its log shows that it stayed primary until after the conflict", built.from), At: built.at}
+		}
+	}
+	return detectors.Step{}
+}

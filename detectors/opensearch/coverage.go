@@ -1,0 +1,86 @@
+package opensearch
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	event "github.com/replforensics/replforensics/internal/event/opensearch"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// period returns the times of a node's first and last record in its server log.
+func period(node *timeline.Node) (first, last timeline.Time) {
+	serverLog := *node
+	serverLog.Streams = slices.DeleteFunc(slices.Clone(node.Streams), func(s *timeline.Stream) bool { return s.Format == event.SideLog })
+	return serverLog.Covered()
+}
+
+// covers reports whether a node's log would show what the node logged in a period.
+func (c *cluster) covers(name string, from, to timeline.Time) bool {
+	node := c.logs[name]
+	if node == nil || node.Damaged() {
+		return false
+	}
+	first, last := period(node)
+	return first.Known() && first <= from && to <= last
+}
+
+// lastLogged returns the time of the cluster's last record.
+func (c *cluster) lastLogged() (latest timeline.Time) {
+	for _, node := range c.servers {
+		_, last := period(node)
+		latest = max(latest, last)
+	}
+	return latest
+}
+
+var shardActivity = slices.Concat(shardKinds, roundKinds, kindsOf(event.RoundFailed{}))
+
+// reportCoverage says how far the cluster's logs could have shown a fault that
+// a replica logs at the default level.
+func (c *cluster) reportCoverage(pass *detectors.Pass) {
+	var logged, damaged []string
+	var activity int64
+	for _, node := range c.servers {
+		if first, _ := period(node); first.Known() {
+			logged = append(logged, node.Name)
+		}
+		if node.Damaged() {
+			damaged = append(damaged, node.Name)
+		}
+		activity += node.Count(shardActivity...)
+	}
+	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(c.members)), func(name string) bool {
+		return c.logs[name] != nil && slices.Contains(logged, c.logs[name].Name)
+	})
+	switch {
+	case len(logged) == 0:
+		pass.Unchecked("%s: no server log with times", c.label())
+		return
+	case activity == 0:
+		pass.Unchecked("%s: the logs say nothing about the recovery or replication of any shard", c.label())
+		return
+	}
+	pass.Checked("%s: the %s of %s", c.label(), phrase.Agree(len(logged), "log", "logs"), phrase.Some(logged, 5))
+	if len(missing) > 0 {
+		pass.Unchecked("%s: no log of %s", c.label(), phrase.Some(missing, 5))
+	}
+	if len(damaged) > 0 {
+		pass.Unchecked("%s: part of the log of %s could not be read", c.label(), phrase.Some(damaged, 5))
+	}
+}
+
+// reportUnexplained keeps a signature from passing as clear while a conflict's cause is open.
+func (c *cluster) reportUnexplained(pass *detectors.Pass) {
+	var open []string
+	for _, s := range c.ordered {
+		if slices.ContainsFunc(s.incidents, func(in *incident) bool { return in.cause == nil && !in.primaryStayed().At.Known() }) {
+			open = append(open, s.Label())
+		}
+	}
+	if len(open) > 0 {
+		pass.Unchecked("%s: the input does not show what came before the conflict on %s", c.label(), phrase.Some(open, 3))
+	}
+}

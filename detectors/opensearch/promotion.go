@@ -1,0 +1,116 @@
+package opensearch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+)
+
+func (s *shard) addPromotion(sign *change) {
+	sign.promotion, sign.proof, sign.since = true, stated, cmp.Or(sign.since, sign.at.Time)
+	s.promotions = append(s.promotions, sign)
+}
+
+// joinPromotions makes one change of all that the nodes logged about one promotion.
+func (s *shard) joinPromotions() {
+	slices.SortStableFunc(s.promotions, func(a, b *change) int { return cmp.Compare(a.at.Time, b.at.Time) })
+	var joined []*change
+	for _, sign := range s.promotions {
+		known := s.promotionToldBy(sign, joined)
+		if known == nil {
+			joined = append(joined, sign)
+			continue
+		}
+		if known.to == "" && sign.to != "" {
+			known.after = append(known.after, detectors.Step{Claim: sign.to + " is the promoted copy", At: sign.at})
+		}
+		known.to, known.term = cmp.Or(known.to, sign.to), cmp.Or(known.term, sign.term)
+		known.since = min(known.at.Time, max(known.since, sign.since))
+	}
+	s.promotions = joined
+}
+
+func (s *shard) promotionToldBy(sign *change, known []*change) *change {
+	for i, c := range slices.Backward(known) {
+		switch {
+		case s.index.replacedBetween(c.at.Time, sign.at.Time):
+			return nil
+		case c.term != 0 && c.term == sign.term:
+			return c
+		case i < len(known)-1, c.term != 0 && sign.term != 0, c.to != "" && sign.to != "" && c.to != sign.to:
+		case sign.at.Time.Sub(c.at.Time) <= aftermath, sign.since <= c.at.Time:
+			return c
+		}
+	}
+	return nil
+}
+
+func (s *shard) nameNewPrimary(c *change) {
+	if c.to != "" {
+		return
+	}
+	next := s.changes[slices.Index(s.changes, c)+1:]
+	for _, a := range s.actsAfter(c.at.Time) {
+		if len(next) > 0 && a.at.Time > next[0].at.Time {
+			return
+		}
+		if !a.hearsay || a.node != s.lastPrimary(c).node {
+			c.to = a.node
+			c.after = append(c.after, detectors.Step{Claim: a.claim(), At: a.at})
+			return
+		}
+	}
+	if listed, ok := s.listedPrimary(); ok && len(next) == 0 && listed.node != s.lastPrimary(c).node {
+		c.to = listed.node
+		c.after = append(c.after, detectors.Step{Claim: listed.node + " is listed as the primary", At: listed.at})
+	}
+}
+
+// nameOldPrimary takes the last known primary, unless that may have handed
+// over to the very node that was lost.
+func (s *shard) nameOldPrimary(c *change) {
+	last := s.lastPrimary(c)
+	var lost []mention
+	for _, removal := range s.cluster.removals {
+		if ahead := c.at.Time.Sub(removal.at.Time); -allowedSkew <= ahead && ahead <= aftermath && removal.node != c.to {
+			lost = append(lost, removal)
+		}
+	}
+	slices.SortStableFunc(lost, byTime)
+	old := slices.IndexFunc(lost, func(m mention) bool { return m.node == last.node })
+	if old < 0 {
+		old = slices.IndexFunc(lost, func(m mention) bool { return m.node == last.builds })
+	}
+	if old < 0 && last.node == "" && len(lost) > 0 && !slices.ContainsFunc(lost, func(m mention) bool { return m.node != lost[0].node }) {
+		old = 0
+	}
+	if c.from = last.node; old >= 0 {
+		c.from = lost[old].node
+	}
+	if last.node != "" && c.from == last.node {
+		c.before = append(c.before, detectors.Step{Claim: fmt.Sprintf("%s held the primary of %s", c.from, s.Label()), At: last.at})
+	}
+	if old >= 0 {
+		c.before = append(c.before, detectors.Step{Claim: c.from + " left the cluster", At: lost[old].at})
+	}
+}
+
+// lastPrimary returns the latest sign, before a promotion, of another node being primary.
+func (s *shard) lastPrimary(c *change) (last act) {
+	for _, a := range s.acts {
+		if a.at.Time < c.at.Time && (a.node != c.to || c.at.Time.Sub(a.at.Time) > allowedSkew) {
+			last = a
+		}
+	}
+	for _, earlier := range s.changes[:slices.Index(s.changes, c)] {
+		if earlier.proof > hinted && earlier.at.Time.Add(allowedSkew) >= last.at.Time && (earlier.to != last.node || earlier.at.Time > last.at.Time) {
+			last = act{mention: mention{earlier.to, earlier.at}}
+		}
+	}
+	if last.node == c.to {
+		return act{}
+	}
+	return last
+}

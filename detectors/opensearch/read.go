@@ -1,0 +1,224 @@
+package opensearch
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	event "github.com/replforensics/replforensics/internal/event/opensearch"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+func kindsOf(payloads ...timeline.Payload) (kinds []timeline.Kind) {
+	for _, payload := range payloads {
+		kinds = append(kinds, payload.Kind())
+	}
+	return kinds
+}
+
+var (
+	clusterKinds = kindsOf(event.NodeStarted{}, event.NodeStopping{}, event.MembersChanged{}, event.IndexCreated{}, event.IndexDeleted{})
+	shardKinds   = kindsOf(
+		event.RecoveryStarted{}, event.RecoveryFinalized{}, event.HandOff{}, event.RefreshesBlocked{},
+		event.Promoted{}, event.NewPrimarySeen{}, event.CheckpointReceived{},
+		event.SegmentConflict{}, event.CheckpointRejected{}, event.ReportRefused{},
+		event.ShardFailed{}, event.ReplicaTooFarBehind{}, event.WritesRejected{},
+	)
+	// roundKinds are the bulk of a log, and only matter once there is a fault to explain.
+	roundKinds = kindsOf(event.RoundStarted{}, event.RoundCompleted{})
+)
+
+func (c *cluster) read(input detectors.Input) {
+	for _, node := range c.servers {
+		log := logReader{cluster: c}
+		for e := range input.Events(node, slices.Concat(clusterKinds, shardKinds)...) {
+			log.read(e)
+		}
+	}
+	for _, node := range c.observers {
+		dumps := dumpReader{cluster: c}
+		for e := range input.Events(node) {
+			dumps.read(e)
+		}
+		dumps.closeListing()
+	}
+
+	suspects := map[event.ShardID][]timeline.Time{}
+	kinds := roundKinds
+	for id, s := range c.shards {
+		for _, faults := range []*episodes{&s.conflicts, &s.rejections, &s.refusals, &s.lagFailures} {
+			*faults = faults.joined()
+		}
+		if moments := s.faultTimes(); len(moments) > 0 || s.listing != nil {
+			suspects[id] = moments
+		}
+		if s.listing != nil && !s.index.bySegments.Known() {
+			kinds = append(slices.Clip(roundKinds), event.RoundFailed{}.Kind()) // which shows the replication type
+		}
+	}
+	if len(suspects) == 0 {
+		return
+	}
+	for _, node := range c.servers {
+		rounds := roundReader{cluster: c, suspects: suspects, open: map[event.ShardID]round{}}
+		for e := range input.Events(node, kinds...) {
+			rounds.read(e)
+		}
+	}
+}
+
+// faultTimes returns when each fault began, in order.
+func (s *shard) faultTimes() (moments []timeline.Time) {
+	for _, fault := range slices.Concat(s.conflicts, s.rejections, s.refusals, s.lagFailures) {
+		moments = append(moments, fault.first.Time)
+	}
+	for _, r := range s.replicas {
+		for _, setback := range r.setbacks {
+			moments = append(moments, setback.offered.at.Time)
+		}
+	}
+	slices.Sort(moments)
+	return moments
+}
+
+// logReader files the events of one node's log.
+type logReader struct {
+	*cluster
+	blocked timeline.Place // the latest sign that some hand-off was under way
+}
+
+func (r *logReader) read(e timeline.Event) {
+	self := mention{e.Stream.Writer, e.Place}
+	switch p := e.Payload.(type) {
+	case event.NodeStarted, event.NodeStopping:
+		r.restarts = append(r.restarts, self)
+	case event.MembersChanged:
+		for _, name := range p.Removed {
+			r.removals = append(r.removals, mention{name, e.Place})
+		}
+	case event.IndexCreated:
+		r.index(p.Index).creations = append(r.index(p.Index).creations, e.Place)
+	case event.IndexDeleted:
+		r.index(p.Index).deletions = append(r.index(p.Index).deletions, e.Place)
+	case event.RefreshesBlocked:
+		r.blocked = e.Place
+	case event.WritesRejected:
+		for _, id := range p.Allocations {
+			r.throttling[id] = cmp.Or(r.throttling[id], e.Place)
+		}
+	case event.Sharded:
+		r.readOfShard(r.shard(p.Of()), self, e)
+	}
+}
+
+func (r *logReader) readOfShard(s *shard, self mention, e timeline.Event) {
+	switch p := e.Payload.(type) {
+	case event.RecoveryStarted:
+		s.acts = append(s.acts, act{mention: self, began: e.Time, builds: p.Target})
+	case event.HandOff:
+		s.recoveries = append(s.recoveries, &recovery{from: self.node, to: p.Target, at: e.Place, handOff: e.Place})
+		s.acts = append(s.acts, act{mention: self, began: e.Time})
+	case event.RecoveryFinalized:
+		s.addFinalized(self, p, r.blocked)
+	case event.Promoted:
+		s.addPromotion(&change{to: self.node, at: e.Place})
+		if p.EngineSwapped {
+			keepFirst(&s.index.bySegments, e.Place)
+		}
+	case event.NewPrimarySeen:
+		s.addPromotion(&change{term: p.PrimaryTerm, at: e.Place})
+	case event.CheckpointReceived:
+		s.addOffer(self.node, offer{p.Checkpoint, e.Place})
+		keepFirst(&s.index.bySegments, e.Place)
+	case event.ShardFailed:
+		s.otherFailures = append(s.otherFailures, mention{r.copyIn(e, p.Sighting), e.Place})
+	default:
+		r.readFault(s, e)
+		keepFirst(&s.index.bySegments, e.Place)
+	}
+}
+
+func (r *logReader) readFault(s *shard, e timeline.Event) {
+	switch p := e.Payload.(type) {
+	case event.SegmentConflict:
+		s.conflicts.add(r.newEpisode(e, p.Sighting, p.Segments))
+		for _, other := range p.Others {
+			r.shard(other.ShardID).conflicts.add(r.newEpisode(e, event.Sighting{Stage: event.Elsewhere}, other.Segments))
+		}
+	case event.CheckpointRejected:
+		s.rejections.add(r.newEpisode(e, p.Sighting, nil))
+	case event.ReplicaTooFarBehind:
+		s.lagFailures.add(r.newEpisode(e, p.Sighting, nil))
+	case event.ReportRefused:
+		refusal := r.newEpisode(e, event.Sighting{Stage: event.InRound}, nil)
+		refusal.called = p.Called
+		s.refusals.add(refusal)
+	}
+}
+
+// copyIn names the node whose copy a record is about, if it can.
+func (c *cluster) copyIn(e timeline.Event, sighting event.Sighting) string {
+	if sighting.Stage.OnReplica() {
+		return e.Stream.Writer
+	}
+	return c.names[sighting.NodeID]
+}
+
+// dumpReader files API output. It holds one listing of segments at a time.
+type dumpReader struct {
+	*cluster
+	stream   *timeline.Stream
+	number   int
+	listings map[event.ShardID]*listing
+}
+
+func (r *dumpReader) read(e timeline.Event) {
+	switch p := e.Payload.(type) {
+	case event.ReplicationType:
+		if p.Segment {
+			r.index(p.Index).bySegments = e.Place
+		} else {
+			r.index(p.Index).byDocuments = e.Place
+		}
+	case event.LagListed:
+		s := r.shard(p.ShardID)
+		s.listedLags = append(s.listedLags, e)
+		keepFirst(&s.index.bySegments, e.Place)
+	case event.CopyListed:
+		r.readCopy(p, e.Place)
+	case event.RecoveryListed:
+		// The time is from the target's clock, not from that of whoever saved the listing.
+		if target := r.logs[p.Target]; target != nil {
+			e.Time = target.Clock.Place(e.Stamp)
+		}
+		s := r.shard(p.ShardID)
+		s.listedRecoveries = append(s.listedRecoveries, listedRecovery{p.Source, p.Target, p.Role, e.Place})
+	case event.SegmentListed:
+		if e.Stream != r.stream || p.Listing != r.number {
+			r.closeListing()
+			r.stream, r.number, r.listings = e.Stream, p.Listing, map[event.ShardID]*listing{}
+		}
+		if r.listings[p.ShardID] == nil {
+			r.listings[p.ShardID] = &listing{at: e.Place}
+		}
+		r.listings[p.ShardID].add(p, r.names[p.NodeID], e.Line)
+	}
+}
+
+func (r *dumpReader) readCopy(p event.CopyListed, at timeline.Place) {
+	node, target := cmp.Or(p.Node, r.names[p.NodeID]), cmp.Or(p.MovingTo, r.names[p.MovingToID])
+	if !p.Primary || node == "" || p.State == "INITIALIZING" {
+		return
+	}
+	s := r.shard(p.ShardID)
+	s.listedPrimaries = append(s.listedPrimaries, mention{node, at})
+	if target != "" {
+		s.listedMoves = append(s.listedMoves, listedRecovery{from: node, to: target, at: at})
+	}
+}
+
+func (r *dumpReader) closeListing() {
+	for id, l := range r.listings {
+		r.shard(id).consider(l)
+	}
+}

@@ -1,0 +1,235 @@
+package opensearch
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/internal/version"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const segmentConflictID = "opensearch-segment-conflict"
+
+var segmentConflict = &detectors.Detector{
+	ID: segmentConflictID, System: timeline.OpenSearch, Run: findHandOffConflicts,
+	Doc: detectors.Doc{
+		Summary: "A relocated primary writes segments under names that its replicas already hold",
+		Mechanism: "A primary shard is moved by peer recovery, which copies only the committed segments and replays later operations " +
+			"from the translog. The relocation target indexes those with its own InternalEngine, and names the new segments from the " +
+			"counter of the commit. Meanwhile the old primary has refreshed, and segment replication has given the replicas its segments " +
+			"of the same names. The hand-off does not raise the primary term, so replicas ignore the new primary's lower checkpoint " +
+			"version and serve old data. When that version has caught up, a replica compares file metadata, finds other checksums " +
+			"under the same names, and is failed.",
+		Symptoms: "On an index with index.replication.type SEGMENT, replica shards fail some seconds or refreshes after a primary " +
+			"relocation: a rebalance after adding nodes or scaling out, a _cluster/reroute move, an allocation exclude filter, a node " +
+			"being drained, or a blue/green migration. No node has crashed or left. It happens while bulk indexing goes on, and not " +
+			"when the index was flushed and idle. The replica logs \"Segment Replication failed\" or \"Store corruption during " +
+			"replication\" from SegmentReplicationTargetService, with an IllegalStateException or OpenSearchCorruptionException, " +
+			"\"Shard has local copies of segments that differ from the primary\", and then \"failed engine\" and \"marking and sending " +
+			"shard failed\". The cluster goes yellow, the replica is unassigned with ALLOCATION_FAILED, recovers, and the cluster goes " +
+			"green until the next shard moves. Between the hand-off and the failure, searches on the replica return stale results or " +
+			"another document count than the relocated primary, and _cat/segments shows the same segment name with different " +
+			"docs.count and size on the two copies. At TRACE, \"performing relocation hand-off\" is followed by a RecoveryDiff whose " +
+			"different list holds .si, .cfs and .cfe files. Developers see SegmentReplicationRelocationIT and other primary " +
+			"relocation tests fail on hit counts or replica failures.",
+		Decision: "Confirmed when a replica logs differing segments within 15 minutes of a hand-off, and was not in step with the new " +
+			"primary in between. The hand-off is stated by a TRACE record or by _recovery, or inferred: a node finalizes a recovery to " +
+			"another, which then acts as primary without having been promoted. Suspected when the hand-off is older, undated or only " +
+			"hinted at; when a replica is offered a later commit with a lower version after a hand-off; or when a listing of an index " +
+			"with segment replication has one segment name with two document counts. A relocation alone is no finding, nor is the old " +
+			"primary's \"engine is closed\" error, nor are differing segments under document replication.",
+		Affected: "2.3.0 to 2.5.0, with segment replication", Fixed: "2.6.0 (going by the date of the backport)",
+		References: []string{upstream("issues/5242"), upstream("pull/5344"), upstream("issues/5848"), upstream("pull/5898")},
+		Validation: detectors.OnRealServers,
+		Caution:    keepPrimary,
+		Workaround: "Upgrade to 2.7 or later. Until then " + holdPrimaries,
+		Verify:     verifyAlike,
+		Collect:    []detectors.Collection{collectLogs, collectRecoveries, collectSegments, collectSettings, collectShards},
+	},
+}
+
+const holdPrimaries = "set cluster.routing.rebalance.enable to replicas, and pause writes and flush before a primary must move."
+
+var handOffFixed = version.Version{2, 6}
+
+func findHandOffConflicts(pass *detectors.Pass) {
+	for _, c := range clustersOf(pass) {
+		var listed int
+		var untyped, unverified []string
+		for _, s := range c.ordered {
+			findings := slices.Concat(s.loggedHandOffConflicts(), s.silentHandOffConflicts(pass))
+			clashing := s.listedClash() && len(findings)+len(s.incidents) == 0
+			switch {
+			case clashing && s.index.usesSegments():
+				findings = append(findings, s.listedConflict())
+			case clashing && !s.index.usesDocuments():
+				untyped = append(untyped, s.Label())
+			case clashing || s.listedAlike:
+				listed++
+			case len(findings)+len(s.incidents) == 0 && s.mayHideConflict():
+				unverified = append(unverified, s.Label())
+			}
+			for _, f := range findings {
+				pass.Report(f)
+			}
+		}
+		c.reportCoverage(pass)
+		c.reportUnexplained(pass)
+		if listed > 0 {
+			pass.Checked("%s: the listed segments of %s", c.label(), phrase.Count(listed, "shard"))
+		}
+		if len(untyped) > 0 {
+			pass.Unchecked("%s: same-named segments differ in %s, as is normal under document replication; _settings gives the type",
+				c.label(), phrase.Some(untyped, 3))
+		}
+		if len(unverified) > 0 {
+			pass.Unchecked("%s: the primary of %s moved, and a conflict is logged only some refreshes later; _segments shows it at once",
+				c.label(), phrase.Some(unverified, 3))
+		}
+	}
+}
+
+// mayHideConflict reports whether the last hand-off may have left a conflict
+// that no replica has noticed yet.
+func (s *shard) mayHideConflict() bool {
+	if len(s.changes) == 0 || s.index.usesDocuments() {
+		return false
+	}
+	last := s.changes[len(s.changes)-1]
+	settled := last.isDated() && s.cluster.lastLogged().Sub(last.at.Time) > aftermath
+	return !last.promotion && !(settled && isAtLeast(s.cluster.versionAt(last.to, last.at.Time), handOffFixed))
+}
+
+func (s *shard) loggedHandOffConflicts() (findings []detectors.Finding) {
+	for _, in := range s.incidents {
+		if in.cause != nil && !in.cause.promotion {
+			f := in.finding(segmentConflictID)
+			f.Title = fmt.Sprintf("Segments of %s clashed%s after its primary moved%s", s.Label(), onNode(in.replica), in.cause.route())
+			s.adviseOnHandOff(&f, in.cause.to, in.first.Time)
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+func onNode(name string) string {
+	if name == "" {
+		return ""
+	}
+	return " on " + name
+}
+
+func (s *shard) adviseOnHandOff(f *detectors.Finding, primary string, at timeline.Time) {
+	release := s.cluster.versionAt(primary, at)
+	f.Versions = byRelease(release,
+		releaseAdvice{version.Version{}, "has this race."},
+		releaseAdvice{handOffFixed, "should have the fix, so suspect a modified build or a new bug."})
+	if !isAtLeast(release, handOffFixed) {
+		f.Actions = append(f.Actions, "Upgrade to 2.7 or later. Until then "+holdPrimaries)
+		return
+	}
+	f.Actions = append(f.Actions, "Until the cause is known, "+holdPrimaries,
+		"Check that the nodes run an official build. If so, report it upstream, with logs of another move taken after "+traceLevels)
+}
+
+// silentHandOffConflicts finds replicas that ignore their new primary and have not yet compared files.
+func (s *shard) silentHandOffConflicts(pass *detectors.Pass) (findings []detectors.Finding) {
+	for _, node := range slices.Sorted(maps.Keys(s.replicas)) {
+		var explained []*change
+		for _, b := range s.replicas[node].setbacks {
+			cause := s.handOffBehind(node, b)
+			logged := func(in *incident) bool { return (in.replica == node || in.replica == "") && in.cause == cause }
+			if cause == nil || slices.Contains(explained, cause) || slices.ContainsFunc(s.incidents, logged) {
+				continue
+			}
+			explained = append(explained, cause)
+			if _, inStep := s.inStepAfter(cause, node, endOfTime); inStep {
+				pass.Note("%s ignored the new primary of %s for a while after a hand-off, and then got in step without a conflict", node, s.Label())
+				continue
+			}
+			findings = append(findings, s.silentConflict(node, b, cause, len(explained)))
+		}
+	}
+	return findings
+}
+
+// handOffBehind returns the hand-off that came between the two offers of a setback.
+func (s *shard) handOffBehind(node string, b setback) *change {
+	held, offered := b.held.at.Time, b.offered.at
+	if !held.Known() || s.index.replacedBetween(held, offered.Time) {
+		return nil
+	}
+	for _, c := range slices.Backward(s.changes) {
+		if !c.promotion && c.at.Time >= held.Add(-allowedSkew) && s.mayPrecede(c, node, offered) {
+			if _, inStep := s.inStepAfter(c, node, offered.Time); !inStep {
+				return c
+			}
+			break
+		}
+	}
+	return nil
+}
+
+func (b setback) claim(node string) string {
+	return fmt.Sprintf("%s was offered version %d after version %d, from a later commit in the same term, and ignores such a checkpoint",
+		node, b.offered.Version, b.held.Version)
+}
+
+func (s *shard) silentConflict(node string, b setback, cause *change, ordinal int) detectors.Finding {
+	known := facts{OldPrimary: cause.from, NewPrimary: cause.to, Replica: node, OfferedVersion: b.offered.Version, ReplicaVersion: b.held.Version}
+	f := s.newFinding(segmentConflictID, known, "setback", node, ordinal)
+	f.Verdict = detectors.Suspected
+	f.Title = fmt.Sprintf("%s ignores the new primary of %s since it moved%s", node, s.Label(), cause.route())
+	f.Impact = fmt.Sprintf("Searches on the replica on %s miss newer writes. Its segments probably clash with the new primary's, "+
+		"and it will be failed once it compares them. This fault loses no acknowledged write.", node)
+	f.Actions = []string{keepPrimary, s.rebuildAction(node)}
+	f.ToConfirm = []string{fmt.Sprintf("the log of %s after a few more refreshes, or GET %s/_segments now", node, s.Index)}
+	f.Caveats = clockCaveat(cause, "lower offer", b.offered.at)
+	f.States = slices.Concat(s.states(cause), s.faultyState(node, "replica ignoring its primary", b.offered.at.Time, 0))
+	f.Picture = s.picture()
+
+	var steps evidence
+	held := steps.add(b.held.at, fmt.Sprintf("the replica on %s was offered checkpoint version %d", node, b.held.Version))
+	moved, later := steps.addChange(s, cause, b.offered.at.Time)
+	steps.add(b.offered.at, b.claim(node), held, moved)
+	f.Steps = slices.Concat(steps, later)
+	s.adviseOnHandOff(&f, cause.to, cause.at.Time)
+	return f
+}
+
+func (s *shard) listedConflict() detectors.Finding {
+	l, primary := s.listing, s.listing.primary()
+	replicas, segments := l.clashes()
+	known := facts{Segments: segments}
+	if len(replicas) == 1 {
+		known.Replica = replicas[0].node
+	}
+	var cause *change
+	if n := len(s.changes); n > 0 && !s.changes[n-1].promotion && (primary.node == "" || primary.node == s.changes[n-1].to) {
+		cause = s.changes[n-1]
+		known.OldPrimary, known.NewPrimary = cause.from, cause.to
+	}
+	f := s.newFinding(segmentConflictID, known, "listed")
+	f.Verdict, f.Severity = detectors.Suspected, detectors.Divergence
+	f.Title = fmt.Sprintf("The copies of %s hold different documents in %s", s.Label(), segmentList(segments))
+	f.Impact = "Under segment replication one name must mean one content. Searches give different answers on the two copies, " +
+		"as they do after a primary has moved and before the replica notices. This fault loses no acknowledged write."
+	f.Actions = []string{keepPrimary, s.rebuildAction(known.Replica)}
+	f.ToConfirm, f.States, f.Picture = s.toConfirmChange(), s.states(cause), s.picture()
+
+	var steps evidence
+	typed := steps.add(s.index.bySegments, s.Index+" uses segment replication")
+	steps.addChange(s, cause, 0)
+	name := replicas[0].clashesWith(primary)[0]
+	holds := func(c *listedCopy) string {
+		return fmt.Sprintf("segment %s of the %s has %s", name, c.label(), phrase.Count(c.segments[name].docs, "document"))
+	}
+	listed := steps.add(l.placeOf(primary, name), holds(primary)+", deleted ones included")
+	steps.add(l.placeOf(replicas[0], name), holds(replicas[0]), typed, listed)
+	f.Steps = steps
+	s.adviseOnHandOff(&f, primary.node, endOfTime)
+	return f
+}
