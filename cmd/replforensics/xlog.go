@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/replforensics/replforensics/internal/incident"
-	"github.com/replforensics/replforensics/internal/moment"
 	"github.com/replforensics/replforensics/internal/waldiff"
 	"github.com/replforensics/replforensics/internal/walprint"
 	"github.com/replforensics/replforensics/timeline"
@@ -30,11 +29,11 @@ func newXlogCommand() *cobra.Command {
 
 func newXlogCatCommand() *cobra.Command {
 	var (
-		input        inputFlags
-		redaction    redactFlag
-		origins      originFlag
-		filter       walprint.Filter
-		since, until string
+		input     inputFlags
+		redaction redactFlag
+		origins   originFlag
+		filter    walprint.Filter
+		period    periodFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "cat PATH...",
@@ -54,21 +53,23 @@ and marked where it lies in the text.`,
 	input.register(cmd)
 	redaction.register(cmd)
 	origins.register(cmd)
+	period.register(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&filter.Nodes, "node", nil, "only the files of these `NODES`")
 	flags.StringSliceVar(&filter.Spaces, "space", nil, "only rows of these `SPACES`, by name or id")
 	flags.Var(&filter.LSN, "lsn", "only this LSN or range, both ends included")
-	flags.StringVar(&since, "since", "", "only rows from this `TIME` on")
-	flags.StringVar(&until, "until", "", "only rows up to this `TIME`")
 	flags.BoolVar(&filter.NoSnapshots, "no-snapshots", false, "read snapshots for names only")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
 		if filter.Origins, err = origins.ids(); err != nil {
 			return err
 		}
 		return input.with(cmd, paths, func(in *incident.Incident) error {
-			if err := setPeriod(&filter, in, since, until); err != nil {
+			first, last := walprint.Period(in)
+			window, err := period.window(incident.Window{From: first, To: last})
+			if err != nil {
 				return err
 			}
+			filter.Since, filter.Until = window.From, window.To
 			redactor := redaction.redactor(in)
 			defer printRedactedWarnings(cmd, in, redactor)
 			printed, err := walprint.Cat(walprint.NewPrinter(cmd.OutOrStdout(), redactor), in, filter, *format == "jsonl")
@@ -79,27 +80,6 @@ and marked where it lies in the text.`,
 		})
 	}
 	return cmd
-}
-
-func setPeriod(filter *walprint.Filter, in *incident.Incident, since, until string) error {
-	first, last := walprint.Period(in)
-	if since != "" {
-		span, err := moment.Parse(since, moment.Span{From: first, To: last})
-		if err != nil {
-			return fmt.Errorf("--since: %w", err)
-		}
-		filter.Since = span.From
-	}
-	if until != "" {
-		span, err := moment.Parse(until, moment.Span{From: first, To: last})
-		if err != nil {
-			return fmt.Errorf("--until: %w", err)
-		}
-		if filter.Until = span.To; filter.Until < filter.Since {
-			return errors.New("--until is before --since")
-		}
-	}
-	return nil
 }
 
 func newXlogDiffCommand() *cobra.Command {
