@@ -41,6 +41,7 @@ func (r *Redactor) Warnings(warnings []report.Warning) []report.Warning {
 }
 
 func (r *Redactor) finding(f *report.Finding) {
+	original := *f
 	r.texts(&f.Title, &f.Impact, &f.Versions.Seen)
 	r.lists(&f.Actions, &f.Nodes, &f.Caveats, &f.ToConfirm)
 	f.Data = edited(f.Data, r.dataEntry)
@@ -59,6 +60,7 @@ func (r *Redactor) finding(f *report.Finding) {
 	f.Detail.States = edited(f.Detail.States, func(state *detectors.State) { r.texts(&state.Node, &state.Label) })
 	f.Detail.Writes = edited(f.Detail.Writes, func(writes *detectors.Writes) { r.texts(&writes.Node) })
 	f.Detail.Picture = r.picture(f.Detail.Picture)
+	r.hideLifted(f, &original)
 	r.more(f)
 }
 
