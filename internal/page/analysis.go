@@ -13,9 +13,9 @@ import (
 
 // What one analysis may take up, however large its input. The page says what it left out.
 const (
-	detailBudget = 1_500_000 // bytes of charts and records, spent on the worst findings first
+	detailBudget = 1_200_000 // bytes of charts and records, spent on the worst findings first
 	maxFindings  = 60
-	maxNodes     = 100
+	maxNodes     = 64
 	maxListed    = 500 // files, or warnings
 )
 
@@ -52,17 +52,16 @@ func upTo[T any](limit int, items []T) capped[T] {
 
 type finding struct {
 	report.Finding
-	Number   int
 	Steps    []step
 	Race     *figure
 	Pictures []*figure
 	Nearby   []record
 }
 
+// step has a Text only if its excerpt does not show it.
 type step struct {
 	report.Evidence
 	Number  int
-	Quote   string // empty if the excerpt shows it
 	Excerpt []excerptLine
 }
 
@@ -102,35 +101,37 @@ func Collect(in *incident.Incident, answer *report.Report, redactor *redact.Reda
 	analysis.Findings.Omitted = findings.Omitted
 	budget := detailBudget
 	for i := range findings.Shown {
-		f := newFinding(i+1, &findings.Shown[i])
+		f := newFinding(findings.Shown[i])
 		if budget > 0 {
-			budget -= c.addDetail(&f, &answer.Findings[i])
+			budget -= c.addDetail(&f, &answer.Findings[i], &findings.Shown[i])
 		}
 		analysis.Findings.Shown = append(analysis.Findings.Shown, f)
 	}
 	return analysis
 }
 
-func newFinding(number int, shown *report.Finding) finding {
-	f := finding{Finding: *shown, Number: number}
-	f.Facts = nil // they can be large, and the page words them
+// newFinding keeps a finding's words. What can be large is dropped, for a queue holds thousands.
+func newFinding(shown report.Finding) finding {
+	f := finding{Finding: shown}
+	f.Facts, f.Evidence, f.Detail = nil, nil, report.Detail{Doc: shown.Detail.Doc}
 	for i, evidence := range shown.Evidence {
-		f.Steps = append(f.Steps, step{Evidence: evidence, Number: i + 1, Quote: plain.Shorten(evidence.Text, citedBytes)})
+		evidence.Text = ""
+		f.Steps = append(f.Steps, step{Evidence: evidence, Number: i + 1})
 	}
 	return f
 }
 
 // addDetail adds charts and records to a finding, and returns about how many bytes they take.
-func (c *collector) addDetail(f *finding, original *report.Finding) int {
+func (c *collector) addDetail(f *finding, original, shown *report.Finding) int {
 	for i := range f.Steps {
-		step := &f.Steps[i]
-		if step.Excerpt = c.excerpt(original.Evidence[i]); shows(step.Excerpt, step.Quote) {
-			step.Quote = ""
+		step, quote := &f.Steps[i], shown.Evidence[i].Text
+		if step.Excerpt = c.excerpt(original.Evidence[i]); !shows(step.Excerpt, quote) {
+			step.Text = plain.Shorten(quote, citedBytes)
 		}
 	}
 	f.Nearby = c.nearby(original)
-	f.Race = raceFigure(&f.Finding, f.Nearby)
-	f.Pictures = pictureFigures(f.Detail.Picture)
+	f.Race = raceFigure(shown, f.Nearby)
+	f.Pictures = pictureFigures(shown.Detail.Picture)
 	encoded, _ := json.Marshal([]any{f.Steps, f.Nearby, f.Race, f.Pictures}) // a failure shows when the page is written
 	return len(encoded)
 }

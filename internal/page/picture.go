@@ -10,14 +10,14 @@ import (
 	"github.com/go-echarts/go-echarts/v2/opts"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/plain"
 	"github.com/replforensics/replforensics/timeline"
 )
 
 const (
 	maxGapRows     = 3
 	maxPictureRows = 40
-	maxBandsPerRow = 200
-	maxMarksPerRow = 500
+	maxRowItems    = 4000 // bands, or marks, shared among the rows of a picture
 )
 
 var conditions = []string{
@@ -68,10 +68,14 @@ func bandsFigure(picture *detectors.Picture, rows []detectors.PictureRow, captio
 	p := newPlot(append(slices.Clone(conditions), "write")...)
 	whole, damaged := emptyStretch(), emptyStretch()
 	var labels []string
+	limit := maxRowItems / len(rows)
+	if slices.ContainsFunc(rows, func(row detectors.PictureRow) bool { return max(len(row.Bands), len(row.Marks)) > limit }) {
+		caption += fmt.Sprintf(" Each row is cut after %d bands and marks.", limit)
+	}
 	for i, row := range rows {
 		labels = append(labels, row.Label)
 		place := placer(picture.Shape, row)
-		for _, band := range row.Bands[:min(len(row.Bands), maxBandsPerRow)] {
+		for _, band := range row.Bands[:min(len(row.Bands), limit)] {
 			from, to := place(band.From), place(band.To)
 			p.add(string(band.Condition), band.Label, from, to, i, float64(band.From), float64(band.To-1))
 			whole.cover(from, to)
@@ -79,7 +83,7 @@ func bandsFigure(picture *detectors.Picture, rows []detectors.PictureRow, captio
 				damaged.cover(from, to)
 			}
 		}
-		for _, mark := range row.Marks[:min(len(row.Marks), maxMarksPerRow)] {
+		for _, mark := range row.Marks[:min(len(row.Marks), limit)] {
 			p.add("write", "", place(mark), place(mark), i)
 			whole.cover(place(mark), place(mark))
 		}
@@ -96,7 +100,7 @@ func bandsFigure(picture *detectors.Picture, rows []detectors.PictureRow, captio
 		}
 	}
 
-	axis := opts.XAxis{Type: "value", Name: picture.Axis, Min: whole.from, Max: whole.to, MinInterval: 1}
+	axis := opts.XAxis{Type: "value", Name: plain.Line(picture.Axis), Min: whole.from, Max: whole.to, MinInterval: 1}
 	switch picture.Shape {
 	case detectors.Ownership:
 		axis.Type = "time"
