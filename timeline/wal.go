@@ -97,7 +97,8 @@ type WALFile struct {
 	TornAt      int64       // offset of an incomplete last block; zero if there is none
 	Unreadable  []ByteRange // corrupt stretches, whose rows are unknown
 
-	Spaces []SpaceExtent // that its rows belong to, sorted by id
+	Spaces     []SpaceExtent // that its rows belong to, sorted by id
+	Identities []Identity    // from its rows of _cluster and _schema, in order
 }
 
 // SpaceExtent says where in a file the rows of one space lie, so that a reader

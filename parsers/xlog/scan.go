@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/replforensics/replforensics/internal/wal"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -48,6 +49,9 @@ func Scan(r io.Reader, maxBlock int64) (*Summary, error) {
 		}
 		spans.addRow(at)
 		spaces.add(row)
+		if row.Space == wal.ClusterSpace || row.Space == wal.SchemaSpace {
+			noteIdentity(file, row)
+		}
 	}
 	file.Spaces = spaces.sorted()
 	if err := reader.Err(); err != nil {
