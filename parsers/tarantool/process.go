@@ -23,6 +23,7 @@ var (
 var processEntries = []entry{
 	on(parsers.Event(decodeLocalState), "instance vclock {"),
 	on(fixed(event.Ready{}), "ready to accept requests"),
+	on(fixed(event.HotStandby{}), "Entering hot standby mode"),
 	on(parsers.Event(decodeStartFailed), startFailedText),
 	on(parsers.Event(decodeSignalled), "got signal "),
 	on(parsers.Event(decodeOptionSet),

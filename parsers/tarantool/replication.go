@@ -13,6 +13,7 @@ var replicationEntries = []entry{
 	on(identifying(parsers.Event(decodeReplicaSubscribed), identifyReplica), "subscribed replica "),
 	on(parsers.Event(decodePositions), "remote vclock {"),
 	on(identifying(parsers.Event(decodeReplicaJoining), identifyReplica), "joining replica "),
+	on(fixed(event.ReplicaJoining{}), "sending read-view to replica ", "sending current read-view to replica ", "registering replica "),
 	on(parsers.Event(decodeBootstrapping), "bootstrapping replica from "),
 	on(fixed(event.Bootstrapping{}), "initializing an empty data directory"),
 	on(parsers.Event(decodeCannotFollow), "can't follow "),

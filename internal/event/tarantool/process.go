@@ -22,6 +22,13 @@ type LocalState struct {
 // Kind implements timeline.Payload.
 func (LocalState) Kind() timeline.Kind { return "tarantool.local-state" }
 
+// HotStandby is a process starting to follow the files of another, so its
+// LocalState is not the one that it will serve from.
+type HotStandby struct{}
+
+// Kind implements timeline.Payload.
+func (HotStandby) Kind() timeline.Kind { return "tarantool.hot-standby" }
+
 // UnclosedFile is an xlog without an end marker, met during recovery.
 type UnclosedFile struct {
 	File string `json:"file" redact:"path"`

@@ -1,0 +1,212 @@
+package identity
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/replforensics/replforensics/timeline"
+)
+
+type instances []*instance
+
+func (all instances) unjoined() instances {
+	return slices.DeleteFunc(all, func(in *instance) bool { return in.into != nil })
+}
+
+// joinBy joins the instances that share a key, but only if every two of them
+// may be one: a key that fits two nodes says nothing about a third.
+func (all instances) joinBy(keysOf func(*instance) []string, mayBe func(a, b *instance) bool) instances {
+	sharing := map[string]instances{}
+	for _, in := range all {
+		for _, key := range slices.Compact(slices.Sorted(slices.Values(keysOf(in)))) {
+			sharing[key] = append(sharing[key], in)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(sharing)) {
+		if group := sharing[key]; group.everyPair(mayBe) {
+			for _, in := range group[1:] {
+				group[0].absorb(in)
+			}
+		}
+	}
+	return all.unjoined()
+}
+
+func (all instances) everyPair(holds func(a, b *instance) bool) bool {
+	for i, a := range all {
+		for _, b := range all[:i] {
+			if a.root() != b.root() && !holds(a.root(), b.root()) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// joinByUUID keeps apart instances with one UUID in two replica sets, as a
+// configuration with fixed UUIDs gives when it is deployed twice.
+func (all instances) joinByUUID() instances {
+	for _, scope := range []func(*instance) []string{
+		(*instance).homes,
+		func(in *instance) []string { return []string{in.Cluster} },
+		func(*instance) []string { return []string{""} },
+	} {
+		all = all.joinBy(func(in *instance) (keys []string) {
+			for _, key := range scope(in) {
+				if in.ID != "" {
+					keys = append(keys, in.ID+key)
+				}
+			}
+			return keys
+		}, func(a, b *instance) bool { return !differ(a.Cluster, b.Cluster) })
+	}
+	return all
+}
+
+func differ(a, b string) bool { return a != "" && b != "" && a != b }
+
+// ownedLog is a log stream and the instance that it belongs to so far.
+type ownedLog struct {
+	*timeline.Stream
+	owner *instance
+}
+
+// logsBy groups the log streams, each group in the order written.
+func (all instances) logsBy(keyOf func(*timeline.Stream) string) (groups [][]ownedLog) {
+	byKey := map[string][]ownedLog{}
+	for _, in := range all {
+		for _, stream := range in.streams {
+			if isLog(stream) {
+				byKey[keyOf(stream)] = append(byKey[keyOf(stream)], ownedLog{stream, in})
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		slices.SortStableFunc(byKey[key], func(a, b ownedLog) int {
+			return cmp.Or(cmp.Compare(a.First.Wall, b.First.Wall), cmp.Compare(a.FirstLine, b.FirstLine))
+		})
+		groups = append(groups, byKey[key])
+	}
+	return groups
+}
+
+// lowestHostPid is above the pids that every container hands out alike.
+const lowestHostPid = 300
+
+// joinByProcess joins what one process wrote: within a file, then across files.
+func (all instances) joinByProcess() instances {
+	for _, logs := range all.logsBy(func(s *timeline.Stream) string { return s.Source.Path + "\x00" + s.Label + "\x00" + s.Writer }) {
+		slices.SortStableFunc(logs, func(a, b ownedLog) int { return cmp.Compare(a.FirstLine, b.FirstLine) })
+		for i, log := range logs[1:] {
+			if before := logs[i].owner.root(); !log.Starts && !before.contradicts(log.owner.root()) {
+				before.absorb(log.owner)
+			}
+		}
+	}
+	return all.unjoined().joinBy(func(in *instance) (keys []string) {
+		for _, stream := range in.streams {
+			if pid, _ := strconv.Atoi(stream.Writer); isLog(stream) && pid >= lowestHostPid {
+				keys = append(keys, stream.Label+"\x00"+stream.Writer)
+			}
+		}
+		return keys
+	}, (*instance).mayBe)
+}
+
+// joinRestarts joins the processes that wrote one log file, or its rotations,
+// one after the other. Logs that overlap in time are those of several nodes.
+func (all instances) joinRestarts() instances {
+	for _, logs := range all.logsBy(func(s *timeline.Stream) string { return fileNameOf(s) + "\x00" + s.Label }) {
+		var owners instances
+		for _, log := range logs {
+			if owner := log.owner.root(); !slices.Contains(owners, owner) {
+				owners = append(owners, owner)
+			}
+		}
+		if !owners.everyPair(func(a, b *instance) bool { return !a.ranBeside(b) }) {
+			continue
+		}
+		for i, log := range logs[1:] {
+			before, after := logs[i].owner.root(), log.owner.root()
+			switch {
+			case before == after, !log.Starts && log.Source == logs[i].Source: // excerpts of two nodes in one text
+			case before.mayBe(after):
+				before.absorb(after)
+			case log.Starts && differ(before.ID, after.ID) && !disagree(before.scripts, after.scripts):
+				before.successor = after
+			}
+		}
+	}
+	return all.unjoined()
+}
+
+// contradicts reports whether what two instances say about themselves sets them apart.
+func (in *instance) contradicts(other *instance) bool {
+	return differ(in.ID, other.ID) || differ(in.Cluster, other.Cluster) || differ(in.ClusterName, other.ClusterName) ||
+		slices.Contains(in.downstreams, other.ID) || slices.Contains(other.downstreams, in.ID) ||
+		disagree(in.scripts, other.scripts) || disagree(in.boundAddresses(), other.boundAddresses())
+}
+
+// boundAddresses returns those that a log gave as numbers. A console may be
+// reached by a host name or on another port.
+func (in *instance) boundAddresses() []string {
+	if !slices.ContainsFunc(in.streams, isLog) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(in.addresses), func(address string) bool {
+		_, err := netip.ParseAddrPort(address)
+		return err != nil
+	})
+}
+
+// ranBeside reports whether two instances wrote different logs at one time.
+// Copies of one log begin or end on the same record.
+func (in *instance) ranBeside(other *instance) bool {
+	return in.anyPair(other, func(a, b *timeline.Stream) bool {
+		copies := a.Writer == b.Writer && (a.First == b.First || a.Last == b.Last)
+		return isLog(a) && isLog(b) && !copies && a.First.Wall < b.Last.Wall && b.First.Wall < a.Last.Wall
+	})
+}
+
+func (in *instance) anyPair(other *instance, holds func(a, b *timeline.Stream) bool) bool {
+	return slices.ContainsFunc(in.streams, func(a *timeline.Stream) bool {
+		return slices.ContainsFunc(other.streams, func(b *timeline.Stream) bool { return holds(a, b) })
+	})
+}
+
+func (in *instance) mayBe(other *instance) bool {
+	strangers := disagree(in.members, other.members) && !slices.Contains(in.members, other.ID) && !slices.Contains(other.members, in.ID)
+	return !in.contradicts(other) && !strangers && !in.ranBeside(other)
+}
+
+// mayBeByPath is mayBe where only paths suggest it. One file holds several
+// writers only if it holds several nodes.
+func (in *instance) mayBeByPath(other *instance) bool {
+	return in.mayBe(other) && !disagree(in.names, other.names) &&
+		!in.anyPair(other, func(a, b *timeline.Stream) bool { return a.Source == b.Source })
+}
+
+// mayShareFolder is mayBeByPath for files that merely lie together: a node has
+// one log and one dump of each kind.
+func (in *instance) mayShareFolder(other *instance) bool {
+	return in.mayBeByPath(other) && !in.anyPair(other, func(a, b *timeline.Stream) bool {
+		if isLog(a) && isLog(b) || isLooseNamedDump(a) || isLooseNamedDump(b) {
+			return true
+		}
+		for kind := range a.Kinds {
+			if a.Dump && b.Dump && b.Kinds[kind] > 0 {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// isLooseNamedDump reports whether a dump lies at the top of the input under a
+// name that would have joined it to its node already.
+func isLooseNamedDump(stream *timeline.Stream) bool {
+	return stream.Dump && folderOf(stream.Source) == "." && !isGenericName(nameInFile(stream))
+}

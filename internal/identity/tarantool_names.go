@@ -1,0 +1,161 @@
+package identity
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// genericName matches what files, folders and scripts are called on every node alike.
+var genericName = regexp.MustCompile(`(?i)^(?:[-_. ]|var|lib|logs?|data|run|opt|srv|tmp|usr|local|wal|xlogs?|snaps?|snapshots?|memtx|` +
+	`work|dir|tarantool|tt|init|main|app|server|instance|storage|router|interactive|lua|stdin|stdout|stderr|output|console|syslog|messages|` +
+	`dumps?|json|plain|attachments?)*$`)
+
+func isGenericName(name string) bool { return genericName.MatchString(name) }
+
+// dumpWords say what a console dump holds, not whose it is.
+var dumpWords = regexp.MustCompile(`(?i)(?:vshard[-_.]?)?(?:box|storage|router|buckets?)[-_.]?info|(?:box[-_.]space[-_.])?buckets?|select|dump`)
+
+// nameInFile returns the part of a log's or a dump's file name that may name its node.
+func nameInFile(stream *timeline.Stream) string {
+	if stream.Dump {
+		return strings.Trim(dumpWords.ReplaceAllString(stemOf(stream.Source), ""), "-_. ")
+	}
+	return stemOf(stream.Source)
+}
+
+func fileNameOf(stream *timeline.Stream) string {
+	return folderOf(stream.Source) + "/" + nameInFile(stream)
+}
+
+// homeOf returns a stream's folder without the generic ones, which makes
+// db1/var/log/tarantool and db1/var/lib/tarantool one place.
+func homeOf(stream *timeline.Stream) string {
+	return path.Join(slices.DeleteFunc(strings.Split(folderOf(stream.Source), "/"), isGenericName)...)
+}
+
+func (in *instance) homes() (homes []string) {
+	for _, stream := range in.streams {
+		homes = append(homes, homeOf(stream))
+	}
+	return homes
+}
+
+func (in *instance) fileNames() (names []string) {
+	for _, stream := range in.streams {
+		if stream.WAL == nil && !isGenericName(nameInFile(stream)) {
+			names = append(names, fileNameOf(stream))
+		}
+	}
+	return names
+}
+
+// allNames returns whatever may be the instance's name: shop-a.log in one tree
+// belongs with the xlogs under shop-a/ in another.
+func (in *instance) allNames() []string {
+	names := slices.Concat(in.names, in.scripts)
+	for _, stream := range in.streams {
+		if stream.WAL == nil && !isGenericName(nameInFile(stream)) {
+			names = append(names, nameInFile(stream))
+		} else if home := homeOf(stream); home != "" {
+			names = append(names, path.Base(home))
+		}
+	}
+	for i, name := range names {
+		names[i] = strings.ToLower(name)
+	}
+	return names
+}
+
+// nameChoice is a possible name. It suits a node if no other has the same
+// place, and no other of its replica set the same name.
+type nameChoice struct {
+	name, place string
+	fromData    bool
+}
+
+// nameChoices lists the best first.
+func (in *instance) nameChoices(alone bool) []nameChoice {
+	var stated, folders, logs, outer, dumps []nameChoice
+	for _, name := range in.names {
+		stated = append(stated, nameChoice{name: name, fromData: true})
+	}
+	for _, script := range in.scripts {
+		stated = append(stated, nameChoice{name: script, fromData: true})
+	}
+	for _, stream := range in.streams {
+		if stream.Label != "" {
+			stated = append(stated, nameChoice{stream.Label, "label " + stream.Label, true})
+		}
+		if file := (nameChoice{name: nameInFile(stream), place: "file " + fileNameOf(stream)}); stream.Dump {
+			dumps = append(dumps, file)
+		} else if stream.WAL == nil {
+			logs = append(logs, file)
+		}
+		into := &folders
+		for home := homeOf(stream); home != "" && home != "." && home != "/"; home = path.Dir(home) {
+			*into, into = append(*into, nameChoice{name: stemOf(&timeline.Source{Path: home}), place: home}), &outer
+		}
+		outer = append(outer, nameChoice{name: path.Base(stream.Source.Folder), place: "top " + stream.Source.Folder})
+	}
+	if alone { // its folder is then the whole case's
+		folders, logs = logs, folders
+	}
+	return slices.DeleteFunc(slices.Concat(stated, folders, logs, dumps, outer), func(c nameChoice) bool { return isGenericName(c.name) })
+}
+
+// seat is the instance that stands for a server through its rebootstraps.
+func (in *instance) seat() *instance {
+	seen := instances{in}
+	for in.successor != nil && !slices.Contains(seen, in.successor.root()) {
+		in = in.successor.root()
+		seen = append(seen, in)
+	}
+	return in
+}
+
+func nameInstances(all instances, nodes []*timeline.Node) {
+	choices := make([][]nameChoice, len(all))
+	claimants := map[string]instances{}
+	claims := func(choice nameChoice, node *timeline.Node) []string {
+		keys := []string{"name " + choice.name + " in " + node.Cluster}
+		if choice.place != "" {
+			keys = append(keys, choice.place)
+		}
+		return keys
+	}
+	for i, in := range all {
+		choices[i] = in.nameChoices(len(all) == 1)
+		for _, choice := range choices[i] {
+			for _, key := range claims(choice, nodes[i]) {
+				if !slices.Contains(claimants[key], in.seat()) {
+					claimants[key] = append(claimants[key], in.seat())
+				}
+			}
+		}
+	}
+	for i, node := range nodes {
+		best := slices.IndexFunc(choices[i], func(choice nameChoice) bool {
+			return !slices.ContainsFunc(claims(choice, node), func(key string) bool { return len(claimants[key]) > 1 })
+		})
+		if best >= 0 {
+			node.Name, node.Named = choices[i][best].name, choices[i][best].fromData
+		} else {
+			node.Name, node.Named = all[i].fallbackName()
+		}
+	}
+}
+
+func (in *instance) fallbackName() (name string, fromData bool) {
+	if len(in.addresses) > 0 {
+		return slices.Min(in.addresses), true
+	}
+	if short, _, _ := strings.Cut(in.ID, "-"); short != "" {
+		return "instance-" + short, true
+	}
+	return cmp.Or(stemOf(in.streams[0].Source), "tarantool"), false
+}

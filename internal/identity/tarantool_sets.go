@@ -1,0 +1,125 @@
+package identity
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// directory is what all streams say about instances with a known UUID.
+type directory struct {
+	about     map[string][]timeline.Identity
+	atAddress map[string][]string
+	knownTo   map[string][]string // UUIDs of the writers that gave an instance's address; "" for one without
+	setNamed  map[string][]string // UUIDs of the replica sets with a name
+}
+
+func newDirectory(all instances) directory {
+	d := directory{map[string][]timeline.Identity{}, map[string][]string{}, map[string][]string{}, map[string][]string{}}
+	for _, in := range all {
+		for _, stream := range in.streams {
+			for _, said := range identitiesOf(stream) {
+				d.add(said, in)
+			}
+		}
+	}
+	return d
+}
+
+func (d directory) add(said timeline.Identity, by *instance) {
+	if said.Cluster != "" && said.ClusterName != "" {
+		d.setNamed[said.ClusterName] = addNew(d.setNamed[said.ClusterName], said.Cluster)
+	}
+	if said.ID == "" {
+		return
+	}
+	if !slices.Contains(d.about[said.ID], said) {
+		d.about[said.ID] = append(d.about[said.ID], said)
+	}
+	if isSpecificAddress(said.Address) {
+		d.atAddress[said.Address] = addNew(d.atAddress[said.Address], said.ID)
+		if !slices.Contains(d.knownTo[said.ID], by.ID) {
+			d.knownTo[said.ID] = append(d.knownTo[said.ID], by.ID)
+		}
+	}
+}
+
+// complete adds what others say about an instance. One without a UUID takes
+// that of the only instance known at its address.
+func (d directory) complete(in *instance) {
+	if in.ID == "" {
+		var ids []string
+		for _, address := range in.addresses {
+			ids = addNew(ids, d.atAddress[address]...)
+		}
+		if len(ids) != 1 || slices.Contains(in.downstreams, ids[0]) || !d.vouchesFor(in, ids[0]) {
+			return
+		}
+		in.ID = ids[0]
+	}
+	for _, said := range d.about[in.ID] {
+		if !differ(in.Cluster, said.Cluster) {
+			in.learn(said)
+		}
+	}
+}
+
+// vouchesFor guards against an unrelated cluster on the same addresses: an
+// instance that knows its peers must have been seen among them.
+func (d directory) vouchesFor(in *instance, id string) bool {
+	if len(in.members) == 0 || slices.Contains(in.members, id) {
+		return true
+	}
+	return slices.ContainsFunc(d.knownTo[id], func(witness string) bool { return witness == "" || slices.Contains(in.members, witness) })
+}
+
+// setReplicaSets gives one Cluster to the nodes that replicate from each other.
+// It is the replica set's UUID if any of them states it.
+func setReplicaSets(all instances, nodes []*timeline.Node, known directory) {
+	for i, in := range all {
+		nodes[i].Cluster, nodes[i].ClusterName = in.Cluster, in.ClusterName
+		if uuids := known.setNamed[in.ClusterName]; in.Cluster == "" && len(uuids) == 1 {
+			nodes[i].Cluster = uuids[0]
+		}
+	}
+	spreadClusters(all, nodes)
+	for i, in := range all {
+		switch {
+		case nodes[i].Cluster != "":
+			continue
+		case in.ClusterName != "":
+			nodes[i].Cluster = in.ClusterName
+		case len(in.members) > 0:
+			nodes[i].Cluster = unnamedSetPrefix + slices.Min(in.members)
+		}
+		spreadClusters(all, nodes)
+	}
+	names := map[string]string{}
+	for _, node := range nodes {
+		names[node.Cluster] = cmp.Or(names[node.Cluster], node.ClusterName)
+	}
+	for _, node := range nodes {
+		node.ClusterName = names[node.Cluster]
+	}
+}
+
+// unnamedSetPrefix starts the Cluster of a replica set known only by a member.
+const unnamedSetPrefix = "replica set of "
+
+func spreadClusters(all instances, nodes []*timeline.Node) {
+	for spreading := true; spreading; {
+		spreading = false
+		for i, in := range all {
+			for j := 0; j < len(all) && nodes[i].Cluster == ""; j++ {
+				if nodes[j].Cluster != "" && in.replicatesWith(all[j]) {
+					nodes[i].Cluster, spreading = nodes[j].Cluster, true
+				}
+			}
+		}
+	}
+}
+
+func (in *instance) replicatesWith(other *instance) bool {
+	return slices.Contains(in.members, other.ID) || slices.Contains(other.members, in.ID) || shareAny(in.members, other.members)
+}
