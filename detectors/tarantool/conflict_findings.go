@@ -1,0 +1,268 @@
+package tarantool
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/internal/wal"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+type rowFacts struct {
+	Node      string             `json:"node"`
+	ReplicaID timeline.ReplicaID `json:"replica_id"`
+	LSN       timeline.LSN       `json:"lsn"`
+}
+
+type conflictFacts struct {
+	Space string     `json:"space" redact:"space"`
+	Key   wal.Key    `json:"key,omitempty" redact:"data"`
+	Index string     `json:"index,omitempty" redact:"index"`
+	Rows  []rowFacts `json:"rows"`
+}
+
+type writeConflictFacts struct {
+	Outcome   string          `json:"outcome,omitempty"`
+	Conflicts []conflictFacts `json:"conflicts"`
+	StoppedOn []string        `json:"stopped_on,omitempty"`
+	keyFacts
+}
+
+const oneWriterPerKey = "From now on write each key on one master only, or resolve conflicts in a before_replace trigger on every node."
+
+func (s *replicaSet) rowFacts(id rowID) rowFacts {
+	return rowFacts{s.holderOf(id.origin).Name, id.origin, id.lsn}
+}
+
+func (s *replicaSet) conflictFacts(found []conflict) []conflictFacts {
+	facts := []conflictFacts{}
+	for _, c := range found {
+		facts = append(facts, conflictFacts{Space: s.schema.Name(c.key.space), Key: c.key.key, Rows: []rowFacts{s.rowFacts(c.pair[0]), s.rowFacts(c.pair[1])}})
+	}
+	return facts
+}
+
+// conflictFinding fills in what the findings about overlaps have in common.
+func (s *replicaSet) conflictFinding(outcome string, found []conflict) (detectors.Finding, writeConflictFacts) {
+	keys := comparison{set: s, unsure: outcome == ""}
+	var nodes []*timeline.Node
+	var writes []detectors.Writes
+	for _, c := range found {
+		for side, author := range c.authors {
+			keys.record(c.key, author, c.states[side])
+			if !slices.Contains(nodes, author.node) {
+				nodes = append(nodes, author.node)
+			}
+			writes = append(writes, span{c.pair[side].origin, c.pair[side].lsn, c.pair[side].lsn}.writes(author.node, "written on "+author.node.Name))
+		}
+	}
+	facts := writeConflictFacts{Outcome: outcome, Conflicts: s.conflictFacts(found), keyFacts: keys.facts()}
+	var a argument
+	s.citeConflict(&a, found[0])
+	id := detectors.NewID(writeConflictID, s.key(), outcome, found[0].pair)
+	return detectors.Finding{
+		ID: id, Severity: detectors.Divergence, Data: facts.examples(), Versions: versionSeen(nodes...), Nodes: namesOf(nodes),
+		Facts: facts, Steps: a, More: []string{"xlog", "diff"}, States: s.masterStates(), Picture: s.conflictPicture(found), Writes: writes,
+	}, facts
+}
+
+// citeConflict shows both rows in both WALs, and returns the steps of the authors' own.
+func (s *replicaSet) citeConflict(a *argument, c conflict) (wrote [2]int) {
+	var rows [2]map[rowID]citedRow
+	for side, author := range c.authors {
+		rows[side] = s.find(author, c.pair[:]...)
+		wrote[side] = a.cite(rows[side][c.pair[side]].at, "%s wrote the key as its LSN %d, without having LSN %d of %s",
+			author.name(), c.pair[side].lsn, c.pair[1-side].lsn, c.authors[1-side].name())
+	}
+	for side, author := range c.authors {
+		received, verb := rows[side][c.pair[1-side]], "applied"
+		if received.Row != nil && received.Type == timeline.Nop {
+			verb = "skipped"
+		}
+		a.link(a.cite(received.at, "%s then %s the row of %s", author.name(), verb, c.authors[1-side].name()), wrote[:]...)
+	}
+	return wrote
+}
+
+func (s *replicaSet) conflictPicture(found []conflict) *detectors.Picture {
+	const mostColumns = 12
+	picture := &detectors.Picture{Shape: detectors.Grid, Axis: "concurrent writes", Caption: "Each master wrote these keys before it had the other's row."}
+	for column, c := range found[:min(len(found), mostColumns)] {
+		picture.Columns = append(picture.Columns, fmt.Sprintf("%s #%d", s.schema.Name(c.key.space), column+1))
+		for side, author := range c.authors {
+			at := slices.IndexFunc(picture.Rows, func(row detectors.PictureRow) bool { return row.Label == author.name() })
+			if at < 0 {
+				at, picture.Rows = len(picture.Rows), append(picture.Rows, detectors.PictureRow{Label: author.name()})
+			}
+			band := detectors.Band{From: int64(column), To: int64(column) + 1, Condition: detectors.Conflicting, Label: fmt.Sprint("LSN ", c.pair[side].lsn)}
+			picture.Rows[at].Bands = append(picture.Rows[at].Bands, band)
+		}
+	}
+	return picture
+}
+
+func (s *replicaSet) divergedFinding(found, suspects []conflict) detectors.Finding {
+	f, facts := s.conflictFinding("diverged", found)
+	f.Verdict = detectors.Confirmed
+	f.Title = fmt.Sprintf("%s wrote the same %s at once and now hold different tuples", phrase.List(f.Nodes), phrase.Count(len(facts.DifferingKeys), "key"))
+	f.Impact = facts.summary() + " Both rows were delivered, so replication sees nothing to repair."
+	f.Actions = []string{
+		"Do not rebootstrap a node to make them equal: each holds a write that the other has dropped.",
+		"Choose the right tuple for each key, and replace it on one master while the others leave the key alone.",
+		oneWriterPerKey,
+	}
+	if len(suspects) > 0 {
+		f.Caveats = []string{fmt.Sprintf("The input does not show the outcome of concurrent writes to %s more.", phrase.Count(len(suspects), "key"))}
+	}
+	return f
+}
+
+func (s *replicaSet) suspectedConflictFinding(found []conflict) detectors.Finding {
+	f, facts := s.conflictFinding("", found)
+	f.Verdict = detectors.Suspected
+	f.Title = fmt.Sprintf("%s wrote the same %s at once", phrase.List(f.Nodes), phrase.Count(len(facts.DifferingKeys), "key"))
+	f.Impact = "The order of these writes matters, and the input does not show how both nodes came out. Replication may have stopped, or the tuples may differ."
+	f.Actions = []string{
+		"Do not rebootstrap a master or set replication_skip_conflict yet.",
+		"Check box.info.replication for a stopped upstream, and compare these keys on all nodes.",
+		oneWriterPerKey,
+	}
+	f.ToConfirm = []string{fmt.Sprintf("The text logs of %s, and a fresh copy of their xlogs and snapshots.", phrase.List(f.Nodes))}
+	return f
+}
+
+func (s *replicaSet) stoppedFinding(stops []*stop, unanswered []conflict, losses []*loss) detectors.Finding {
+	facts := writeConflictFacts{Outcome: "applier-stopped", Conflicts: s.conflictFacts(unanswered)}
+	var stopped, involved []*timeline.Node
+	var a argument
+	wrote := map[rowID]int{}
+	for _, st := range stops {
+		stopped, involved = append(stopped, st.node), append(involved, st.node, st.upstream)
+		at := slices.IndexFunc(unanswered, func(c conflict) bool { return slices.Contains(c.pair[:], st.rowID()) })
+		if at < 0 {
+			facts.Conflicts = append(facts.Conflicts, s.loggedConflict(st))
+		} else if len(wrote) == 0 {
+			steps := s.citeConflict(&a, unanswered[at])
+			wrote[unanswered[at].pair[0]], wrote[unanswered[at].pair[1]] = steps[0], steps[1]
+		}
+	}
+	for _, st := range stops[:min(len(stops), 3)] {
+		rejected := a.link(a.cite(st.rowAt, "%s could not apply LSN %d of %s", st.node.Name, st.row.LSN, s.authorOfRejected(st).Name), wrote[st.rowID()])
+		a.link(a.cite(st.at, "the applier of %s stopped on a duplicate key", st.node.Name), rejected)
+	}
+	facts.StoppedOn = namesOf(stopped)
+	first := stops[0]
+	id := detectors.NewID(writeConflictID, s.key(), facts.Outcome, slices.MinFunc(stops, byRejectedRow).rowID())
+	f := detectors.Finding{
+		ID: id, Verdict: detectors.Confirmed, Severity: detectors.Divergence,
+		Title: fmt.Sprintf("Replication to %s stopped on a duplicate key", phrase.List(facts.StoppedOn)),
+		Actions: []string{
+			"Do not rebootstrap a master or set replication_skip_conflict yet: each node has writes that the other lacks.",
+			"Send all writes to one master, and copy the xlogs of both.",
+			"Decide which tuple is right. Let the rejected row through with a before_replace trigger, restart replication, and then replace the tuple on one master.",
+			oneWriterPerKey,
+		},
+		Versions: versionSeen(involved...), Nodes: s.known(involved...), Steps: a, More: s.nextCommand(id), States: s.masterStates(),
+	}
+	facts.keyFacts, f.Writes = s.stuckRows(stops)
+	f.Impact = fmt.Sprintf("Two nodes wrote the same unique key%s, and no later row of %s reaches %s. %s",
+		inSpace(first.failure.Space), s.authorOfRejected(first).Name, first.node.Name, facts.summary())
+	if first.resumed {
+		f.Impact = fmt.Sprintf("Two nodes wrote the same unique key%s. %s has since got past the row; the log does not say which tuple it kept.",
+			inSpace(first.failure.Space), first.node.Name)
+	}
+	if len(unanswered) > 0 {
+		f.Picture = s.conflictPicture(unanswered)
+	}
+	if cause := s.lossBehind(stops, losses); cause != nil {
+		f.Follows = cause.findingID()
+		f.Impact = fmt.Sprintf("It follows from the rows that %s lost: the key exists on one node only. No later row of %s reaches %s. %s",
+			cause.author.Name, s.authorOfRejected(first).Name, first.node.Name, facts.summary())
+		f.Actions = []string{f.Actions[0], "Repair the lost rows first, and then restart replication."}
+	}
+	f.Facts, f.Data = facts, facts.examples()
+	return f
+}
+
+func byRejectedRow(a, b *stop) int {
+	return cmp.Or(cmp.Compare(a.row.Origin, b.row.Origin), cmp.Compare(a.row.LSN, b.row.LSN))
+}
+
+func inSpace(name string) string {
+	if name == "" {
+		return ""
+	}
+	return " in space " + name
+}
+
+func (s *replicaSet) authorOfRejected(st *stop) *timeline.Node {
+	if author := s.holderOf(st.row.Origin); st.row.Origin != 0 && (slices.Contains(s.nodes, author) || st.upstream.ID == "") {
+		return author
+	}
+	return st.upstream
+}
+
+// rejectedKey returns the primary key of the row that stopped an applier, if its author's xlog has it.
+func (s *replicaSet) rejectedKey(st *stop) (key spaceKey) {
+	if row := s.findOne(s.historyOf(s.holderOf(st.row.Origin)), st.rowID()); row.Row != nil {
+		key.space = row.Space
+		key.key, _ = s.schema.KeyOf(row.Row)
+	}
+	return key
+}
+
+// loggedConflict is a stop whose other row is unknown, as when it is on a secondary index.
+func (s *replicaSet) loggedConflict(st *stop) conflictFacts {
+	facts := conflictFacts{Space: st.failure.Space, Index: st.failure.Index, Key: s.rejectedKey(st).key, Rows: []rowFacts{}}
+	if st.rowAt.Known() {
+		facts.Rows = append(facts.Rows, rowFacts{s.authorOfRejected(st).Name, st.row.Origin, st.row.LSN})
+	}
+	return facts
+}
+
+// stuckRows compares each stopped node with the author of the rejected row, over all that either lacks of the other.
+func (s *replicaSet) stuckRows(stops []*stop) (facts keyFacts, writes []detectors.Writes) {
+	c := comparison{set: s}
+	var pairs [][2]*history
+	for _, st := range stops {
+		author, stopped := s.historyOf(s.authorOfRejected(st)), s.historyOf(st.node)
+		if author == nil || stopped == nil {
+			c.unsure = true
+			continue
+		}
+		id := author.node.ReplicaID
+		stuck := span{id, stopped.end[id] + 1, author.end[id]}
+		if s.collectKeys(&c.atRisk, author, stuck); stuck.rows() > 0 {
+			writes = append(writes, stuck.writes(author.node, "not on "+stopped.name()))
+		}
+		c.unsure = c.unsure || !stuck.has(st.rowID())
+		if !slices.Contains(pairs, [2]*history{stopped, author}) {
+			pairs = append(pairs, [2]*history{author, stopped})
+		}
+	}
+	if len(pairs) == 0 {
+		return keyFacts{}, nil
+	}
+	for _, pair := range pairs {
+		c.compare(pair[0], pair[1], latest(pair[0].end, pair[1].end))
+	}
+	return c.facts(), writes
+}
+
+// lossBehind returns the lost tail that left the duplicate key on one node only, or nil.
+func (s *replicaSet) lossBehind(stops []*stop, losses []*loss) *loss {
+	for _, l := range losses {
+		for _, st := range stops {
+			if l.outcome == healed {
+				continue
+			}
+			if l.atRisk.keys != nil && l.atRisk.keys[s.rejectedKey(st)] || l.atRisk.keys == nil && st.row.Origin == l.origin && st.row.LSN > l.to {
+				return l
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package tarantool
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// argument numbers the steps of a finding.
+type argument []detectors.Step
+
+// cite adds a step and returns its number, or 0 if there is nothing at the place to cite.
+func (a *argument) cite(at timeline.Place, format string, args ...any) int {
+	if !at.Known() {
+		return 0
+	}
+	*a = append(*a, detectors.Step{Claim: fmt.Sprintf(format, args...), At: at})
+	return len(*a)
+}
+
+// citeHeader cites the vclock at which a file starts.
+func (a *argument) citeHeader(h *history, file *timeline.WALFile, format string, args ...any) int {
+	step := a.cite(h.headerPlace(file), format, args...)
+	(*a)[step-1].Text = "VClock: " + file.Start.String()
+	return step
+}
+
+// link says which steps led to one. Those that were never added are passed over.
+func (a argument) link(step int, because ...int) int {
+	if step > 0 {
+		a[step-1].Because = slices.DeleteFunc(because, func(number int) bool { return number == 0 })
+	}
+	return step
+}
+
+func (s span) String() string { return "LSN " + phrase.Span(s.from, s.to) }
+
+func (s span) band(condition detectors.Condition, label string) []detectors.Band {
+	if s.rows() == 0 {
+		return nil
+	}
+	return []detectors.Band{{From: int64(s.from), To: int64(s.to) + 1, Condition: condition, Label: label}}
+}
+
+// leadUp is a band of shared history before a span, long enough to be seen beside it.
+func (s span) leadUp() []detectors.Band {
+	return span{s.origin, max(1, s.from-max(s.rows()/2, 5)), s.from - 1}.band(detectors.Intact, "shared history")
+}
+
+func (s span) writes(node *timeline.Node, side string) detectors.Writes {
+	return detectors.Writes{Node: node.Name, Side: side, Origin: s.origin, From: s.from, To: s.to}
+}
+
+func forkPicture(author *timeline.Node, caption string, rows ...detectors.PictureRow) *detectors.Picture {
+	return &detectors.Picture{Shape: detectors.Fork, Caption: caption, Axis: "LSN of " + author.Name, Rows: rows}
+}
+
+func verdictOf(proven bool) detectors.Verdict {
+	if proven {
+		return detectors.Confirmed
+	}
+	return detectors.Suspected
+}
+
+// nextCommand compares the xlogs if there are any, and shows the logs otherwise.
+func (s *replicaSet) nextCommand(findingID string) []string {
+	if len(s.histories) > 1 {
+		return []string{"xlog", "diff"}
+	}
+	return []string{"timeline", "--around", findingID}
+}
+
+func versionSeen(nodes ...*timeline.Node) string {
+	for _, node := range nodes {
+		if node.Version != "" {
+			return fmt.Sprintf("%s runs Tarantool %s.", node.Name, node.Version)
+		}
+	}
+	return ""
+}
+
+// What every signature here asks for.
+var (
+	collectWAL = detectors.Collection{
+		What:    "all xlogs and snapshots",
+		From:    "every node of the replica set, masters last",
+		Command: "tar czf $(hostname)-wal.tgz /var/lib/tarantool",
+	}
+	collectLogs = detectors.Collection{
+		What:    "the text log since before the last restart",
+		From:    "every node of the replica set",
+		Command: "tar czf $(hostname)-logs.tgz /var/log/tarantool",
+	}
+)
+
+func issue(number int) string {
+	return fmt.Sprintf("https://github.com/tarantool/tarantool/issues/%d", number)
+}

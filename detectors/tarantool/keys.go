@@ -1,0 +1,169 @@
+package tarantool
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/internal/wal"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// maxKeys bounds the keys that one finding follows and lists.
+const maxKeys = 100_000
+
+type spaceKey struct {
+	space uint32
+	key   wal.Key
+}
+
+// compareKeys puts numbers in their order, since their canonical form grows with them.
+func compareKeys(a, b spaceKey) int {
+	return cmp.Or(cmp.Compare(a.space, b.space), cmp.Compare(a.key, b.key))
+}
+
+// keySet is the keys that some rows write.
+type keySet struct {
+	keys    map[spaceKey]bool
+	guessed bool // a primary key is unknown, or a row writes more than one key
+	cut     bool // there are more than maxKeys
+}
+
+func (k *keySet) add(key spaceKey) {
+	if k.keys == nil {
+		k.keys = map[spaceKey]bool{}
+	}
+	if len(k.keys) < maxKeys {
+		k.keys[key] = true
+	} else if !k.keys[key] {
+		k.cut = true
+	}
+}
+
+func (k *keySet) sorted() []spaceKey { return slices.SortedFunc(maps.Keys(k.keys), compareKeys) }
+
+// collectKeys adds the keys of a history's rows within a span.
+func (s *replicaSet) collectKeys(into *keySet, h *history, rows span) {
+	rows.to = min(rows.to, h.end[rows.origin])
+	var read timeline.LSN
+	for c := range s.rowsIn(h, rows) {
+		read++
+		if c.row.Local || c.row.Space == 0 || c.row.Type == timeline.Nop {
+			continue
+		}
+		key, exact := s.schema.KeyOf(c.row)
+		if _, empties := wal.Truncated(c.row); empties || !exact {
+			into.guessed = true
+		}
+		if key != "" {
+			into.add(spaceKey{c.row.Space, key})
+		}
+	}
+	into.guessed = into.guessed || read < rows.rows()
+}
+
+// differingKey is a key under which nodes hold different tuples, or may.
+type differingKey struct {
+	Space   string               `json:"space" redact:"space"`
+	SpaceID uint32               `json:"space_id"`
+	Key     wal.Key              `json:"key" redact:"data"`
+	Tuples  map[string]wal.Value `json:"tuples" redact:"data"` // by node; null is no tuple
+}
+
+// keyFacts is the part of a finding's facts that lists keys. It is left out if no xlog shows them.
+type keyFacts struct {
+	DifferingKeys []differingKey `json:"differing_keys,omitzero"`
+	KeysExact     *bool          `json:"keys_exact,omitempty"`
+	KeysCut       bool           `json:"keys_truncated,omitempty"`
+}
+
+func (f keyFacts) exact() bool { return f.DifferingKeys != nil && f.KeysExact == nil }
+
+// comparison narrows the keys at risk down to those that differ.
+type comparison struct {
+	set       *replicaSet
+	atRisk    keySet
+	differing map[spaceKey]differingKey
+	unsure    bool
+}
+
+// compare replays the keys at risk on two histories.
+func (c *comparison) compare(a, b *history, limit timeline.VClock) {
+	keys := c.atRisk.sorted()
+	onA, onB := c.set.replay(a, keys, limit), c.set.replay(b, keys, limit)
+	for _, key := range keys {
+		if x, y := onA[key], onB[key]; !x.known || !y.known || !wal.Equal(x.tuple, y.tuple) {
+			c.record(key, a, x)
+			c.record(key, b, y)
+		}
+	}
+}
+
+func (c *comparison) record(key spaceKey, h *history, state *keyState) {
+	if c.differing == nil {
+		c.differing = map[spaceKey]differingKey{}
+	}
+	if _, ok := c.differing[key]; !ok {
+		c.differing[key] = differingKey{c.set.schema.Name(key.space), key.space, key.key, map[string]wal.Value{}}
+	}
+	if state.known {
+		c.differing[key].Tuples[h.name()] = wal.MaskedTuple(key.space, state.tuple)
+	} else {
+		c.unsure = true
+	}
+}
+
+// listAll takes the keys at risk as they are, for want of a second history.
+func (c *comparison) listAll(h *history) {
+	for key := range c.atRisk.keys {
+		c.record(key, h, &keyState{})
+	}
+}
+
+func (c *comparison) facts() keyFacts {
+	facts := keyFacts{DifferingKeys: []differingKey{}, KeysCut: c.atRisk.cut}
+	for _, key := range slices.SortedFunc(maps.Keys(c.differing), compareKeys) {
+		facts.DifferingKeys = append(facts.DifferingKeys, c.differing[key])
+	}
+	if c.unsure || c.atRisk.guessed || c.atRisk.cut {
+		facts.KeysExact = new(false)
+	}
+	return facts
+}
+
+// summary is a sentence on how many keys differ, and in which spaces.
+func (f keyFacts) summary() string {
+	var spaces []string
+	for _, key := range f.DifferingKeys {
+		if !slices.Contains(spaces, key.Space) {
+			spaces = append(spaces, key.Space)
+		}
+	}
+	count := len(f.DifferingKeys)
+	keys := fmt.Sprintf("%s in %s %s", phrase.Count(count, "key"), phrase.Agree(len(spaces), "space", "spaces"), phrase.Some(spaces, 4))
+	switch {
+	case f.exact() && count == 0:
+		return "No key differs at the end of the xlogs."
+	case count == 0:
+		return "The input lacks the xlogs that would name the keys."
+	case f.exact():
+		return fmt.Sprintf("%s %s.", keys, phrase.Agree(count, "differs", "differ"))
+	case f.KeysCut:
+		return fmt.Sprintf("At least %s differ; only the first %d keys written were followed.", keys, maxKeys)
+	}
+	return fmt.Sprintf("%s %s at risk; the input does not allow an exact list.", keys, phrase.Agree(count, "is", "are"))
+}
+
+// examples returns a few keys to show, from each space in turn.
+func (f keyFacts) examples() (shown []string) {
+	const perSpace, most = 2, 6
+	taken := map[uint32]int{}
+	for _, key := range f.DifferingKeys {
+		if taken[key.SpaceID]++; taken[key.SpaceID] <= perSpace && len(shown) < most {
+			shown = append(shown, key.Space+" "+key.Key.String())
+		}
+	}
+	return shown
+}

@@ -1,0 +1,304 @@
+package tarantool
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/internal/version"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+type lossFacts struct {
+	Outcome      outcome            `json:"outcome,omitempty"`
+	Node         string             `json:"node"`
+	InstanceUUID string             `json:"instance_uuid,omitempty"`
+	ReplicaID    timeline.ReplicaID `json:"replica_id"`
+	LostFrom     timeline.LSN       `json:"lost_lsn_from"`
+	LostTo       timeline.LSN       `json:"lost_lsn_to"`
+	LostRows     timeline.LSN       `json:"lost_rows"`
+	Witnesses    []string           `json:"witnesses"`
+	ReusedFrom   timeline.LSN       `json:"reused_lsn_from,omitempty"`
+	ReusedTo     timeline.LSN       `json:"reused_lsn_to,omitempty"`
+	MissingFrom  timeline.LSN       `json:"missing_lsn_from,omitempty"` // only beside a reused or a recovered part
+	MissingTo    timeline.LSN       `json:"missing_lsn_to,omitempty"`
+	IDReused     bool               `json:"replica_id_reused,omitempty"`
+	keyFacts
+}
+
+func (l *loss) facts() lossFacts {
+	facts := lossFacts{
+		Outcome: l.outcome, Node: l.author.Name, InstanceUUID: l.author.ID, ReplicaID: l.origin,
+		LostFrom: l.from, LostTo: l.to, LostRows: l.rows(), Witnesses: l.witnesses(), IDReused: l.predecessor() != nil, keyFacts: l.keys,
+	}
+	if l.outcome == diverged {
+		facts.ReusedFrom, facts.ReusedTo = l.reused().from, l.reused().to
+	}
+	if absent := l.absent(); absent.rows() > 0 && absent != l.span && (l.outcome == diverged || l.outcome == missing) {
+		facts.MissingFrom, facts.MissingTo = absent.from, absent.to
+	}
+	return facts
+}
+
+func (l *loss) witnesses() (names []string) {
+	for _, c := range l.clues {
+		if c.holder != nil {
+			names = append(names, c.holder.name())
+		} else {
+			names = append(names, c.witness.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// predecessor returns the node whose replica id the author took over in the middle of the lost rows.
+func (l *loss) predecessor() *history {
+	authors := l.set.authorsOf(l.origin)
+	at := slices.IndexFunc(authors, func(h *history) bool { return h.node == l.author })
+	if at > 0 && authors[at-1].end[l.origin] >= l.from {
+		return authors[at-1]
+	}
+	return nil
+}
+
+func (l *loss) finding() detectors.Finding {
+	nodes := []*timeline.Node{l.author}
+	for _, c := range l.clues {
+		nodes = append(nodes, c.witness)
+	}
+	f := detectors.Finding{
+		ID:       l.findingID(),
+		Verdict:  verdictOf(l.proven() && l.outcome != ""),
+		Severity: detectors.DataLoss,
+		Data:     l.keys.examples(),
+		Versions: l.versionAdvice(),
+		Nodes:    l.set.known(nodes...),
+		Facts:    l.facts(),
+		Steps:    l.steps(),
+		Caveats:  l.caveats(),
+		More:     l.set.nextCommand(l.findingID()),
+		States:   l.states(),
+		Picture:  l.picture(),
+	}
+	l.describe(&f)
+	if f.Verdict == detectors.Suspected {
+		f.ToConfirm = []string{fmt.Sprintf("The xlogs, snapshots and text logs of %s and of %s.", l.author.Name, phrase.List(l.witnesses()))}
+	}
+	if len(l.holders) > 0 && l.outcome != healed {
+		holder := l.holders[0]
+		f.Writes = []detectors.Writes{holder.rows.writes(holder.node, "lost")}
+		if l.outcome == diverged {
+			f.Writes = append(f.Writes, l.reused().writes(l.author, "reused"))
+		}
+	}
+	return f
+}
+
+func (l *loss) describe(f *detectors.Finding) {
+	author, witnesses := l.author.Name, phrase.List(l.witnesses())
+	rows, lost := phrase.Count(l.rows(), "row"), "lost"
+	if !l.proven() {
+		lost = "may have lost"
+	}
+	where := fmt.Sprintf("Replica id %d, %v.", l.origin, l.span)
+	prevent := "To prevent it, set wal_mode=fsync, or keep a crashed master read-only until it has synced with every peer."
+	switch l.outcome {
+	case diverged:
+		f.Title = fmt.Sprintf("%s and %s hold different rows under the same %s", author, witnesses, phrase.Count(l.reused().rows(), "LSN"))
+		f.Impact = fmt.Sprintf("%s %s %s (replica id %d, %v) and gave %v to new writes. %s Replication skips rows by LSN, so it will not repair this.",
+			author, lost, rows, l.origin, l.span, l.reused(), l.keys.summary())
+		f.Actions = []string{
+			"Do not rebuild either node before you have copied both data folders: each has rows that the other lacks.",
+			fmt.Sprintf("Stop writes to %s and to the keys that differ.", author),
+			fmt.Sprintf("Export both versions of the rows (replforensics salvage --finding %s), and write the right tuple for each key.", f.ID),
+			"Rebootstrap the other nodes from the one that you repaired.",
+			prevent,
+		}
+		if l.keys.exact() && len(l.keys.DifferingKeys) == 0 && l.absent().rows() == 0 {
+			f.Severity = detectors.Harmless
+			f.Actions = []string{"No repair is needed: later writes have made the keys equal.", prevent}
+		}
+	case missing:
+		f.Title = fmt.Sprintf("%s %s %s of its own that %s still %s", author, lost, phrase.Count(l.absent().rows(), "row"),
+			witnesses, phrase.Agree(len(l.witnesses()), "holds", "hold"))
+		f.Impact = fmt.Sprintf("%s %s The next write on %s reuses LSN %d, and its peers will skip it.", where, l.keys.summary(), author, l.absent().from)
+		f.Actions = []string{
+			fmt.Sprintf("Do not write to %s: set box.cfg{read_only = true} on it now.", author),
+			fmt.Sprintf("Copy the data folder of %s, which has the only copy of these rows.", witnesses),
+			fmt.Sprintf("Restart %s while all its peers are up and the quorum asks for all of them. If its own LSN does not reach %d, rebootstrap it.", author, l.to),
+			prevent,
+		}
+	case healed:
+		f.Severity = detectors.Harmless
+		f.Title = fmt.Sprintf("%s %s %s of its own and got them back from %s", author, lost, rows, witnesses)
+		f.Impact = where + " The data is whole. Had the node taken a write before it synced, it would have diverged."
+		f.Actions = []string{"No repair is needed. Find out why the end of the xlog was lost.", prevent}
+	default:
+		f.Title = fmt.Sprintf("%s %s %s of its own that %s had received", author, lost, rows, witnesses)
+		f.Impact = where + " The input does not show whether it got them back or gave their LSNs to new writes."
+		f.Actions = []string{
+			"Do not rebuild any node before you have copied the data folders.",
+			fmt.Sprintf("Keep %s read-only until its xlogs have been compared with those of %s.", author, witnesses),
+		}
+	}
+}
+
+// logged returns the clue from a log that shows the most, or an empty one.
+func (l *loss) logged() clue {
+	best := clue{logged: &loggedLoss{}}
+	for _, c := range l.clues {
+		if c.logged != nil && (best.witness == nil || c.proven && (!best.proven || c.to > best.to)) {
+			best = c
+		}
+	}
+	return best
+}
+
+func (l *loss) steps() []detectors.Step {
+	var a argument
+	own, logged, author := l.set.historyOf(l.author), l.logged(), l.author.Name
+	var held, restarted int
+	if len(l.holders) > 0 {
+		holder, old := l.holders[0], l.replaced[0]
+		if old.Row == nil {
+			old = l.set.findOne(holder.history, rowID{l.origin, l.from})
+		} else if h := l.set.historyOf(old.at.Node); h != nil && old.at.Node != holder.node {
+			holder = l.holders[max(0, slices.IndexFunc(l.holders, func(other holding) bool { return other.history == h }))]
+		}
+		held = a.cite(old.at, "%s received %v of %s", holder.name(), holder.rows, author)
+	}
+	if restarted = a.cite(logged.logged.restart, "%s restarted with its own rows only up to LSN %d", author, logged.from-1); restarted == 0 && own != nil {
+		restarted = l.citeFiles(&a, own)
+	}
+	var reused int
+	if row := l.replaced[1]; row.Row != nil {
+		reused = a.link(a.cite(row.at, "%s wrote another row as LSN %d", author, row.LSN), held, restarted)
+	}
+	if line := logged.logged; line.byWitness {
+		a.link(a.cite(line.seen, "%s held up to LSN %d when %s was at %d", logged.witness.Name, logged.to, author, line.has), held)
+	} else if line.seen.Known() {
+		seen := a.link(a.cite(line.seen, "%s met %s, which held its rows up to LSN %d", author, logged.witness.Name, logged.to), held, restarted)
+		a.link(a.cite(line.waiting, "%s stayed read-only to wait for its own rows", author), seen)
+		if reused == 0 && l.outcome == diverged {
+			a.link(a.cite(line.wrote, "%s had by then written up to LSN %d by itself", author, line.has), restarted)
+		} else if l.outcome == healed {
+			a.link(a.cite(line.synced, "%s caught up before it became writable", author), seen)
+		}
+	}
+	if own != nil {
+		l.citeOwnRows(&a, own, held, restarted)
+	}
+	return a
+}
+
+// citeFiles shows where the author's files stood after the loss.
+func (l *loss) citeFiles(a *argument, own *history) int {
+	if file := own.fileWith(rowID{l.origin, l.from}); file != nil {
+		return a.citeHeader(own, file, "%s opened a new xlog with its own rows only up to LSN %d", l.author.Name, file.Start[l.origin])
+	}
+	last := l.set.findOne(own, rowID{l.origin, l.from - 1})
+	return a.cite(last.at, "the own rows of %s end at LSN %d", l.author.Name, l.from-1)
+}
+
+func (l *loss) citeOwnRows(a *argument, own *history, because ...int) {
+	if l.outcome == healed {
+		again := l.set.findOne(own, rowID{l.origin, l.from})
+		a.link(a.cite(again.at, "%s wrote the same rows again after its restart", l.author.Name), because...)
+	}
+	if at := slices.IndexFunc(l.clues, func(c clue) bool { return c.proof != rowID{} }); at >= 0 {
+		c := l.clues[at]
+		a.link(a.cite(l.set.findOne(own, c.proof).at, "%s holds a row that %s wrote after those, so its files are not an earlier copy",
+			l.author.Name, c.witness.Name), because...)
+	}
+}
+
+func (l *loss) caveats() (caveats []string) {
+	if before := l.predecessor(); before != nil {
+		caveats = append(caveats, fmt.Sprintf("%s took over replica id %d from %s, which had written the lost rows.", l.author.Name, l.origin, before.name()))
+	}
+	var clocks clue
+	for _, c := range l.clues {
+		if c.proven && c.clockMargin == 0 {
+			return caveats
+		}
+		if c.clockMargin > clocks.clockMargin {
+			clocks = c
+		}
+	}
+	if clocks.witness == nil {
+		return append(caveats, "A busy master that writes while it subscribes gives the same line, and so does a log with a part missing.")
+	}
+	return append(caveats, fmt.Sprintf("This rests on two clocks: %s wrote these rows up to %v before %s, allowing for their usual offset.",
+		clocks.holder.name(), clocks.clockMargin.Round(time.Millisecond), l.author.Name))
+}
+
+func (l *loss) states() []detectors.State {
+	states := l.set.masterStates()
+	since := cmp.Or(l.logged().logged.restart.Time, l.replaced[1].at.Time)
+	if since.Known() && (l.outcome == diverged || l.outcome == missing) {
+		states = append(states, detectors.State{Node: l.author.Name, Label: "master without its lost rows", From: since, Faulty: true})
+	}
+	return states
+}
+
+func (l *loss) picture() *detectors.Picture {
+	own := detectors.PictureRow{Label: l.author.Name, Bands: l.leadUp()}
+	caption := fmt.Sprintf("After LSN %d, %s lacks rows that it had written.", l.from-1, l.author.Name)
+	switch l.outcome {
+	case diverged:
+		caption = fmt.Sprintf("The histories fork after LSN %d: the same LSNs name different rows.", l.from-1)
+		own.Bands = slices.Concat(own.Bands, l.reused().band(detectors.Conflicting, "new rows"), l.absent().band(detectors.Missing, "missing"))
+	case missing:
+		own.Bands = slices.Concat(own.Bands, l.reused().band(detectors.Repaired, "fetched back"), l.absent().band(detectors.Missing, "missing"))
+	case healed:
+		caption = fmt.Sprintf("%s lost its rows after LSN %d and fetched them back.", l.author.Name, l.from-1)
+		own.Bands = append(own.Bands, l.band(detectors.Repaired, "fetched back")...)
+	default:
+		own.Bands = append(own.Bands, l.band(detectors.AtRisk, "lost, outcome unknown")...)
+	}
+	condition := detectors.AtRisk
+	if l.outcome == healed {
+		condition = detectors.Intact
+	}
+	witnesses := detectors.PictureRow{Label: phrase.List(l.witnesses()), Bands: append(l.leadUp(), l.band(condition, "the original rows")...)}
+	return forkPicture(l.author, caption, own, witnesses)
+}
+
+// since reports whether a version has a change that came with the given
+// release of each series, and is in all later series.
+func since(v version.Version, releases ...version.Version) bool {
+	for _, release := range releases {
+		if v[0] == release[0] && v[1] == release[1] {
+			return v.AtLeast(release)
+		}
+	}
+	return v.AtLeast(releases[len(releases)-1])
+}
+
+func fetchesOnlyAsOrphan(v version.Version) bool {
+	return since(v, version.Version{2, 2, 3}, version.Version{2, 3, 2}, version.Version{2, 4, 1})
+}
+
+func (l *loss) versionAdvice() string {
+	v, ok := version.Parse(l.author.Version)
+	var advice string
+	switch {
+	case !ok:
+		return ""
+	case since(v, version.Version{3, 2, 2}, version.Version{3, 3, 3}, version.Version{3, 4, 1}):
+		advice = "It waits for its own rows only if a peer that has them is reachable at its start."
+	case v.AtLeast(version.Version{2, 11}):
+		advice = "With the default bootstrap_strategy it becomes writable even if its peers are down."
+	case fetchesOnlyAsOrphan(v):
+		advice = "It asks for its own rows only while it is an orphan, so a lowered replication_connect_quorum opens the race."
+	case since(v, version.Version{1, 9, 1}, version.Version{1, 10, 1}):
+		advice = "It gets its own rows back when it subscribes, but a lowered replication_connect_quorum lets it write first."
+	default:
+		advice = "Before 1.9.1 a node never gets its own rows back."
+	}
+	return versionSeen(l.author) + " " + advice
+}

@@ -1,0 +1,219 @@
+package tarantool
+
+import (
+	"slices"
+
+	event "github.com/replforensics/replforensics/internal/event/tarantool"
+	"github.com/replforensics/replforensics/internal/version"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// restart is one process of a node, as far as its log shows it.
+type restart struct {
+	at      timeline.Event  // the line that gives kept; unknown if the log lacks it
+	kept    timeline.LSN    // the node's last own LSN in its files
+	cleared map[string]bool // by UUID, the peers seen to hold no more than that
+	met     map[string]bool // the peers seen to be not ahead of the node
+
+	served   bool           // a peer has subscribed or joined, so may hold newer rows
+	writable bool           // it has left orphan mode
+	fetching bool           // an applier may be bringing its own rows back
+	waiting  timeline.Place // where it said that it waits for them
+}
+
+// loggedLoss is what a log adds to a clue.
+type loggedLoss struct {
+	restart   timeline.Place // the author's files at its start
+	seen      timeline.Place // the peer's vclock
+	byWitness bool           // seen stands in the witness's log
+	has       timeline.LSN   // the author's last own LSN, as late as the log shows it
+
+	wrote     timeline.Place // the author's own LSN has grown by itself
+	fetchedTo timeline.LSN   // what its appliers asked for while it was read-only
+	synced    timeline.Place // it has caught up since
+	waiting   timeline.Place
+}
+
+func (l *loggedLoss) outcome() outcome {
+	switch {
+	case l.byWitness:
+		return ""
+	case l.wrote.Known():
+		return diverged
+	case l.synced.Known():
+		return healed
+	}
+	return missing
+}
+
+var lossKinds = kindsOf(
+	event.Started{}, event.LocalState{}, event.HotStandby{}, event.Bootstrapping{}, event.ReplicaJoining{},
+	event.Positions{}, event.Orphan{}, event.AwaitingOwnRows{})
+
+func (r *lossReview) cluesInLogs() (clues []clue) {
+	for _, node := range r.set.nodes {
+		if node.Count(event.Positions{}.Kind(), event.LocalState{}.Kind()) == 0 {
+			continue
+		}
+		reader := &lossReader{set: r.set, node: node, peers: newPeers()}
+		reader.begin()
+		for e := range r.set.events(node, lossKinds, peerKinds) {
+			reader.read(e)
+		}
+		r.restarts[node] = reader.restarts
+		for _, c := range reader.clues {
+			clues = append(clues, *c)
+		}
+	}
+	return clues
+}
+
+// lossReader follows one node's own LSN, and those of its peers, through its log.
+type lossReader struct {
+	set      *replicaSet
+	node     *timeline.Node
+	peers    peers
+	run      *restart
+	restarts []*restart // those whose start is in the log
+	clues    []*clue
+	open     []*clue // of the node's own losses, those not yet repaired or overwritten
+}
+
+func (r *lossReader) begin() { r.run = &restart{cleared: map[string]bool{}, met: map[string]bool{}} }
+
+func (r *lossReader) read(e timeline.Event) {
+	r.peers.observe(e.Payload)
+	switch line := e.Payload.(type) {
+	case event.Started, event.HotStandby:
+		r.begin()
+	case event.Bootstrapping:
+		r.begin()
+		r.open = nil
+	case event.LocalState:
+		kept := line.VClock[r.node.ReplicaID]
+		r.follow(kept, e.Place)
+		r.begin()
+		r.run.at, r.run.kept = e, kept
+		r.restarts = append(r.restarts, r.run)
+	case event.ReplicaJoining:
+		r.run.served = true
+	case event.Orphan:
+		r.changeMode(line.Entered, e.Place)
+	case event.AwaitingOwnRows:
+		if line.Entered {
+			r.run.waiting = e.Place
+		} else if r.run.waiting.Known() {
+			r.run.waiting = timeline.Place{}
+			r.changeMode(false, e.Place)
+		}
+	case event.Positions:
+		uuid, from := r.peers.of(line)
+		peer := r.set.instance(uuid)
+		if id := r.node.ReplicaID; id != 0 && peer != r.node {
+			r.checkOwnRows(e, peer, from, line.Local[id], line.Remote[id])
+		}
+		if id := peer.ReplicaID; id != 0 && id != r.node.ReplicaID {
+			r.checkPeersRows(e, peer, from, span{id, line.Remote[id] + 1, line.Local[id]})
+		}
+	}
+}
+
+func (r *lossReader) changeMode(readOnly bool, at timeline.Place) {
+	if readOnly || r.run.waiting.Known() {
+		return
+	}
+	r.run.writable = true
+	r.open = slices.DeleteFunc(r.open, func(c *clue) bool {
+		if c.logged.fetchedTo >= c.to {
+			c.logged.synced, c.logged.has = at, max(c.logged.has, c.to)
+		}
+		return c.logged.synced.Known()
+	})
+}
+
+// follow takes the node's own LSN to the losses that are still open.
+func (r *lossReader) follow(own timeline.LSN, at timeline.Place) {
+	r.open = slices.DeleteFunc(r.open, func(c *clue) bool {
+		switch grown := own > c.logged.has; {
+		case grown && !r.run.fetching && !c.logged.wrote.Known():
+			c.logged.wrote = at
+		case own >= c.to && r.run.fetching && !r.run.writable:
+			c.logged.synced = at
+		}
+		c.logged.has = own
+		return own >= c.to
+	})
+}
+
+// checkOwnRows looks for a peer that holds rows of this node which the node lacks.
+func (r *lossReader) checkOwnRows(e timeline.Event, peer *timeline.Node, from side, local, remote timeline.LSN) {
+	run := r.run
+	r.follow(local, e.Place)
+	// Until it has served a peer, this process has sent nothing. A part of the log that is absent may hide that.
+	unsent := run.at.Known() && !run.served
+	whole := unsent && run.at.Stream == e.Stream && !e.Source.Damaged
+	switch {
+	case remote > local && (from == masterSide || unsent || run.waiting.Known() || run.at.Known() && !run.writable):
+		r.noteLoss(e, peer, local, remote, true)
+	case remote > local && !run.met[peer.ID]: // a busy node may have written since it sent its vclock
+		r.noteLoss(e, peer, local, remote, false)
+	case unsent && remote > run.kept && !run.fetching:
+		r.noteLoss(e, peer, local, remote, whole)
+	case remote <= local:
+		run.met[peer.ID] = true
+		run.cleared[peer.ID] = run.cleared[peer.ID] || remote <= run.kept
+	}
+	if from == masterSide {
+		run.served = true
+	} else if remote > local && (!run.writable || r.fetchesWhileWritable()) {
+		run.fetching = true
+		for _, c := range r.open {
+			if !run.writable {
+				c.logged.fetchedTo = max(c.logged.fetchedTo, remote)
+			}
+		}
+	}
+}
+
+// fetchesWhileWritable reports whether the node's version may ask for its own rows at any time.
+func (r *lossReader) fetchesWhileWritable() bool {
+	v, ok := version.Parse(r.node.Version)
+	return !ok || !fetchesOnlyAsOrphan(v)
+}
+
+func (r *lossReader) noteLoss(e timeline.Event, peer *timeline.Node, local, remote timeline.LSN, proven bool) {
+	run := r.run
+	logged := &loggedLoss{seen: e.Place, has: local, waiting: run.waiting}
+	lost := span{r.node.ReplicaID, local + 1, remote}
+	if run.at.Known() && proven || remote <= local {
+		lost.from, logged.restart = min(run.kept, local)+1, run.at.Place
+		if local > run.kept && !run.fetching {
+			logged.wrote = e.Place
+		}
+	}
+	c := &clue{span: lost, author: r.node, witness: peer, proven: proven, logged: logged}
+	if r.add(c) && local < remote {
+		r.open = append(r.open, c)
+	}
+}
+
+// checkPeersRows looks for a peer that lacks rows of its own which this node
+// holds. An applier reads its vclock before the peer reads its own, so there
+// the peer cannot merely have written in between.
+func (r *lossReader) checkPeersRows(e timeline.Event, peer *timeline.Node, from side, lost span) {
+	if lost.rows() > 0 && peer.Count(event.Positions{}.Kind()) == 0 {
+		logged := &loggedLoss{seen: e.Place, byWitness: true, has: lost.from - 1}
+		r.add(&clue{span: lost, author: peer, witness: r.node, proven: from == applierSide, logged: logged})
+	}
+}
+
+// add keeps a clue unless it repeats one, as every reconnection does.
+func (r *lossReader) add(c *clue) bool {
+	repeated := slices.ContainsFunc(r.clues, func(known *clue) bool {
+		return known.span == c.span && known.witness.ID == c.witness.ID && (known.proven || !c.proven) && known.logged.restart == c.logged.restart
+	})
+	if !repeated {
+		r.clues = append(r.clues, c)
+	}
+	return !repeated
+}

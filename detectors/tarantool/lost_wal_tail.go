@@ -1,0 +1,168 @@
+package tarantool
+
+import (
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	event "github.com/replforensics/replforensics/internal/event/tarantool"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const lostWALTailID = "tarantool-lost-wal-tail"
+
+var lostWALTail = &detectors.Detector{
+	ID:     lostWALTailID,
+	System: timeline.Tarantool,
+	Run:    findLostTails,
+	Doc: detectors.Doc{
+		Summary: "A master lost the end of its WAL after a peer had received it, and may have reused those LSNs",
+		Mechanism: "With the default wal_mode=write Tarantool does not fsync its xlog, and the relay sends rows from the page cache. " +
+			"After a power cut, a kernel crash or a deleted xlog, the master recovers to an older vclock while a replica already holds the later rows. " +
+			"If the master stays an orphan until it has subscribed, the peer sends its own rows back. If it becomes writable first, its new " +
+			"transactions take the same replica id and LSNs. The peer's applier skips any row that its vclock covers without looking at the content, " +
+			"so each side keeps its own version for good.",
+		Symptoms: "After a power loss, a hard reset of the host or the removal of the last xlog, a master in master-master replication restarts " +
+			"without its most recent transactions, although the other node has them. The replica is ahead of the master: in box.info.vclock the " +
+			"master's own component is lower on the master than on its peer, and the subscribe line shows a remote vclock above the local vclock. " +
+			"The log says that an xlog wasn't correctly closed. The master does not get its own rows back, because the relay does not send an " +
+			"instance the rows that it originated. The upstream may stay in status sync, or the node stays an orphan or in waiting_for_own_rows. " +
+			"Once the master has taken new writes, the vclocks are equal again and box.info.replication shows follow with no error, yet " +
+			"select and count give different results on the two nodes. Some committed tuples exist only on the replica, and the first writes " +
+			"after the restart exist only on the master. tarantoolctl cat or tt cat prints different rows under the same replica_id and lsn. " +
+			"Much later replication may stop with a duplicate key. It is typical with replication_connect_quorum lowered, with " +
+			"bootstrap_strategy auto, or when all nodes restart together.",
+		Decision: "Confirmed when two nodes hold different rows under one replica id and LSN, when the author's files hold a row that a peer wrote after " +
+			"receiving rows that the author lacks, or when a subscription line shows a peer ahead of the author in the author's own component. " +
+			"A loss that healed is confirmed by the log, or by rows that a peer wrote more than 0.5 s before their author while the rows around them are in order. " +
+			"Suspected when only the clocks speak for it, or when the input shows the loss but not what became of it. " +
+			"Lag, files copied at different moments, collected xlogs, a rebootstrap, and rows that a trigger or replication_skip_conflict changed are no finding.",
+		Affected: "All versions with wal_mode=write. From 2.11 the default bootstrap_strategy lets a node become writable while its peers are down.",
+		Fixed: "No version rules it out. Since 1.9.1 a node gets its own rows back if it syncs before it writes; " +
+			"3.2.2, 3.3.3 and 3.4.1 keep it read-only while a reachable peer is ahead.",
+		References: []string{issue(3027), issue(3210), issue(10592), issue(12264)},
+		Validation: detectors.OnRealServers,
+		Caution:    "Do not write to the restarted master, and do not rebootstrap any node before its xlogs are copied.",
+		Workaround: "Set wal_mode=fsync, or start a crashed master read-only and make it writable only once it has synced with every peer.",
+		Verify:     "Compare the listed keys on all nodes. Equal vclocks prove nothing here.",
+		Collect:    []detectors.Collection{collectWAL, collectLogs},
+	},
+}
+
+func findLostTails(pass *detectors.Pass) {
+	reviews := lossReviews(pass)
+	for _, set := range replicaSets(pass) {
+		review := reviews[set]
+		for _, l := range review.losses {
+			pass.Report(l.finding())
+		}
+		if !set.standalone() {
+			review.reportCoverage(pass)
+		}
+	}
+}
+
+func (r *lossReview) reportCoverage(pass *detectors.Pass) {
+	for _, c := range r.ahead {
+		if !slices.ContainsFunc(r.losses, func(l *loss) bool { return l.author == c.author && l.within(c.span).rows() > 0 }) {
+			pass.Note("%s holds %v of %s, whose own files end before them. They were probably copied earlier.", c.witness.Name, c.span, c.author.Name)
+			pass.Unchecked("%s from LSN %d on: copy its xlogs again", c.author.Name, c.from)
+		}
+	}
+	for _, author := range r.set.histories {
+		for _, witness := range r.set.histories {
+			if rows := r.rewritten[[2]*history{author, witness}]; rows > 0 {
+				pass.Note("%s skipped or changed %s of %s, as a trigger, replication_skip_conflict or a change of leader does.",
+					witness.name(), phrase.Count(rows, "row"), author.name())
+			}
+		}
+	}
+	for _, node := range r.set.nodes {
+		r.reportNode(pass, node)
+	}
+	for _, origin := range r.set.writers() {
+		if holder := r.set.holderOf(origin); !slices.Contains(r.set.nodes, holder) {
+			pass.Unchecked("the rows of replica id %d on %s: no xlog or log of their author", origin, r.set.label())
+		}
+	}
+}
+
+func (r *lossReview) reportNode(pass *detectors.Pass, node *timeline.Node) {
+	own := r.set.historyOf(node)
+	switch {
+	case own == nil && !hasLog(node):
+		pass.Unchecked("%s: no xlog or log", node.Name)
+	case node.ReplicaID == 0:
+		pass.Unchecked("%s: its replica id is unknown; add a snapshot, or its log from a start on", node.Name)
+	case own != nil && len(r.set.histories) > 1:
+		r.reportXlogs(pass, own)
+	case node.Damaged() || !showsReplication(node):
+		pass.Unchecked("%s: needs its own and a peer's xlogs, or a whole log with its subscriptions", node.Name)
+	case slices.ContainsFunc(r.restarts[node], func(run *restart) bool { return !r.isCleared(node, run) }):
+		pass.Unchecked("%s: it restarted, and its log does not show where every peer stood; add the xlogs", node.Name)
+	case len(r.restarts[node]) == 0 && node.Count(event.Started{}.Kind()) > node.Count(event.Bootstrapping{}.Kind()):
+		pass.Unchecked("%s: its log does not give its vclock at the start; add the xlogs", node.Name)
+	default:
+		pass.Checked("the restarts and subscriptions in the log of %s", node.Name)
+	}
+}
+
+// isCleared reports whether every peer was seen to hold no more of the node's
+// rows than it had kept, in this process or a later one that started no further.
+func (r *lossReview) isCleared(node *timeline.Node, run *restart) bool {
+	for uuid, id := range r.set.members {
+		if id != node.ReplicaID && !slices.ContainsFunc(r.restarts[node], func(other *restart) bool {
+			return other.kept == run.kept && other.cleared[uuid]
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *lossReview) reportXlogs(pass *detectors.Pass, own *history) {
+	origin := own.node.ReplicaID
+	for _, witness := range r.set.current() {
+		if witness.node.ReplicaID == origin || min(own.end[origin], witness.end[origin]) == 0 {
+			continue
+		}
+		shared := own.held(origin).within(witness.held(origin))
+		switch {
+		case own.unreadable() || witness.unreadable():
+			pass.Unchecked("the rows of %s on %s: part of an xlog is unreadable", own.name(), witness.name())
+		case shared.rows() == 0 && witness.held(origin).rows()+own.held(origin).rows() > 0 && witness.firstPosition()[origin] < own.end[origin],
+			r.set.uncompared(own, witness, shared):
+			pass.Unchecked("the rows of %s on %s: xlogs of the same period are needed from both", own.name(), witness.name())
+		case r.restartedOutside(own, witness, shared):
+			pass.Unchecked("the rows of %s on %s: it restarted before the oldest xlogs that both still have", own.name(), witness.name())
+		case shared.rows() > 0:
+			pass.Checked("%v of %s on %s", shared, own.name(), witness.name())
+		}
+	}
+}
+
+// uncompared reports whether an absent xlog leaves a hole in the shared rows.
+func (s *replicaSet) uncompared(a, b *history, shared span) bool {
+	for i, st := range a.stretches[shared.origin] {
+		if s.stretchSpan(shared.origin, i).within(shared).rows() > 0 && st.rows*b.stretches[shared.origin][i].rows == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// restartedOutside reports whether the author came back from a stop at a point
+// that the shared rows do not reach, with no log line to clear the witness.
+func (r *lossReview) restartedOutside(own, witness *history, shared span) bool {
+	origin := shared.origin
+	outside := func(kept timeline.LSN) bool {
+		return kept < min(own.end[origin], witness.end[origin]) && !shared.has(rowID{origin, kept + 1}) &&
+			!slices.ContainsFunc(r.restarts[own.node], func(run *restart) bool { return run.kept == kept && run.cleared[witness.node.ID] })
+	}
+	for i, file := range own.xlogs {
+		if i > 0 && !own.xlogs[i-1].Closed && outside(file.Start[origin]) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.restarts[own.node], func(run *restart) bool { return outside(run.kept) })
+}

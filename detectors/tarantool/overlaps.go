@@ -1,0 +1,190 @@
+package tarantool
+
+import (
+	"encoding/binary"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/wal"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// rowPair is two rows whose authors had each not seen the other's, the lower origin first.
+type rowPair [2]rowID
+
+// overlap is two masters writing one key at the same time.
+type overlap struct {
+	exchanged rowPair // the latest such pair of which each author holds both rows
+	pending   rowPair // the first of which one lacks the other's
+}
+
+type overlapKey struct {
+	spaceKey
+	origins [2]timeline.ReplicaID
+}
+
+// overlaps finds concurrent writes during the survey. It remembers the last
+// write of each key only until every other master has received it.
+type overlaps struct {
+	set     *replicaSet
+	masters []*surveyor
+
+	found    map[overlapKey]*overlap
+	tooMany  bool // more than maxKeys keys were written concurrently
+	keyless  bool // a space's primary key is unknown
+	emptying []emptying
+
+	lastWrite    map[uint64]rowID // by hash of the space and the key
+	lastTruncate map[uint32]rowID
+	sweepAt      int
+	spilled      detectors.Scratch // takes lastWrite while masters stay apart for long
+	key          []byte
+}
+
+// emptying is a truncation, and the rows of another master that its author had not seen.
+type emptying struct {
+	space  uint32
+	row    rowID
+	unseen span
+}
+
+const (
+	leastSweep = 1 << 12
+	spillAbove = 1 << 20
+)
+
+func newOverlaps(set *replicaSet, surveyors []*surveyor) *overlaps {
+	masters := slices.DeleteFunc(slices.Clone(surveyors), func(v *surveyor) bool {
+		id := v.node.ReplicaID
+		return id == 0 || v.history.superseded || v.history.held(id).rows() == 0
+	})
+	return &overlaps{
+		set: set, masters: masters, found: map[overlapKey]*overlap{},
+		lastWrite: map[uint64]rowID{}, lastTruncate: map[uint32]rowID{}, sweepAt: leastSweep,
+	}
+}
+
+// add takes a write that the surveyor's own node authored.
+func (o *overlaps) add(v *surveyor) {
+	row := v.row
+	if len(o.masters) < 2 || row.Local {
+		return
+	}
+	if space, ok := wal.Truncated(row); ok {
+		o.addTruncation(v, space)
+	}
+	if o.set.schema.Space(row.Space).Primary() == nil {
+		o.keyless = true
+		return
+	}
+	var exact bool
+	if o.key, exact = o.set.schema.AppendKey(o.key[:0], row); !exact {
+		return
+	}
+	hash := xxhash.Sum64(o.key) + uint64(row.Space)
+	for _, earlier := range [...]rowID{o.last(hash), o.lastTruncate[row.Space]} {
+		if earlier.lsn > v.position[earlier.origin] {
+			o.note(spaceKey{row.Space, wal.Key(o.key)}, earlier, row)
+		}
+	}
+	if o.lastWrite[hash] = idOf(row); len(o.lastWrite) >= o.sweepAt {
+		o.sweep()
+	}
+}
+
+func (o *overlaps) addTruncation(v *surveyor, space uint32) {
+	o.lastTruncate[space] = idOf(v.row)
+	for _, other := range o.masters {
+		id := other.node.ReplicaID
+		if unseen := (span{id, v.position[id] + 1, other.position[id]}); unseen.rows() > 0 && id != v.row.Origin {
+			o.emptying = append(o.emptying, emptying{space, idOf(v.row), unseen})
+		}
+	}
+}
+
+func (o *overlaps) last(hash uint64) rowID {
+	id, ok := o.lastWrite[hash]
+	if !ok && o.spilled != nil {
+		if value, ok := o.spilled.Get(binary.BigEndian.AppendUint64(nil, hash)); ok {
+			return rowID{timeline.ReplicaID(value[0]), timeline.LSN(binary.BigEndian.Uint64(value[1:]))}
+		}
+	}
+	return id
+}
+
+// sweep forgets the writes that every master with rows still to come has seen.
+func (o *overlaps) sweep() {
+	var seen timeline.VClock
+	for origin := range seen {
+		seen[origin] = math.MaxInt64
+		for _, v := range o.masters {
+			if id := v.node.ReplicaID; int(id) != origin && v.row != nil && v.position[id] < v.history.end[id] {
+				seen[origin] = min(seen[origin], v.position[origin])
+			}
+		}
+	}
+	maps.DeleteFunc(o.lastWrite, func(_ uint64, id rowID) bool { return id.lsn <= seen[id.origin] })
+	if len(o.lastWrite) > spillAbove/2 {
+		if o.spilled == nil {
+			o.spilled = o.set.input.Scratch()
+		}
+		for hash, id := range o.lastWrite {
+			o.spilled.Set(binary.BigEndian.AppendUint64(nil, hash), binary.BigEndian.AppendUint64([]byte{byte(id.origin)}, uint64(id.lsn)))
+		}
+		clear(o.lastWrite)
+	}
+	o.sweepAt = max(leastSweep, 2*len(o.lastWrite))
+}
+
+func (o *overlaps) note(key spaceKey, earlier rowID, row *timeline.Row) {
+	pair := rowPair{earlier, idOf(row)}
+	if pair[0].origin > pair[1].origin {
+		pair[0], pair[1] = pair[1], pair[0]
+	}
+	id := overlapKey{key, [2]timeline.ReplicaID{pair[0].origin, pair[1].origin}}
+	found := o.found[id]
+	if found == nil {
+		if o.tooMany = len(o.found) == maxKeys; o.tooMany {
+			return
+		}
+		found = &overlap{}
+		o.found[id] = found
+	}
+	switch {
+	case !o.exchanged(pair):
+		if found.pending == (rowPair{}) {
+			found.pending = pair
+		}
+	case found.exchanged == rowPair{} || !onlyAdds(row): // an addition is unlikely to be the cause
+		found.exchanged = pair
+	}
+}
+
+func (o *overlaps) exchanged(pair rowPair) bool {
+	for _, v := range o.masters {
+		for i, own := range pair {
+			if other := pair[1-i]; v.node.ReplicaID == own.origin && v.history.end[own.origin] >= own.lsn && v.history.end[other.origin] < other.lsn {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// finish looks up the keys that truncations overlapped, and frees the rest.
+func (o *overlaps) finish() {
+	for _, e := range o.emptying {
+		for _, author := range o.set.authorsOf(e.unseen.origin) {
+			for c := range o.set.rowsIn(author, e.unseen) {
+				if key, exact := o.set.schema.KeyOf(c.row); exact && c.row.Space == e.space {
+					o.note(spaceKey{e.space, key}, e.row, c.row)
+				}
+			}
+		}
+	}
+	o.masters, o.lastWrite, o.spilled = nil, nil, nil
+}

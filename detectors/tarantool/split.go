@@ -1,0 +1,187 @@
+package tarantool
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	event "github.com/replforensics/replforensics/internal/event/tarantool"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// leader is one side of a split.
+type leader struct {
+	node     *timeline.Node
+	term     uint64
+	unshared span // its rows that the other lacks, or holds as NOPs
+}
+
+// split is two owners of the synchronous queue whose histories part.
+type split struct {
+	set        *replicaSet
+	old, next  leader
+	rolesKnown bool // otherwise old is a node that logged an error, and next its upstream
+	proven     bool
+
+	promotion queueRow // of next
+	rival     queueRow // old's CONFIRM beyond that, or its PROMOTE of the same term
+	rejection timeline.Place
+	errors    []timeline.Place // the first of each node
+	reason    string
+
+	atRisk keySet
+	keys   keyFacts
+}
+
+var splitsBySet = detectors.Shared(func(pass *detectors.Pass) map[*replicaSet][]*split {
+	found := map[*replicaSet][]*split{}
+	for _, set := range replicaSets(pass) {
+		splits := set.addLoggedSplits(set.splitsInXlogs())
+		for _, sp := range splits {
+			sp.findUnshared()
+		}
+		found[set] = splits
+	}
+	return found
+})
+
+func (s *replicaSet) splitsInXlogs() (splits []*split) {
+	var promotions, confirms []queueRow
+	for _, h := range s.current() {
+		promotions, confirms = append(promotions, h.queue.promotions...), append(confirms, h.queue.confirms...)
+	}
+	// Of the copies of a row, the author's is the one to cite.
+	byAuthor := func(row queueRow) bool { return row.at.Node.ReplicaID == row.id.origin }
+	authorsFirst := func(a, b queueRow) int { return compareBools(byAuthor(b), byAuthor(a)) }
+	slices.SortStableFunc(promotions, func(a, b queueRow) int { return cmp.Or(cmp.Compare(a.Term, b.Term), authorsFirst(a, b)) })
+	slices.SortStableFunc(confirms, func(a, b queueRow) int { return cmp.Or(cmp.Compare(b.LSN, a.LSN), authorsFirst(a, b)) })
+
+	add := func(promotion, rival queueRow, old timeline.ReplicaID, proven bool) {
+		sp := &split{
+			set: s, promotion: promotion, rival: rival, rolesKnown: true, proven: proven,
+			old:  leader{node: s.holderOf(old), term: rival.Term},
+			next: leader{node: s.holderOf(promotion.id.origin), term: promotion.Term},
+		}
+		if between(splits, old, promotion.id.origin) == nil {
+			splits = append(splits, sp)
+		}
+	}
+	for i, promotion := range promotions {
+		if at := slices.IndexFunc(confirms, promotion.disowns); at >= 0 {
+			add(promotion, confirms[at], promotion.Owner, promotion.LSN > 0)
+		}
+		for _, earlier := range promotions[:i] {
+			if earlier.Term == promotion.Term && promotion.Term != 0 && earlier.id.origin != promotion.id.origin {
+				add(promotion, earlier, earlier.id.origin, true)
+			}
+		}
+	}
+	return splits
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+// disowns reports whether a promotion leaves out rows that the old owner
+// confirmed without knowing of it.
+func (promotion queueRow) disowns(confirm queueRow) bool {
+	return confirm.Owner == promotion.Owner && promotion.Owner != promotion.id.origin && confirm.LSN > promotion.LSN &&
+		confirm.Term < promotion.Term && confirm.position[promotion.id.origin] < promotion.id.lsn
+}
+
+// between returns the split of two replica ids, whichever led first, or nil.
+func between(splits []*split, a, b timeline.ReplicaID) *split {
+	for _, sp := range splits {
+		if x, y := sp.old.node.ReplicaID, sp.next.node.ReplicaID; x == a && y == b || x == b && y == a {
+			return sp
+		}
+	}
+	return nil
+}
+
+// addLoggedSplits adds the rejected promotions, and then gives each error to
+// the split that it is about. Followers of either leader log it too.
+func (s *replicaSet) addLoggedSplits(splits []*split) []*split {
+	for _, node := range s.nodes {
+		for e := range s.events(node, kindsOf(event.QueueRequestRejected{})) {
+			line := e.Payload.(event.QueueRequestRejected)
+			if line.ConfirmedLSN == 0 || line.Type != "PROMOTE" || line.Owner == line.Origin {
+				continue
+			}
+			sp := between(splits, line.Owner, line.Origin)
+			if sp == nil {
+				sp = &split{set: s, rolesKnown: true, next: leader{node: s.holderOf(line.Origin), term: line.Term}}
+				sp.old = leader{node: s.holderOf(line.Owner), unshared: span{line.Owner, line.RequestLSN + 1, line.ConfirmedLSN}}
+				sp.promotion.LSN, splits = line.RequestLSN, append(splits, sp)
+			}
+			if sp.proven = sp.proven || line.RequestLSN > 0; !sp.rejection.Known() {
+				sp.rejection = e.Place
+			}
+		}
+	}
+	for _, node := range s.nodes {
+		if node.Count(event.SplitBrain{}.Kind()) > 0 {
+			splits = s.addSplitErrors(splits, node)
+		}
+	}
+	return splits
+}
+
+func (s *replicaSet) addSplitErrors(splits []*split, node *timeline.Node) []*split {
+	peers := newPeers()
+	for e := range s.events(node, kindsOf(event.SplitBrain{}, event.Connected{})) {
+		peers.observe(e.Payload)
+		line, ok := e.Payload.(event.SplitBrain)
+		if !ok {
+			continue
+		}
+		upstream := s.upstream(peers, line.Link)
+		if len(splits) == 0 {
+			splits = append(splits, &split{set: s, old: leader{node: node}, next: leader{node: upstream}})
+		}
+		sp := cmp.Or(between(splits, node.ReplicaID, upstream.ReplicaID), splits[len(splits)-1])
+		if !slices.ContainsFunc(sp.errors, func(at timeline.Place) bool { return at.Node == node }) {
+			sp.errors, sp.reason = append(sp.errors, e.Place), cmp.Or(sp.reason, line.Reason)
+		}
+	}
+	return splits
+}
+
+// findUnshared works out the rows that each leader has to itself, and their keys.
+func (sp *split) findUnshared() {
+	old, next := sp.set.historyOf(sp.old.node), sp.set.historyOf(sp.next.node)
+	if old == nil || next == nil || !sp.proven {
+		return
+	}
+	sp.old.unshared = sp.set.unshared(old, next, sp.promotion.LSN+1)
+	sp.next.unshared = sp.set.unshared(next, old, max(1, sp.promotion.id.lsn))
+	c := comparison{set: sp.set}
+	sp.set.collectKeys(&c.atRisk, old, sp.old.unshared)
+	sp.set.collectKeys(&c.atRisk, next, sp.next.unshared)
+	c.compare(old, next, latest(old.end, next.end))
+	sp.atRisk, sp.keys = c.atRisk, c.facts()
+}
+
+// unshared returns an author's rows, at or after an LSN, from the first that another node lacks or has skipped.
+func (s *replicaSet) unshared(author, other *history, from timeline.LSN) span {
+	id := author.node.ReplicaID
+	rows := span{id, other.end[id] + 1, author.end[id]}
+	var skipped span
+	for a, o := range s.pairsIn(author, other, span{id, from, other.end[id]}) {
+		if o.row.Type == timeline.Nop && !sameRow(a.row, o.row) {
+			skipped = span{id, cmp.Or(skipped.from, a.row.LSN), a.row.LSN}
+		}
+	}
+	if rows.rows() == 0 {
+		return skipped
+	}
+	rows.from = cmp.Or(skipped.from, rows.from)
+	return rows
+}

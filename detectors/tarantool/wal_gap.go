@@ -1,0 +1,231 @@
+package tarantool
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const walGapID = "tarantool-wal-gap"
+
+var walGap = &detectors.Detector{
+	ID:     walGapID,
+	System: timeline.Tarantool,
+	Run:    findGaps,
+	Doc: detectors.Doc{
+		Summary: "An xlog is gone that a replica or a recovery needs",
+		Mechanism: "After a checkpoint the garbage collector removes the xlogs that no known replica needs. A master forgets its replicas' positions " +
+			"when it restarts, and drops them when the disk fills, so a replica that was down or far behind finds that the rows after its vclock are in no file. " +
+			"The same check stops local recovery when an xlog newer than the last snapshot was deleted or left out of a restore.",
+		Symptoms: "Replication stops with XlogGapError: \"Missing .xlog file between LSN\" and two vclocks. The master logs it in a relay thread " +
+			"and exits the relay loop; the replica logs \"can't read row\" in its applier, and box.info.replication shows the upstream as stopped, " +
+			"disconnected or loading with that message. Newer versions retry every second. The replica falls ever further behind, serves stale " +
+			"reads, or stays an orphan. It usually follows a long outage of the replica, a restart of the master followed by box.snapshot() or the " +
+			"checkpoint daemon, a low checkpoint_count or wal_cleanup_delay, a full disk, or a cron job that deletes old xlogs. At a start the replica may say " +
+			"\"can't follow\", \"replica is too old, initiating rebootstrap\" or \"can't rebootstrap: replica has local rows\". When the file is " +
+			"missing from a node's own recovery, it refuses to start with \"can't initialize storage\", or under force_recovery logs " +
+			"\"ignoring a gap in LSN\" and comes up without those transactions.",
+		Decision: "Confirmed by the error in a relay, an applier or a recovery, unless the replica later subscribed past the gap or rejoined. " +
+			"A hole between two xlogs with no such line is suspected, since the file may only be absent from the input, and is nothing if a snapshot covers it.",
+		Affected:   "All versions.",
+		Fixed:      "Not a bug that a version removes. wal_cleanup_delay keeps xlogs after a restart until the replicas have reconnected.",
+		References: []string{issue(5806)},
+		Validation: detectors.OnRealServers,
+		Caution:    "Do not set force_recovery, and do not rebootstrap a node that has rows of its own that no peer holds.",
+		Workaround: "Put the xlog back from a backup, or rebootstrap the node that needs it.",
+		Verify:     "box.info.replication shows follow on both sides, and the vclocks converge.",
+		Collect:    []detectors.Collection{collectLogs, collectWAL},
+	},
+}
+
+type gapOutcome string
+
+const (
+	cannotFollow   gapOutcome = "replica-cannot-follow"
+	recoveryFailed gapOutcome = "recovery-failed"
+	holeInFiles    gapOutcome = "hole-in-files"
+)
+
+// gap is the rows after have, up to next, being in no file of a node.
+type gap struct {
+	outcome       gapOutcome
+	node, replica *timeline.Node // replica is set only for cannotFollow
+	have, next    timeline.VClock
+
+	atNode, atReplica timeline.Place
+	ignored           timeline.Place // force_recovery went on without the rows
+	over              bool
+}
+
+type missingRows struct {
+	ReplicaID timeline.ReplicaID `json:"replica_id"`
+	From      timeline.LSN       `json:"lsn_from"`
+	To        timeline.LSN       `json:"lsn_to"`
+}
+
+type gapFacts struct {
+	Outcome      gapOutcome    `json:"outcome"`
+	Node         string        `json:"node"`
+	InstanceUUID string        `json:"instance_uuid,omitempty"`
+	Replica      string        `json:"replica,omitempty"`
+	MissingFile  string        `json:"missing_file,omitempty"`
+	Missing      []missingRows `json:"missing"`
+	Ignored      bool          `json:"gap_ignored,omitempty"`
+}
+
+func findGaps(pass *detectors.Pass) {
+	for _, set := range replicaSets(pass) {
+		gaps := set.gapsLogged()
+		for _, g := range slices.Concat(gaps, set.holes(gaps)) {
+			if g.over {
+				pass.Note("%s was missing xlogs (%s), but %s has since got past them.", g.node.Name, g.describeRows(set), cmp.Or(g.replica, g.node).Name)
+			} else {
+				pass.Report(set.gapFinding(g))
+			}
+		}
+		for _, node := range set.nodes {
+			h := set.historyOf(node)
+			if h != nil && h.jumps > 0 {
+				pass.Note("The LSNs in the xlogs of %s jump in %s, as they do after failed writes.", node.Name, phrase.Count(h.jumps, "place"))
+			}
+			switch {
+			case showsReplication(node):
+				pass.Checked("the log of %s", node.Name)
+			case h != nil && len(h.xlogs) > 0 && !node.Damaged() && set.peersCanFollow(h):
+				pass.Checked("the xlogs of %s", node.Name)
+			case !set.standalone():
+				pass.Unchecked("%s: needs a whole log with its replication lines", node.Name)
+			}
+		}
+	}
+}
+
+// peersCanFollow reports whether the input has peers' files, and all end within or after a history's xlogs.
+func (s *replicaSet) peersCanFollow(h *history) bool {
+	others := slices.DeleteFunc(s.current(), func(other *history) bool { return other == h })
+	return (len(others) > 0 || s.standalone()) && !slices.ContainsFunc(others, func(other *history) bool { return !covers(other.end, h.xlogs[0].Start) })
+}
+
+// holes returns the gaps between xlogs that no snapshot covers and no log has named.
+func (s *replicaSet) holes(logged []*gap) (holes []*gap) {
+	for _, h := range s.current() {
+		for i := 1; i < len(h.xlogs); i++ {
+			before, after := h.xlogs[i-1], h.xlogs[i]
+			covered := slices.ContainsFunc(h.snapshots, func(snapshot *timeline.WALFile) bool { return covers(snapshot.Start, after.Start) })
+			named := slices.ContainsFunc(logged, func(g *gap) bool { return g.node == h.node && !g.over && sameRows(g.next, after.Start) })
+			if !covers(before.End, after.Start) && !covered && !named && len(before.Unreadable) == 0 {
+				holes = append(holes, &gap{outcome: holeInFiles, node: h.node, have: before.End, next: after.Start})
+			}
+		}
+	}
+	return holes
+}
+
+func sameRows(a, b timeline.VClock) bool { return covers(a, b) && covers(b, a) }
+
+func (g *gap) spans() (spans []span) {
+	for id := timeline.ReplicaID(1); int(id) < origins; id++ {
+		if rows := (span{id, g.have[id] + 1, g.next[id]}); rows.rows() > 0 {
+			spans = append(spans, rows)
+		}
+	}
+	return spans
+}
+
+func (g *gap) describeRows(set *replicaSet) string {
+	var parts []string
+	for _, rows := range g.spans() {
+		parts = append(parts, fmt.Sprintf("%v of %s", rows, set.holderOf(rows.origin).Name))
+	}
+	return cmp.Or(phrase.Some(parts, 4), "rows of replica-local spaces")
+}
+
+func xlogName(start timeline.VClock) string { return fmt.Sprintf("%020d.xlog", start.Sum()) }
+
+func (s *replicaSet) gapFinding(g *gap) detectors.Finding {
+	facts := gapFacts{Outcome: g.outcome, Node: g.node.Name, InstanceUUID: g.node.ID, Missing: []missingRows{}, Ignored: g.ignored.Known()}
+	for _, rows := range g.spans() {
+		facts.Missing = append(facts.Missing, missingRows{rows.origin, rows.from, rows.to})
+	}
+	needy, rows := cmp.Or(g.replica, g.node), g.describeRows(s)
+	id := detectors.NewID(walGapID, g.node.ID, needy.ID, g.outcome, facts.Missing)
+	f := detectors.Finding{
+		ID: id, Verdict: detectors.Confirmed, Severity: detectors.Degraded, Versions: versionSeen(g.node, needy),
+		Nodes: s.known(g.node, needy), Steps: s.gapSteps(g), More: []string{"timeline", "--around", id},
+		States: s.masterStates(), Picture: s.gapPicture(g),
+	}
+	putBack := fmt.Sprintf("Put %s back into the WAL folder of %s if a backup has it.", xlogName(g.have), g.node.Name)
+	switch g.outcome {
+	case cannotFollow:
+		facts.Replica = needy.Name
+		f.Title = fmt.Sprintf("%s cannot follow %s, which no longer has the xlogs it needs", needy.Name, g.node.Name)
+		f.Impact = fmt.Sprintf("%s lacks %s, and gets no later row from %s. Its reads are stale.", needy.Name, rows, g.node.Name)
+		f.Actions = []string{
+			fmt.Sprintf("Do not promote %s or read from it, and do not set force_recovery: it would skip the rows.", needy.Name),
+			fmt.Sprintf("Let it follow a peer that still has these xlogs, or put them back on %s from a backup.", g.node.Name),
+			fmt.Sprintf("Otherwise check that %s has no rows that only it holds, and rebootstrap it.", needy.Name),
+		}
+	case recoveryFailed:
+		facts.MissingFile = xlogName(g.have)
+		f.Title = fmt.Sprintf("%s cannot start: %s is missing", g.node.Name, facts.MissingFile)
+		f.Impact = fmt.Sprintf("It held %s, which no snapshot of %s covers.", rows, g.node.Name)
+		f.Actions = []string{
+			"Do not set force_recovery and do not delete the later xlogs: the node would start without these rows and never fetch them.",
+			putBack, "Otherwise copy its data folder, check that a peer has all its rows, and rebootstrap it.",
+		}
+		if facts.Ignored {
+			f.Severity = detectors.DataLoss
+			f.Title = fmt.Sprintf("%s started without the rows of the missing %s", g.node.Name, facts.MissingFile)
+			f.Impact = fmt.Sprintf("force_recovery skipped %s. The vclock covers them, so replication will not bring them back.", rows)
+			f.Actions = []string{
+				fmt.Sprintf("Do not write to %s, promote it or bootstrap replicas from it.", g.node.Name),
+				"Copy its data folder, check that a peer has all its later rows, and rebootstrap it.",
+			}
+		}
+	case holeInFiles:
+		facts.MissingFile = xlogName(g.have)
+		f.Verdict = detectors.Suspected
+		f.Title = fmt.Sprintf("The xlogs of %s have a hole that no snapshot covers", g.node.Name)
+		f.Impact = fmt.Sprintf("No file holds %s. If the node lacks them too, it will not start again.", rows)
+		f.Actions = []string{fmt.Sprintf("Do not restart %s before you have called box.snapshot() on it.", g.node.Name), putBack}
+		f.ToConfirm = []string{fmt.Sprintf("A listing of the WAL folder of %s: the file may only be absent from the input, or cut short in it.", g.node.Name)}
+	}
+	f.Facts = facts
+	return f
+}
+
+func (s *replicaSet) gapSteps(g *gap) []detectors.Step {
+	var a argument
+	var files int
+	if h := s.historyOf(g.node); h != nil {
+		if at := slices.IndexFunc(h.xlogs, func(file *timeline.WALFile) bool { return sameRows(file.Start, g.next) }); at >= 0 {
+			if at > 0 && g.replica == nil {
+				a.citeHeader(h, h.xlogs[at-1], "an xlog of %s ends at %v", g.node.Name, h.xlogs[at-1].End)
+			}
+			files = a.citeHeader(h, h.xlogs[at], "the next xlog that %s has starts at %v", g.node.Name, g.next)
+		}
+	}
+	if g.replica == nil {
+		failed := a.link(a.cite(g.atNode, "the recovery of %s found no file for the rows between", g.node.Name), files)
+		a.link(a.cite(g.ignored, "%s went on without them", g.node.Name), failed)
+		return a
+	}
+	refused := a.link(a.cite(g.atNode, "%s could not send the rows after %v", g.node.Name, g.have), files)
+	a.link(a.cite(g.atReplica, "%s was refused the rows after %v", g.replica.Name, g.have), cmp.Or(refused, files))
+	return a
+}
+
+func (s *replicaSet) gapPicture(g *gap) *detectors.Picture {
+	spans := g.spans()
+	if len(spans) == 0 {
+		return nil
+	}
+	widest := slices.MaxFunc(spans, func(a, b span) int { return cmp.Compare(a.rows(), b.rows()) })
+	needy := cmp.Or(g.replica, g.node)
+	return forkPicture(s.holderOf(widest.origin), fmt.Sprintf("%s stops at LSN %d, and the next xlog starts after %d.", needy.Name, widest.from-1, widest.to),
+		detectors.PictureRow{Label: needy.Name, Bands: append(widest.leadUp(), widest.band(detectors.Missing, "in no xlog of "+g.node.Name)...)})
+}

@@ -1,0 +1,148 @@
+package tarantool
+
+import (
+	"slices"
+
+	event "github.com/replforensics/replforensics/internal/event/tarantool"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+var gapKinds = kindsOf(event.WALGap{}, event.GapIgnored{}, event.Positions{}, event.Ready{}, event.Bootstrapping{}, event.ReplicaJoining{})
+
+// gapsLogged returns the gaps in the logs, with the repeats and the two sides of each merged.
+func (s *replicaSet) gapsLogged() (gaps []*gap) {
+	if !slices.ContainsFunc(s.nodes, func(node *timeline.Node) bool { return node.Count(event.WALGap{}.Kind()) > 0 }) {
+		return nil
+	}
+	reached := map[string]timeline.VClock{} // by UUID, the furthest that any log shows
+	for _, node := range s.nodes {
+		r := &gapReader{set: s, node: node, peers: newPeers(), reached: reached}
+		for e := range s.events(node, gapKinds, peerKinds) {
+			r.read(e)
+		}
+		for _, g := range r.gaps {
+			gaps = mergeSides(gaps, g)
+		}
+	}
+	for _, g := range gaps {
+		if g.replica == nil {
+			continue
+		}
+		position := reached[g.replica.ID]
+		if h := s.historyOf(g.replica); h != nil {
+			position = latest(position, h.end)
+		}
+		g.over = g.over || covers(position, g.next) && !covers(g.have, g.next)
+	}
+	return gaps
+}
+
+// mergeSides adds a gap, or completes the one that the other end of the connection logged.
+func mergeSides(gaps []*gap, g *gap) []*gap {
+	for _, known := range gaps {
+		if known.replica == nil || g.replica == nil || !sameRows(known.next, g.next) || !mayBeOne(known.node, g.node) || !mayBeOne(known.replica, g.replica) {
+			continue
+		}
+		if g.atNode.Known() {
+			known.node, known.atNode = g.node, g.atNode
+		} else {
+			known.replica, known.atReplica = g.replica, g.atReplica
+		}
+		known.have, known.over = latest(known.have, g.have), known.over || g.over
+		return gaps
+	}
+	return append(gaps, g)
+}
+
+func mayBeOne(a, b *timeline.Node) bool {
+	return a == b || a.ID == b.ID && a.ID != "" || (a.ID == "" || b.ID == "") && (!hasLog(a) || !hasLog(b))
+}
+
+// gapReader follows the gaps of one log.
+type gapReader struct {
+	set     *replicaSet
+	node    *timeline.Node
+	peers   peers
+	reached map[string]timeline.VClock
+	gaps    []*gap
+
+	lastReplica string // the UUID of the latest to subscribe
+}
+
+func (r *gapReader) read(e timeline.Event) {
+	r.peers.observe(e.Payload)
+	switch line := e.Payload.(type) {
+	case event.ReplicaSubscribed:
+		r.lastReplica = line.Instance
+	case event.Positions:
+		uuid, _ := r.peers.of(line)
+		r.reach(uuid, line.Remote)
+		r.reach(r.node.ID, line.Local)
+	case event.WALGap:
+		r.add(e, line)
+	case event.GapIgnored:
+		if last := len(r.gaps) - 1; last >= 0 && !r.gaps[last].ignored.Known() {
+			r.gaps[last].ignored = e.Place
+		}
+	case event.Ready:
+		r.end(func(g *gap) bool { return g.outcome == recoveryFailed && !g.ignored.Known() })
+	case event.Bootstrapping:
+		r.end(func(g *gap) bool { return g.outcome == recoveryFailed || g.replica == r.node })
+	case event.ReplicaJoining:
+		r.end(func(g *gap) bool { return g.replica != nil && line.Instance != "" && g.replica.ID == line.Instance })
+	}
+}
+
+func (r *gapReader) reach(uuid string, position timeline.VClock) {
+	if uuid != "" {
+		r.reached[uuid] = latest(r.reached[uuid], position)
+	}
+}
+
+func (r *gapReader) end(applies func(*gap) bool) {
+	for _, g := range r.gaps {
+		g.over = g.over || applies(g)
+	}
+}
+
+func (r *gapReader) add(e timeline.Event, line event.WALGap) {
+	g := &gap{outcome: cannotFollow, node: r.node, have: line.Have, next: line.Next, atNode: e.Place}
+	switch line.Reader {
+	case event.Recovery:
+		g.outcome = recoveryFailed
+	case event.Relay:
+		g.replica = r.set.instance(r.replicaAt(line.Have))
+	default:
+		g.node, g.replica = r.set.upstream(r.peers, line.Link), r.node
+		g.atNode, g.atReplica = timeline.Place{}, e.Place
+	}
+	for i, known := range r.gaps {
+		sameReader := known.outcome == g.outcome && known.node.Name == g.node.Name && (g.replica == nil || known.replica.Name == g.replica.Name)
+		switch {
+		case sameReader && sameRows(known.have, g.have) && sameRows(known.next, g.next):
+			known.over = false
+			return
+		case sameReader && g.replica != nil && !known.over: // more xlogs have gone meanwhile
+			r.gaps[i] = g
+			return
+		}
+	}
+	r.gaps = append(r.gaps, g)
+}
+
+// replicaAt returns who subscribed from a position. A relay is named only by a port.
+func (r *gapReader) replicaAt(position timeline.VClock) string {
+	if sameRows(r.reached[r.lastReplica], position) {
+		return r.lastReplica
+	}
+	var matching []string
+	for uuid, reached := range r.reached {
+		if uuid != r.node.ID && sameRows(reached, position) {
+			matching = append(matching, uuid)
+		}
+	}
+	if len(matching) == 0 {
+		return r.lastReplica
+	}
+	return slices.Min(matching)
+}

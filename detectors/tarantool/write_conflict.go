@@ -1,0 +1,198 @@
+package tarantool
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/phrase"
+	"github.com/replforensics/replforensics/internal/wal"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const writeConflictID = "tarantool-write-conflict"
+
+var writeConflict = &detectors.Detector{
+	ID:     writeConflictID,
+	System: timeline.Tarantool,
+	Run:    findWriteConflicts,
+	Doc: detectors.Doc{
+		Summary: "Two masters changed one key, each before it had seen the other's change",
+		Mechanism: "Asynchronous replication applies a peer's rows in the order in which they arrive and resolves no conflicts. When two writable nodes " +
+			"change one key at the same time, each applies its own row first and the other's last. Two INSERTs collide in a unique index, and the applier " +
+			"stops. REPLACE, DELETE and assignments succeed, and the nodes end up with each other's values. With replication_skip_conflict each keeps its own.",
+		Symptoms: "In master-master or multi-master replication, or after a failover that left two nodes writable, the applier stops with " +
+			"ER_TUPLE_FOUND: \"Duplicate key exists in unique index\", after \"error applying row\" and \"can't read row\". box.info.replication " +
+			"shows upstream status stopped with that message, often on both nodes, and it does not reconnect by itself. A restart or a new " +
+			"box.cfg replication hits the same row again. Every later write stays on the node that took it, so the vclocks drift apart. The application " +
+			"inserted the same primary key on both masters, for instance from auto_increment, a sequence or a retry against another node. " +
+			"In the silent form there is no error: status is follow and the vclocks are equal, but get returns a different tuple on each master, " +
+			"the values seem swapped, or a deleted tuple is back on one of them. That happens with concurrent replace, update or delete " +
+			"requests that are not commutative, and with replication_skip_conflict, which writes a NOP in place of the conflicting row.",
+		Decision: "Confirmed when an applier logs a duplicate key, or when replaying a concurrently written key in each node's own WAL order gives different tuples. " +
+			"Concurrency is read from the vclocks, never from clocks. Suspected when a node has not received the other's row yet, or the tuple cannot be replayed. " +
+			"Masters that take turns, additions, changes of different fields, a resolving trigger and a later overwrite are no finding.",
+		Affected:   "All versions, wherever two nodes are writable at once.",
+		Fixed:      "By design of asynchronous multi-master replication.",
+		References: []string{"https://www.tarantool.io/en/doc/latest/platform/replication/repl_problem_solving/"},
+		Validation: detectors.OnRealServers,
+		Caution:    "Do not set replication_skip_conflict and do not rebootstrap a master before you have saved the rows that only it holds.",
+		Workaround: "Write each key on one master only, or resolve conflicts in a before_replace trigger on every node.",
+		Verify:     "Every upstream is in follow, the vclocks are equal, and the listed keys hold the same tuple on all nodes.",
+		Collect:    []detectors.Collection{collectWAL, collectLogs},
+	},
+}
+
+// conflict is two concurrent writes to a key that leave, or may leave, two tuples.
+type conflict struct {
+	key     spaceKey
+	pair    rowPair
+	authors [2]*history
+	states  [2]*keyState
+}
+
+// conflicts sorts the overlaps of a replica set by what came of them.
+type conflicts struct {
+	diverged   []conflict
+	unsettled  []conflict // exchanged, but the outcome cannot be told
+	unanswered []conflict // one author lacks the other's row
+}
+
+func findWriteConflicts(pass *detectors.Pass) {
+	for _, set := range replicaSets(pass) {
+		losses, splits := lossReviews(pass)[set].losses, splitsBySet(pass)[set]
+		found := set.judgeOverlaps(func(key spaceKey) bool {
+			return slices.ContainsFunc(losses, func(l *loss) bool { return l.atRisk.keys[key] }) ||
+				slices.ContainsFunc(splits, func(sp *split) bool { return sp.atRisk.keys[key] })
+		})
+		var stops []*stop
+		for _, st := range set.applierStops() {
+			if st.resumed && len(set.current()) > 1 {
+				pass.Note("%s once stopped on a duplicate key from %s, and has since got past it.", st.node.Name, st.upstream.Name)
+			} else {
+				stops = append(stops, st)
+			}
+		}
+		suspects := found.unsettled
+		if len(stops) > 0 {
+			pass.Report(set.stoppedFinding(stops, found.unanswered, losses))
+		} else {
+			suspects = append(suspects, found.unanswered...)
+		}
+		if len(found.diverged) > 0 {
+			pass.Report(set.divergedFinding(found.diverged, suspects))
+		} else if len(suspects) > 0 {
+			pass.Report(set.suspectedConflictFinding(suspects))
+		}
+		if !set.standalone() {
+			set.reportConflictCoverage(pass)
+		}
+	}
+}
+
+// judgeOverlaps replays the concurrently written keys that no other fault explains.
+func (s *replicaSet) judgeOverlaps(explained func(spaceKey) bool) (found conflicts) {
+	byOrigins := map[[2]timeline.ReplicaID][]spaceKey{}
+	for id := range s.overlaps.found {
+		if !explained(id.spaceKey) {
+			byOrigins[id.origins] = append(byOrigins[id.origins], id.spaceKey)
+		}
+	}
+	for _, ids := range slices.SortedFunc(maps.Keys(byOrigins), func(a, b [2]timeline.ReplicaID) int { return slices.Compare(a[:], b[:]) }) {
+		keys := byOrigins[ids]
+		slices.SortFunc(keys, compareKeys)
+		s.judgeBetween(ids, keys, &found)
+	}
+	return found
+}
+
+func (s *replicaSet) judgeBetween(ids [2]timeline.ReplicaID, keys []spaceKey, found *conflicts) {
+	authors := [2]*history{s.historyOf(s.holderOf(ids[0])), s.historyOf(s.holderOf(ids[1]))}
+	shared := earliest(authors[0].end, authors[1].end)
+	onFirst, onSecond := s.replay(authors[0], keys, shared), s.replay(authors[1], keys, shared)
+	var unsettled, unanswered []conflict
+	for _, key := range keys {
+		o, x, y := s.overlaps.found[overlapKey{key, ids}], onFirst[key], onSecond[key]
+		c := conflict{key, o.exchanged, authors, [2]*keyState{x, y}}
+		switch exchanged, known := o.exchanged != (rowPair{}), x.known && y.known; {
+		case exchanged && known && !wal.Equal(x.tuple, y.tuple) && !x.overwritten && !y.overwritten:
+			found.diverged = append(found.diverged, c)
+		case o.pending != rowPair{}:
+			c.pair = o.pending
+			unanswered = append(unanswered, c)
+		case !known:
+			unsettled = append(unsettled, c)
+		case !wal.Equal(x.tuple, y.tuple): // the write that may repair it has not reached both
+			found.unsettled = append(found.unsettled, c)
+		}
+	}
+	found.unsettled = append(found.unsettled, s.withoutCommuting(unsettled)...)
+	found.unanswered = append(found.unanswered, s.withoutCommuting(unanswered)...)
+}
+
+// withoutCommuting drops from conflicts between two authors those whose order does not matter.
+func (s *replicaSet) withoutCommuting(candidates []conflict) []conflict {
+	if len(candidates) == 0 {
+		return nil
+	}
+	var rows [2]map[rowID]citedRow
+	for side, author := range candidates[0].authors {
+		var ids []rowID
+		for _, c := range candidates {
+			ids = append(ids, c.pair[side])
+		}
+		rows[side] = s.find(author, ids...)
+	}
+	return slices.DeleteFunc(candidates, func(c conflict) bool {
+		undone := c.authors[0].queue.rolledBack(c.pair[0]) || c.authors[1].queue.rolledBack(c.pair[1])
+		return undone || commute(rows[0][c.pair[0]].Row, rows[1][c.pair[1]].Row)
+	})
+}
+
+func (s *replicaSet) reportConflictCoverage(pass *detectors.Pass) {
+	writers := s.writers()
+	var present, absent []string
+	for _, origin := range writers {
+		holder := s.holderOf(origin)
+		if h := s.historyOf(holder); h != nil && len(h.xlogs) > 0 && !h.unreadable() {
+			present = append(present, holder.Name)
+		} else {
+			absent = append(absent, holder.Name)
+		}
+	}
+	unseen := slices.ContainsFunc(s.nodes, func(node *timeline.Node) bool { return s.historyOf(node) == nil }) || len(s.current()) < 2
+	switch {
+	case len(writers) > 1 && len(absent) > 0:
+		pass.Unchecked("writes of %s: no whole xlogs of their author", phrase.List(absent))
+	case unseen:
+		pass.Unchecked("%s: a conflict that raises no error shows only in the xlogs of all masters", s.label())
+	case s.overlaps.keyless:
+		pass.Unchecked("%s: some primary keys are unknown; add a snapshot", s.label())
+	case s.overlaps.tooMany:
+		pass.Unchecked("%s: more than %d keys were written concurrently, and only those were replayed", s.label(), maxKeys)
+	case s.writesOutsideXlogs():
+		pass.Unchecked("%s: the xlogs of the masters do not start at the same time, or one is absent", s.label())
+	case len(writers) > 0:
+		pass.Checked("the writes of %s", cmp.Or(phrase.List(present), s.label()))
+	}
+}
+
+// writesOutsideXlogs reports whether a master's rows that another has in its
+// xlogs, beside rows of its own, are absent from the author's.
+func (s *replicaSet) writesOutsideXlogs() bool {
+	for _, origin := range s.writers() {
+		author := s.historyOf(s.holderOf(origin))
+		for _, other := range s.current() {
+			if author == nil || other.node.ReplicaID == origin || !other.firstOwn.Known() {
+				continue
+			}
+			for i, st := range other.stretches[origin] {
+				if st.rows > author.stretches[origin][i].rows && s.stretchSpan(origin, i).to <= author.end[origin] {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
