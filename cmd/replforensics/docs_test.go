@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"github.com/replforensics/replforensics/internal/catalog"
+	"github.com/replforensics/replforensics/internal/report"
+)
+
+const projectRoot = "../.."
+
+var markdownSyntax = strings.NewReplacer("*", `\*`, "<", `\<`, "|", `\|`, "[", `\[`)
+
+func TestSignatureCatalogue(t *testing.T) {
+	page := []byte("# Signatures\n\nThis page is generated from the text that `replforensics explain ID` prints.\n\n" +
+		"| Id | Fault | Validation |\n|---|---|---|\n")
+	for _, d := range catalog.Detectors {
+		page = fmt.Appendf(page, "| [`%s`](#%[1]s) | %s | %s |\n", d.ID, markdownSyntax.Replace(d.Doc.Summary), d.Doc.Validation)
+	}
+	for _, d := range catalog.Detectors {
+		page = fmt.Appendf(page, "\n## %s\n", d.ID)
+		for _, section := range report.Explanation(&d.Doc) {
+			text := markdownSyntax.Replace(strings.Join(section.Text, "\n\n"))
+			page = fmt.Appendf(page, "\n%s\n", strings.TrimSpace("**"+section.Heading+".** "+text))
+			for i, item := range section.Collect {
+				if i == 0 {
+					page = append(page, '\n')
+				}
+				command := item.Command
+				item.Command = ""
+				if page = fmt.Appendf(page, "- %s\n", markdownSyntax.Replace(report.Collection(item))); command != "" {
+					page = fmt.Appendf(page, "  ```\n  %s\n  ```\n", strings.ReplaceAll(command, "\n", "\n  "))
+				}
+			}
+		}
+	}
+	checkGolden(t, filepath.Join(projectRoot, "docs", "signatures.md"), string(page))
+}
+
+func TestEverySignatureIsDescribed(t *testing.T) {
+	for _, d := range catalog.Detectors {
+		doc := d.Doc
+		for name, text := range map[string]string{
+			"summary": doc.Summary, "mechanism": doc.Mechanism, "symptoms": doc.Symptoms, "decision": doc.Decision,
+			"affected": doc.Affected, "fixed": doc.Fixed, "caution": doc.Caution, "workaround": doc.Workaround, "verify": doc.Verify,
+		} {
+			if text == "" || len(doc.Collect) == 0 {
+				t.Errorf("%s lacks its %s, or what to collect", d.ID, name)
+			}
+		}
+	}
+}
+
+func TestReadmeShowsRealOutput(t *testing.T) {
+	path := filepath.Join(projectRoot, "README.md")
+	readme, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	input := regexp.MustCompile(`(?m)^go run \./cmd/replforensics analyze (\S+)`).FindSubmatch(readme)
+	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatch(readme)
+	if input == nil || shown == nil {
+		t.Fatal("the README lacks its example")
+	}
+	cmd := command(t, "analyze", string(input[1]))
+	cmd.Dir = projectRoot
+	checkGolden(t, path, strings.Replace(string(readme), string(shown[1]), finish(t, cmd).stdout, 1))
+}
+
+func TestHelpExamplesParse(t *testing.T) {
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		if cmd.Name() == "completion" { // cobra's own help has the examples
+			return
+		}
+		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
+			t.Errorf("%s has no example", cmd.CommandPath())
+		}
+		for _, example := range regexp.MustCompile(`replforensics ([^|>#\n]*)`).FindAllStringSubmatch(cmd.Example, -1) {
+			words := regexp.MustCompile(`'[^']*'?|\S+`).FindAllString(example[1], -1)
+			target, rest, err := newRootCommand().Find(words)
+			if err == nil {
+				err = target.ParseFlags(rest)
+			}
+			if err != nil {
+				t.Errorf("%s: %v", example[0], err)
+			}
+		}
+		for _, child := range cmd.Commands() {
+			visit(child)
+		}
+	}
+	visit(newRootCommand())
+}
+
+func TestDocsLinkToFilesThatExist(t *testing.T) {
+	pages, _ := filepath.Glob(filepath.Join(projectRoot, "docs", "*.md"))
+	for _, page := range append(pages, filepath.Join(projectRoot, "README.md")) {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, link := range regexp.MustCompile(`[^\\]\[[^]\[]+\]\(([\w./-]+)(#[\w-]+)?\)`).FindAllSubmatch(text, -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), string(link[1]))); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+}
