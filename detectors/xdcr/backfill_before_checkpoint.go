@@ -1,6 +1,7 @@
 package xdcr
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -71,11 +72,11 @@ type downRaise struct {
 
 type stopWatcher struct {
 	*replication
-	owned    map[xdcr.VB]bool
-	moved    []xdcr.VB // away since the last resume block
-	down     *downtime
-	raises   []*downRaise
-	unplaced timeline.Place // a raise that may have come during a downtime whose start is not in the log
+	owned  map[xdcr.VB]bool
+	moved  []xdcr.VB // away since the last resume block
+	down   *downtime
+	raises []*downRaise
+	doubt  string // why a raise could not be judged
 }
 
 func (w *stopWatcher) see(event timeline.Event) {
@@ -137,8 +138,13 @@ func (w *stopWatcher) loseTrack(at timeline.Time) {
 func (w *stopWatcher) seeRaise(e xdcr.BackfillRaised, event timeline.Event) {
 	if w.down == nil || w.main.resuming {
 		if w.main.state == unknown {
-			w.unplaced = event.Place
+			w.doubt = "a backfill was raised" + at(event.Place) + ", and the log does not show whether the main pipeline was running"
 		}
+		return
+	}
+	// Tasks for none but other vBuckets are those of another node, whose file was taken for this one's.
+	if len(w.owned) > 0 && len(e.Ends) > 0 && !slices.ContainsFunc(sortedVBs(e.Ends), func(vb xdcr.VB) bool { return w.owned[vb] }) {
+		w.doubt = "a backfill raised" + at(event.Place) + " is for none of this node's vBuckets"
 		return
 	}
 	// A second raise for the same collections has already counted as a repair of the first.
@@ -222,9 +228,5 @@ func (w *stopWatcher) conclude(c *conclusion) {
 	for _, raise := range w.raises {
 		raise.conclude(c)
 	}
-	if w.unplaced.Known() {
-		c.covered(false, "a backfill was raised"+at(w.unplaced)+", and the log does not show whether the main pipeline was running")
-		return
-	}
-	c.covered(w.main.state != unknown && len(w.main.ran) > 0, "the log does not show the main pipeline running")
+	c.covered(w.doubt == "" && len(w.main.ran) > 0, cmp.Or(w.doubt, "the log does not show the main pipeline running"))
 }

@@ -114,7 +114,7 @@ func (c *conclusion) report(in incident) {
 		c.note("%s. The replication was deleted%s, and a new one streams everything again.", finding.Title, at(c.deleted))
 		return
 	}
-	span := period{from: c.log.end, to: 0}
+	span := period{from: c.log.end}
 	for _, step := range finding.Steps {
 		if step.At.Node == c.log.node && step.At.Time.Known() {
 			span = period{min(span.from, step.At.Time), max(span.to, step.At.Time)}
@@ -122,7 +122,8 @@ func (c *conclusion) report(in incident) {
 	}
 	if blind := c.blindSpot(span.from); blind != "" {
 		finding.Caveats = append(finding.Caveats, fmt.Sprintf("A repair could have gone unseen: %s.", blind))
-		if in.byAbsence {
+		// Damage is mostly one torn record, but a missing file has room for a whole repair.
+		if in.byAbsence || slices.ContainsFunc(c.log.holes, period{from: span.to}.overlaps) {
 			demote(&finding, "The whole goxdcr log of "+c.nodeName()+", with every rotated file.")
 		}
 	}

@@ -1,6 +1,7 @@
 package xdcr
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -242,9 +243,6 @@ func (w *baselineWatcher) conclude(c *conclusion) {
 	} else if w.failedRead.Known() && w.sourceUID > 0 && !c.immune(w.log.process) && !w.deleted.Known() {
 		c.note("the node still has the default manifest as its baseline. A collection created on the target now would not be backfilled.")
 	}
-	lacking := w.doubt
-	if lacking == "" {
-		lacking = "the log shows neither the start of the goxdcr process nor a running pipeline"
-	}
-	c.covered(w.doubt == "" && (w.baselineSeen || len(w.main.ran) > 0), lacking)
+	sound := w.baselineSeen && !w.failedRead.Known() || w.sourceAt.Known() && w.sourceUID == 0
+	c.covered(w.doubt == "" && (sound || len(w.main.ran) > 0), cmp.Or(w.doubt, "the log shows neither a sound baseline nor a running pipeline"))
 }

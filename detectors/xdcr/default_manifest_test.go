@@ -43,6 +43,8 @@ func TestDefaultManifest(t *testing.T) {
 		{name: "source is default", log: with(boot, source(0, 0), readFailed, target(4, 8), skip), want: healthy},
 		{name: "source gains its first collection", log: with(boot, source(0, 0), readFailed, source(0, 1), target(4, 8), skip), want: healthy},
 		{name: "error alone", log: joined, want: healthy, note: "still has the default manifest"},
+		{name: "error alone, in an excerpt", log: with(boot, readFailed), want: notChecked},
+		{name: "repair may be in a missing file", log: with(skipped, idle, wait(time.Hour), rotate, idle), want: suspected},
 		{name: "7.0", log: with(boot, readFailed, lines("CollectionsManifestSvc: CollectionsManifestAgent: Updated target manifest from old version 4 to new version 8"), skip), want: healthy},
 		{name: "fixed wording", log: with(boot, source(0, 4), loaded("initialized"), target(0, 4), skip), want: healthy},
 		{name: "fixed version", log: with(source(0, 4), target(0, 4), skip), beside: version("7.2.4-7070"), want: healthy},

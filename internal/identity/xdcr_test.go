@@ -25,6 +25,10 @@ func TestXDCRNodes(t *testing.T) {
 		return &timeline.Stream{Source: sources[path], System: timeline.XDCR, First: stamp(from), Last: stamp(to), Identities: says}
 	}
 	started := func(s *timeline.Stream) *timeline.Stream { s.Starts = true; return s }
+	early := func(s *timeline.Stream) *timeline.Stream {
+		s.First.Wall = s.First.Wall.Add(-300 * time.Millisecond)
+		return s
+	}
 	version := func(path, v string) *timeline.Stream {
 		return &timeline.Stream{Source: &timeline.Source{Path: path}, System: timeline.XDCR, Dump: true, Identities: identities{{Version: v}}}
 	}
@@ -45,6 +49,7 @@ func TestXDCRNodes(t *testing.T) {
 			[]string{"east 2", "west 1"}},
 		{"one folder, meaningless names", []*timeline.Stream{log("1", 0, 10, host("a")), log("2", 1, 30, host("b")), log("3", 10, 12), log("4", 12, 31, host("a"))},
 			[]string{"a 3", "b 1"}},
+		{"rotation amid disorder", []*timeline.Stream{log("n/goxdcr.log.1", 0, 10), early(log("n/goxdcr.log", 10, 20))}, []string{"n 2"}},
 		{"nameless logs of the same time", []*timeline.Stream{log("p.log", 0, 10), log("q.log", 1, 11)}, []string{"p 1", "q 1"}},
 		{"nameless copies", []*timeline.Stream{log("p/goxdcr.log", 0, 10), log("q/copy.txt", 0, 10)}, []string{"p 2"}},
 		{"one file", []*timeline.Stream{log("all", 0, 10, host("a")), started(log("all", 10, 12)), started(log("all", 1, 3)), started(log("all", 3, 11, host("b")))},

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/replforensics/replforensics/internal/logtext"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -99,12 +100,12 @@ func (t *xdcrTrail) anyPair(other *xdcrTrail, holds func(a, b *timeline.Stream) 
 	})
 }
 
-// distance is the shortest time between a log of t and one of other.
+// distance is how closely a log of t meets the start or the end of one of other.
 func (t *xdcrTrail) distance(other *xdcrTrail) time.Duration {
 	least := time.Duration(math.MaxInt64)
 	for _, a := range t.logs {
 		for _, b := range other.logs {
-			least = min(least, max(0, a.First.Nominal().Sub(b.Last.Nominal()), b.First.Nominal().Sub(a.Last.Nominal())))
+			least = min(least, a.First.Nominal().Sub(b.Last.Nominal()).Abs(), b.First.Nominal().Sub(a.Last.Nominal()).Abs())
 		}
 	}
 	return least
@@ -174,8 +175,7 @@ func xdcrNameFromPath(source *timeline.Source) string {
 
 // follows reports whether b ends before a begins, allowing for goroutines that write out of order.
 func follows(a, b *timeline.Stream) bool {
-	const disorder = 50 * time.Millisecond
-	return !a.First.Wall.Known() || b.Last.Nominal().Sub(a.First.Nominal()) <= disorder
+	return !a.First.Wall.Known() || b.Last.Nominal().Sub(a.First.Nominal()) <= logtext.Disorder
 }
 
 func concurrent(a, b *timeline.Stream) bool { return !follows(a, b) && !follows(b, a) }
