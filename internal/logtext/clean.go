@@ -10,6 +10,10 @@ func Clean(block []byte) (cleaned []byte, zeroLine int) {
 		zeroLine = 1 + bytes.Count(block[:at], []byte("\n"))
 		block = removeAll(block, 0, func(text []byte) int { return len(text) - len(bytes.TrimLeft(text, "\x00")) })
 	}
+	// Mail and web pages put no-break spaces into lines that pass through them.
+	if noBreak := []byte("\u00a0"); bytes.Contains(block, noBreak) {
+		block = bytes.ReplaceAll(block, noBreak, []byte(" "))
+	}
 	return removeAll(withoutColour(block), '\r', lineEndReturns), zeroLine
 }
 
