@@ -30,6 +30,8 @@ type change struct {
 	at    timeline.Place // it has no time if only a listing shows the change
 	since timeline.Time  // the earliest that it can have happened
 
+	records []timeline.Place // of a promotion: all that the nodes logged about it
+
 	corroborated bool             // an inferred hand-off has a hint besides
 	before       []detectors.Step // evidence that comes before at
 	after        []detectors.Step
@@ -37,6 +39,17 @@ type change struct {
 }
 
 func (c *change) isDated() bool { return c.at.Time.Known() }
+
+// seenBefore returns a record of the change that comes earlier in the same
+// node's log as a fault, and so orders the two without comparing clocks.
+func (c *change) seenBefore(fault timeline.Place) timeline.Place {
+	for _, at := range c.records {
+		if at.Node == fault.Node && at.Time.Known() && at.Time <= fault.Time {
+			return at
+		}
+	}
+	return timeline.Place{}
+}
 
 func (c *change) noun() string {
 	if c.promotion {

@@ -2,6 +2,7 @@ package opensearch
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -14,6 +15,7 @@ import (
 // node.name, since not every node that is mentioned has a log in the input.
 type cluster struct {
 	key, name string
+	alone     bool // the input has no other cluster
 	servers   []*timeline.Node
 	observers []*timeline.Node
 	logs      map[string]*timeline.Node // by name
@@ -52,6 +54,7 @@ var clustersOf = detectors.Shared(func(pass *detectors.Pass) (clusters []*cluste
 		byKey[node.Cluster].add(node)
 	}
 	for _, c := range clusters {
+		c.alone = len(clusters) == 1
 		c.read(pass)
 		c.ordered = slices.SortedFunc(maps.Values(c.shards), func(a, b *shard) int { return event.CompareShards(a.ShardID, b.ShardID) })
 		for _, s := range c.ordered {
@@ -107,15 +110,16 @@ func (c *cluster) index(name string) *index {
 	return c.indices[name]
 }
 
-// label names the cluster in a sentence.
-func (c *cluster) label() string {
+// scope goes in front of a remark, to say which of several clusters it is about.
+func (c *cluster) scope() string {
+	if c.alone {
+		return ""
+	}
+	first := slices.Concat(c.servers, c.observers)[0].Name
 	if c.name != "" {
-		return "cluster " + c.name
+		return fmt.Sprintf("cluster %s (%s): ", c.name, first)
 	}
-	if len(c.members) > 0 {
-		return "the cluster of " + slices.Min(slices.Collect(maps.Keys(c.members)))
-	}
-	return "an unnamed cluster"
+	return fmt.Sprintf("the cluster of %s: ", first)
 }
 
 // reportNames turns node names into those of the report, which tell namesakes
@@ -186,7 +190,7 @@ type shard struct {
 	listedRecoveries []listedRecovery
 	listedLags       []timeline.Event
 	listing          *listing // the most telling one, if it differs or the shard has a fault
-	listedAlike      bool     // some listing compares copies and finds no clash
+	listedAlike      []string // the primary, named or not, of each listing without a clash
 
 	changes   []*change // of primary, oldest first; the undated come before all others
 	incidents []*incident

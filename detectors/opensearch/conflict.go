@@ -31,7 +31,9 @@ func (in *incident) finding(detector string) detectors.Finding {
 		return f
 	}
 
-	f.Caveats = clockCaveat(in.cause, "conflict", in.first)
+	if !in.cause.seenBefore(in.first).Known() {
+		f.Caveats = clockCaveat(in.cause, "conflict", in.first)
+	}
 	f.States = slices.Concat(s.states(in.cause), s.faultyState(in.replica, "replica with the old primary's segments", in.cause.at.Time, at))
 	if in.doubt != "" {
 		f.Verdict = detectors.Suspected
@@ -39,6 +41,14 @@ func (in *incident) finding(detector string) detectors.Finding {
 		f.ToConfirm = s.toConfirmChange()
 	}
 	return f
+}
+
+func (in *incident) title(verb string) string {
+	after := " after"
+	if in.doubt != "" {
+		after = ", perhaps because"
+	}
+	return fmt.Sprintf("Segments of %s clashed%s%s its primary %s%s", in.shard.Label(), onNode(in.replica), after, verb, in.cause.route())
 }
 
 func (s *shard) toConfirmChange() []string {
@@ -50,8 +60,8 @@ func (s *shard) toConfirmChange() []string {
 
 func (in *incident) impact(rebuilt *recovery) string {
 	impact := fmt.Sprintf("%s held other bytes than its primary under the same %s.", sentence(in.copyLabel(in.shard)), namesOf(in.segments))
-	if in.cause != nil && in.doubt == "" {
-		impact += " Its searches missed newer writes from the " + in.cause.noun() + " on."
+	if in.cause != nil && !in.cause.promotion && in.doubt == "" {
+		impact += " From the hand-off on, its searches missed newer writes."
 	}
 	switch {
 	case rebuilt != nil:
@@ -90,7 +100,10 @@ func (in *incident) steps(rebuilt *recovery) evidence {
 			changed = steps.add(r.setbacks[i].offered.at, r.setbacks[i].claim(in.replica), changed)
 		}
 	}
-	found := steps.add(in.first, fmt.Sprintf("%s has its own %s, unlike the primary's", in.copyLabel(s), segmentList(in.segments)), changed)
+	if in.cause != nil && in.cause.seenBefore(in.first) != in.cause.at {
+		changed = max(changed, steps.add(in.cause.seenBefore(in.first), in.replica+" learned of the new primary", changed))
+	}
+	found := steps.add(in.first, fmt.Sprintf("%s differs from the primary in %s", in.copyLabel(s), segmentList(in.segments)), changed)
 	if failed := in.failedAt(); failed != in.first {
 		found = max(found, steps.add(failed, "the replica was failed", found))
 	}

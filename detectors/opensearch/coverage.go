@@ -57,18 +57,21 @@ func (c *cluster) reportCoverage(pass *detectors.Pass) {
 	})
 	switch {
 	case len(logged) == 0:
-		pass.Unchecked("%s: no server log with times", c.label())
+		pass.Unchecked("%sno server log with times", c.scope())
 		return
 	case activity == 0:
-		pass.Unchecked("%s: the logs say nothing about the recovery or replication of any shard", c.label())
+		pass.Unchecked("%sthe logs say nothing about the recovery or replication of any shard", c.scope())
 		return
 	}
-	pass.Checked("%s: the %s of %s", c.label(), phrase.Agree(len(logged), "log", "logs"), phrase.Some(logged, 5))
+	pass.Checked("%sthe %s of %s", c.scope(), phrase.Agree(len(logged), "log", "logs"), phrase.Some(logged, 5))
 	if len(missing) > 0 {
-		pass.Unchecked("%s: no log of %s", c.label(), phrase.Some(missing, 5))
+		pass.Unchecked("%sno log of %s", c.scope(), phrase.Some(missing, 5))
+	}
+	if len(c.members) < 2 && len(logged) < 2 {
+		pass.Unchecked("%sonly one node's log, and replication takes two", c.scope())
 	}
 	if len(damaged) > 0 {
-		pass.Unchecked("%s: part of the log of %s could not be read", c.label(), phrase.Some(damaged, 5))
+		pass.Unchecked("%spart of the log of %s could not be read", c.scope(), phrase.Some(damaged, 5))
 	}
 }
 
@@ -81,6 +84,6 @@ func (c *cluster) reportUnexplained(pass *detectors.Pass) {
 		}
 	}
 	if len(open) > 0 {
-		pass.Unchecked("%s: the input does not show what came before the conflict on %s", c.label(), phrase.Some(open, 3))
+		pass.Unchecked("%sthe input does not show what came before the conflict on %s", c.scope(), phrase.Some(open, 3))
 	}
 }

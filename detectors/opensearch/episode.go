@@ -35,7 +35,7 @@ type episodes []*episode
 
 func (c *cluster) newEpisode(e timeline.Event, sighting event.Sighting, segments []string) *episode {
 	id := sighting.NodeID
-	if sighting.Stage.OnReplica() {
+	if sighting.Stage.OnReplica() && e.Stream.Writer != "" {
 		id = e.Node.ID
 	}
 	return &episode{

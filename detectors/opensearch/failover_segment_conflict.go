@@ -1,8 +1,6 @@
 package opensearch
 
 import (
-	"fmt"
-
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/version"
 	"github.com/replforensics/replforensics/timeline"
@@ -61,7 +59,7 @@ func findFailoverConflicts(pass *detectors.Pass) {
 
 func (in *incident) failoverFinding() detectors.Finding {
 	f := in.finding(failoverSegmentConflictID)
-	f.Title = fmt.Sprintf("Segments of %s clashed%s after its primary failed over%s", in.shard.Label(), onNode(in.replica), in.cause.route())
+	f.Title = in.title("failed over")
 	release := in.shard.cluster.versionAt(in.cause.to, in.first.Time)
 	f.Versions = byRelease(release,
 		releaseAdvice{version.Version{}, "skips at most 10 segment names at a promotion, which a longer lag defeats."},

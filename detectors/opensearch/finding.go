@@ -108,7 +108,7 @@ func isAtLeast(release string, since version.Version) bool {
 
 func segmentList(names []string) string {
 	if len(names) == 0 {
-		return "segments"
+		return "some segments"
 	}
 	return phrase.Agree(len(names), "segment ", "segments ") + phrase.Some(names, 8)
 }

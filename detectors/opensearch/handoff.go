@@ -171,9 +171,9 @@ func (s *shard) sequel(r *recovery) (next detectors.Step, tookOver, stayed bool)
 	}
 	promoted, disturbed := s.upheaval(r, endOfTime)
 	// A listing has no time, so it could also be from an earlier reign of the target.
-	reigned := slices.ContainsFunc(s.acts, func(a act) bool { return a.node == r.to })
+	ambiguous := !r.blocked.Known() && slices.ContainsFunc(s.acts, func(a act) bool { return a.node == r.to })
 	for _, listed := range s.listedPrimaries {
-		if listed.node == r.to && !reigned {
+		if listed.node == r.to && !ambiguous {
 			return detectors.Step{Claim: r.to + " is listed as the primary", At: listed.at}, !disturbed, promoted
 		}
 	}

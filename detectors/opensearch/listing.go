@@ -99,7 +99,9 @@ func (s *shard) consider(l *listing) {
 		return
 	}
 	_, clashes := l.clashes()
-	s.listedAlike = s.listedAlike || len(clashes) == 0
+	if len(clashes) == 0 && !slices.Contains(s.listedAlike, l.primary().node) {
+		s.listedAlike = append(s.listedAlike, l.primary().node)
+	}
 	if (len(clashes) > 0 || s.hasFault()) && (s.listing == nil || slices.Compare(l.weight(), s.listing.weight()) > 0) {
 		s.listing = l
 	}

@@ -100,7 +100,10 @@ func (s *shard) callFinding(calls episodes) detectors.Finding {
 	}
 	f := s.newFinding(oldPrimaryCallID, known, call.replica, call.called)
 	called := cmp.Or(call.called, "a node")
-	f.Title = fmt.Sprintf("%s reported its checkpoint to %s, which no longer held the shard", sentence(call.copyLabel(s)), called)
+	f.Title = fmt.Sprintf("%s reported its checkpoint to a node that no longer held the shard", sentence(call.copyLabel(s)))
+	if call.called != "" {
+		f.Title += ", " + call.called
+	}
 	f.Impact = "The data is whole, but the primary never learns that the replica caught up. The reported lag grows until the next " +
 		"refresh with new writes, and can trigger alarms or back-pressure."
 	f.Actions = []string{

@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/timeline"
 )
 
 func (s *shard) addPromotion(sign *change) {
 	sign.promotion, sign.proof, sign.since = true, stated, cmp.Or(sign.since, sign.at.Time)
+	sign.records = []timeline.Place{sign.at}
 	s.promotions = append(s.promotions, sign)
 }
 
@@ -27,6 +29,7 @@ func (s *shard) joinPromotions() {
 			known.after = append(known.after, detectors.Step{Claim: sign.to + " is the promoted copy", At: sign.at})
 		}
 		known.to, known.term = cmp.Or(known.to, sign.to), cmp.Or(known.term, sign.term)
+		known.records = append(known.records, sign.at)
 		known.since = min(known.at.Time, max(known.since, sign.since))
 	}
 	s.promotions = joined

@@ -173,6 +173,7 @@ func (s *shard) lagFinding(first *episode, p event.ReplicaTooFarBehind, known fa
 	f = s.newFinding(replicaStuckStaleID, known, first.copyKey())
 	f.Title = sentence(first.copyLabel(s)) + " fell so far behind that it was failed"
 	f.Impact = "Searches on the replica returned old data until then."
+	f.Versions = "Lag is a matter of capacity or settings. No upgrade cures it."
 	f.Actions = []string{
 		"Do not just turn off segrep.pressure.enabled: the replica would go on serving ever older data.",
 		"Find out why it copies slowly: indices.replication.max_bytes_per_sec, indices.recovery.max_bytes_per_sec, disks or network.",

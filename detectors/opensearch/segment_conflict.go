@@ -67,10 +67,10 @@ func findHandOffConflicts(pass *detectors.Pass) {
 				findings = append(findings, s.listedConflict())
 			case clashing && !s.index.usesDocuments():
 				untyped = append(untyped, s.Label())
-			case clashing || s.listedAlike:
-				listed++
 			case len(findings)+len(s.incidents) == 0 && s.mayHideConflict():
 				unverified = append(unverified, s.Label())
+			case clashing || len(s.listedAlike) > 0:
+				listed++
 			}
 			for _, f := range findings {
 				pass.Report(f)
@@ -79,15 +79,15 @@ func findHandOffConflicts(pass *detectors.Pass) {
 		c.reportCoverage(pass)
 		c.reportUnexplained(pass)
 		if listed > 0 {
-			pass.Checked("%s: the listed segments of %s", c.label(), phrase.Count(listed, "shard"))
+			pass.Checked("%sthe listed segments of %s", c.scope(), phrase.Count(listed, "shard"))
 		}
 		if len(untyped) > 0 {
-			pass.Unchecked("%s: same-named segments differ in %s, as is normal under document replication; _settings gives the type",
-				c.label(), phrase.Some(untyped, 3))
+			pass.Unchecked("%ssame-named segments differ in %s, as is normal under document replication; _settings gives the type",
+				c.scope(), phrase.Some(untyped, 3))
 		}
 		if len(unverified) > 0 {
-			pass.Unchecked("%s: the primary of %s moved, and a conflict is logged only some refreshes later; _segments shows it at once",
-				c.label(), phrase.Some(unverified, 3))
+			pass.Unchecked("%sthe primary of %s moved, and a conflict is logged only some refreshes later; _segments shows it at once",
+				c.scope(), phrase.Some(unverified, 3))
 		}
 	}
 }
@@ -99,15 +99,18 @@ func (s *shard) mayHideConflict() bool {
 		return false
 	}
 	last := s.changes[len(s.changes)-1]
+	if last.promotion || slices.Contains(s.listedAlike, last.to) || slices.Equal(s.listedAlike, []string{""}) {
+		return false
+	}
 	settled := last.isDated() && s.cluster.lastLogged().Sub(last.at.Time) > aftermath
-	return !last.promotion && !(settled && isAtLeast(s.cluster.versionAt(last.to, last.at.Time), handOffFixed))
+	return !settled || !isAtLeast(s.cluster.versionAt(last.to, last.at.Time), handOffFixed)
 }
 
 func (s *shard) loggedHandOffConflicts() (findings []detectors.Finding) {
 	for _, in := range s.incidents {
 		if in.cause != nil && !in.cause.promotion {
 			f := in.finding(segmentConflictID)
-			f.Title = fmt.Sprintf("Segments of %s clashed%s after its primary moved%s", s.Label(), onNode(in.replica), in.cause.route())
+			f.Title = in.title("moved")
 			s.adviseOnHandOff(&f, in.cause.to, in.first.Time)
 			findings = append(findings, f)
 		}

@@ -31,7 +31,7 @@ var segmentMismatch = &detectors.Detector{
 		Decision: "Confirmed when a replica logs differing segments and the input has no hand-off or promotion that could have caused " +
 			"it. That confirms the difference, not a cause: the finding says whether the logs rule out a change of primary or are too " +
 			"short. Replication that fails for another reason, such as a missing file or a circuit breaker, is no finding.",
-		Affected: "every release with segment replication", Fixed: "none: it is a symptom with several causes",
+		Affected: "every release with segment replication", Fixed: "no one release, as it has several causes",
 		References: []string{upstream("issues/5701"), upstream("issues/3787")},
 		Validation: detectors.OnRealServers,
 		Caution:    keepPrimary,
@@ -57,17 +57,17 @@ func findMismatches(pass *detectors.Pass) {
 func (in *incident) mismatchFinding() detectors.Finding {
 	s, at := in.shard, in.first.Time
 	f := in.finding(segmentMismatchID)
-	checkDisk := fmt.Sprintf("Check the replica's disk%s, and whatever else writes to its data folder.", onNode(in.replica))
+	checkDisk := fmt.Sprintf("check the replica's disk%s, and whatever else writes to its data folder.", onNode(in.replica))
 	if in.primaryStayed().At.Known() {
 		f.Title = fmt.Sprintf("Segments of %s%s differ from the primary's, which did not move", s.Label(), onNode(in.replica))
-		f.Actions = append(f.Actions, checkDisk)
+		f.Actions = append(f.Actions, sentence(checkDisk))
 		return f
 	}
 
 	f.Title = fmt.Sprintf("Segments of %s%s differ from the primary's, for a reason that the input does not show", s.Label(), onNode(in.replica))
 	f.Actions = append(f.Actions,
 		fmt.Sprintf("Collect the logs of all nodes and GET %s/_recovery, to learn whether the primary moved or failed over before this.", s.Index),
-		"If it did not: "+checkDisk)
+		"If it did not, "+checkDisk)
 	f.Caveats = []string{fmt.Sprintf("The difference is proved, but the logs are too short to rule out a hand-off (%s) or a promotion (%s) before it.",
 		segmentConflictID, failoverSegmentConflictID)}
 	later := slices.IndexFunc(s.changes, func(c *change) bool { return at.Known() && c.at.Time > at })

@@ -13,13 +13,15 @@ var openSearchResolver = resolver{system: timeline.OpenSearch, nodes: openSearch
 // a name such as node-1 means one node only within a cluster.
 func openSearchNodes(streams []*timeline.Stream) (nodes []*timeline.Node) {
 	taken := map[string]bool{}
-	for _, cluster := range searchClusters(streams) {
+	heads := searchFragments(streams)
+	whole := slices.DeleteFunc(slices.Clone(streams), func(s *timeline.Stream) bool { return heads[s] != nil })
+	for _, cluster := range searchClusters(whole) {
 		key := cluster.key()
 		for taken[key] {
 			key += "+"
 		}
 		taken[key] = true
-		for _, node := range cluster.nodes(streams) {
+		for _, node := range cluster.nodes(streams, heads) {
 			node.Cluster, node.ClusterName = key, cluster.name
 			nodes = append(nodes, node)
 		}
@@ -27,8 +29,32 @@ func openSearchNodes(streams []*timeline.Stream) (nodes []*timeline.Node) {
 	return nodes
 }
 
+// searchFragments finds the text without a header, such as the end of a trace
+// at the top of a rotated file, that stands among the records of just one node.
+// It maps each such stream to one of that node's.
+func searchFragments(streams []*timeline.Stream) map[*timeline.Stream]*timeline.Stream {
+	type origin struct {
+		source *timeline.Source
+		label  string
+	}
+	named, mixed := map[origin]*timeline.Stream{}, map[origin]bool{}
+	for _, stream := range streams {
+		if from := (origin{stream.Source, stream.Label}); stream.Writer != "" {
+			named[from] = cmp.Or(named[from], stream)
+			mixed[from] = mixed[from] || named[from].Writer != stream.Writer
+		}
+	}
+	heads := map[*timeline.Stream]*timeline.Stream{}
+	for _, stream := range streams {
+		if from := (origin{stream.Source, stream.Label}); stream.Writer == "" && !stream.Dump && !mixed[from] {
+			heads[stream] = named[from]
+		}
+	}
+	return heads
+}
+
 // nodes keeps the streams of each node in the order of all.
-func (c *searchCluster) nodes(all []*timeline.Stream) (nodes []*timeline.Node) {
+func (c *searchCluster) nodes(all []*timeline.Stream, heads map[*timeline.Stream]*timeline.Stream) (nodes []*timeline.Node) {
 	type writer struct {
 		name, label string
 		source      *timeline.Source
@@ -36,16 +62,17 @@ func (c *searchCluster) nodes(all []*timeline.Stream) (nodes []*timeline.Node) {
 	}
 	byWriter := map[writer]*timeline.Node{}
 	for _, stream := range all {
-		if !c.streams[stream] {
+		head := cmp.Or(heads[stream], stream)
+		if !c.streams[head] {
 			continue
 		}
-		key := writer{name: stream.Writer, dump: stream.Dump}
-		if !stream.Dump && stream.Writer == "" {
+		key := writer{name: head.Writer, dump: stream.Dump}
+		if !stream.Dump && head.Writer == "" {
 			key.label, key.source = stream.Label, stream.Source
 		}
 		node := byWriter[key]
 		if node == nil {
-			node = newSearchNode(stream)
+			node = newSearchNode(head)
 			byWriter[key], nodes = node, append(nodes, node)
 		}
 		node.Streams = append(node.Streams, stream)

@@ -163,7 +163,7 @@ func (c *searchCluster) affinity(other *searchCluster) []int64 {
 // isStrangerTo judges groups that have no name in common. Excerpts from the
 // nodes of one cluster may have none, but then they tell of the same day.
 func (c *searchCluster) isStrangerTo(other *searchCluster, apart time.Duration) bool {
-	listsOthers := !c.hasLogs && len(c.members) > 1 && len(other.members) > 1
+	listsOthers := !c.hasLogs && max(len(c.members), len(c.ids)) > 1
 	return apart > 24*time.Hour || other.hasRoster && (c.hasRoster || listsOthers)
 }
 
