@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/event/vshard"
@@ -14,10 +15,16 @@ import (
 
 // blindSpots says where in the cluster a bucket's owner could go unseen.
 func (c *cluster) blindSpots() (spots []string) {
+	var unseen []string
 	for _, set := range c.sets {
-		if spot := set.blindSpot(); spot != "" {
+		if set.final == nil {
+			unseen = append(unseen, set.String())
+		} else if spot := set.blindSpot(); spot != "" {
 			spots = append(spots, spot)
 		}
+	}
+	if len(unseen) > 0 {
+		spots = append(spots, "no xlogs or _bucket dump of "+phrase.Some(unseen, 3))
 	}
 	if len(spots) == 0 && !c.configured && !c.holdsEveryBucket() {
 		spots = append(spots, "nothing shows that these are all of its replicasets")
@@ -27,8 +34,6 @@ func (c *cluster) blindSpots() (spots []string) {
 
 func (r *replicaset) blindSpot() string {
 	switch {
-	case r.final == nil:
-		return "no xlogs or _bucket dump of " + r.String()
 	case !r.final.byMaster():
 		return "no xlogs or _bucket dump known to be from the master of " + r.String()
 	case !r.final.complete:
@@ -92,7 +97,7 @@ func (c *cluster) reportOwnership(pass *detectors.Pass, doubts []string) {
 	case c.settledByPoll():
 		pass.Checked("the rebalancer's counts in %s", c)
 	default:
-		pass.Unchecked("%s: %s", c, phrase.Some(spots, 3))
+		pass.Unchecked("%s: %s", c, strings.Join(spots, ", "))
 	}
 }
 

@@ -122,8 +122,8 @@ var strayDoc = detectors.Doc{
 		"the transfer fails with BUCKET_RECV_DATA_ERROR, \"Can not receive the bucket N data in space\", and a duplicate key in a unique index. " +
 		"A migration, an import or a cron job that connects to the storage and bypasses the router is the usual origin, often one that cached the " +
 		"location of a bucket from before a rebalancing.",
-	Decision: "Confirmed when a whole snapshot of a master, with the xlogs after it, ends with rows of a space that has a bucket_id index and whose " +
-		"bucket has no tuple in _bucket. Suspected when those files are not known to be a master's, or when a log shows a bucket refused over a duplicate " +
+	Decision: "Confirmed when a whole snapshot of a master or its replica, with the xlogs after it, ends with rows of a space that has a bucket_id index and whose " +
+		"bucket has no tuple in _bucket. Suspected when those files are a former master's or a snapshot alone, or when a log shows a bucket refused over a duplicate " +
 		"key. Not findings: the rows of a sent or garbage bucket, which wait for the garbage collector.",
 	Affected:   "every version of vshard",
 	Fixed:      "none: a storage does not check direct writes",

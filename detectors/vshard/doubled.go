@@ -97,7 +97,24 @@ func runDoubled(pass *detectors.Pass) {
 					r.Found, r.Expected, r.first.Time)
 			}
 		}
+		c.noteStaleReplicas(pass)
 		c.reportOwnership(pass, doubts)
+	}
+}
+
+// noteStaleReplicas warns of the state that a failover would turn into a doubling.
+func (c *cluster) noteStaleReplicas(pass *detectors.Pass) {
+	for _, in := range c.storages() {
+		final := in.set.final
+		if in.last == nil || in.last == final || !final.byMaster() || final.in.hasSharedAllWith(in) {
+			continue
+		}
+		left := slices.DeleteFunc(in.last.ids(vshard.Status.Owned), func(id vshard.BucketID) bool {
+			return !final.status(id).Discarded() || !slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set.holds(id) })
+		})
+		if len(left) > 0 {
+			pass.Note("Do not promote %s before it has caught up: it still has %s active, which %s has given away.", in.Name, namedBuckets(left), final.in.Name)
+		}
 	}
 }
 

@@ -19,8 +19,12 @@ func (d *doubling) citeFiles(f *draft, h *harm) {
 	}
 	if h.stale != nil && h.stale.count > 0 {
 		w := h.stale.first
-		wrote := f.cite(w.At, fmt.Sprintf("%s took the first of %s to the stale copy, in bucket %d",
-			d.stale.Name, phrase.Count(h.stale.count, "write"), w.Bucket), kept)
+		wrote, which := kept, fmt.Sprintf("the first of %s to the stale copy, in bucket %d", phrase.Count(h.stale.count, "write"), w.Bucket)
+		if kept > 0 && f.Steps[kept-1].At == w.At {
+			f.Steps[kept-1].Claim += "; this is " + which
+		} else {
+			wrote = f.cite(w.At, d.stale.Name+" took "+which, kept)
+		}
 		if h.lostCount > 0 {
 			f.cite(h.firstLost.At, fmt.Sprintf("once %s had applied the old transfers, garbage collection deleted the first of %s written there",
 				d.stale.Name, phrase.Count(h.lostCount, "row")), wrote)
@@ -45,11 +49,7 @@ func (d *doubling) citeFork(f *draft, o *overlap, h *harm) int {
 		among = fmt.Sprintf(", the first of %d", d.count)
 	}
 	if t.departure != nil && t.moment() == t.departure.At {
-		sender := t.departure.in.Name
-		if !t.departure.Own {
-			sender = "the old master"
-		}
-		left = f.cite(t.departure.At, fmt.Sprintf("%s gave bucket %d away%s", sender, o.bucket, among))
+		left = f.cite(t.departure.At, fmt.Sprintf("%s gave bucket %d away%s", t.departure.author(), o.bucket, among))
 		among = ""
 	}
 	path, _ := t.path()
@@ -71,7 +71,7 @@ func (d *doubling) citeFork(f *draft, o *overlap, h *harm) int {
 	}
 	claim := stale + " wrote as master while its own _bucket still had it active"
 	if from, to := d.unseen(h); to > 0 {
-		claim = fmt.Sprintf("%s wrote as master without the old master's LSNs %s, so it still had it active", stale, phrase.Span(from, to))
+		claim = fmt.Sprintf("%s wrote as master without the old master's LSNs %s, which hold the transfer", stale, phrase.Span(from, to))
 	}
 	if h.firstOwn.At.Known() && !o.witness.logged {
 		return f.cite(h.firstOwn.At, claim, left, arrived, promoted)

@@ -161,6 +161,11 @@ func (d *doubling) others() (sets []*replicaset) {
 			sets = append(sets, o.other)
 		}
 	}
+	for _, s := range d.sends {
+		if set := d.cluster.named(s.Destination); set != nil && !slices.Contains(sets, set) {
+			sets = append(sets, set)
+		}
+	}
 	return sets
 }
 

@@ -59,7 +59,7 @@ func (d *doubling) destinationLabel() string {
 		names = append(names, set.String())
 	}
 	if len(names) == 0 {
-		return d.cluster.nameOf(d.sends[0].Destination)
+		return "another replicaset"
 	}
 	return phrase.Some(names, 2)
 }

@@ -69,13 +69,9 @@ func (d *doubling) title(facts *doubledFacts) string {
 	case d.proof != proven:
 		subject = phrase.Count(d.count, "bucket") + " may be"
 	}
-	var others []string
-	for _, set := range d.others() {
-		others = append(others, set.holder())
-	}
-	switch {
+	switch others := d.others(); {
 	case len(others) == 1:
-		return fmt.Sprintf("%s active on both %s and %s", subject, d.stale.Name, others[0])
+		return fmt.Sprintf("%s active on both %s and %s", subject, d.stale.Name, others[0].holder())
 	case d.stale != nil:
 		return fmt.Sprintf("%s active on both %s and another master", subject, d.stale.Name)
 	default:
@@ -87,7 +83,7 @@ func (d *doubling) impact(facts *doubledFacts) string {
 	var sentences []string
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	if facts.BucketIDs != nil {
-		say("%s.", namedBuckets(facts.BucketIDs))
+		say("%s", bucketSentence(facts.BucketIDs))
 	}
 	switch {
 	case facts.StaleCount == nil && facts.BucketIDs == nil:
@@ -166,7 +162,7 @@ func (d *doubling) addCaveats(f *draft, facts *doubledFacts) {
 		if !byCount || o.witness.lead.certain() {
 			f.caveat(o.doubt)
 			if o.witness.lead.positive() {
-				f.caveat(o.witness.lead.caveat(d.stale.Name+"'s work as master", "the bucket's move"))
+				f.caveat(o.witness.lead.caveat(d.stale.Name+"'s last work as master", "the bucket's move"))
 			}
 		}
 		if !o.witness.at.Known() && o.proof == proven {

@@ -58,10 +58,9 @@ func finalOverlaps(clusters []*cluster) (found []*overlap) {
 func newStandoff(a, b *view) *standoff {
 	s := &standoff{a: a, b: b, ceiling: proven}
 	nameless := a.in.set.key() == "" || b.in.set.key() == ""
-	both, here, there := a.overlap(b)
 	dumps := a.dumped.Known() || b.dumped.Known()
 	switch {
-	case nameless && 2*both >= max(here, there):
+	case nameless && a.resembles(b):
 		return nil
 	case a.in.set.cluster != b.in.set.cluster:
 		if !mayBeOneCluster(a.in.set, b.in.set) {
@@ -151,8 +150,8 @@ func causeOfStandoff(stale, other *view, id vshard.BucketID) cause {
 
 // formerMaster returns a member of the instance's replicaset that has given a
 // bucket away, and the status that it left there. A member that merely lags
-// behind the bucket's arrival lacks it too, so absence counts only on one
-// that is not known to be behind.
+// behind the bucket's arrival lacks it too, so absence does not count on
+// one that is known to have written nothing that the instance lacks.
 func (in *instance) formerMaster(id vshard.BucketID) (former *instance, left vshard.Status) {
 	for _, member := range in.set.instances {
 		if member == in || member.last == nil {
@@ -161,17 +160,17 @@ func (in *instance) formerMaster(id vshard.BucketID) (former *instance, left vsh
 		switch status := member.last.status(id); {
 		case status == vshard.Sent || status == vshard.Garbage:
 			return member, status
-		case status == vshard.Absent && !member.isBehind(in):
+		case status == vshard.Absent && !member.hasSharedAllWith(in):
 			former, left = member, status
 		}
 	}
 	return former, left
 }
 
-// isBehind reports whether another instance is known to have every row that this one wrote.
-func (in *instance) isBehind(other *instance) bool {
+// hasSharedAllWith reports whether another instance is known to have every row that this one wrote.
+func (in *instance) hasSharedAllWith(other *instance) bool {
 	mine, theirs := in.vclock(), other.vclock()
-	return mine != nil && theirs != nil && mine.Of(in.ReplicaID) <= theirs.Of(in.ReplicaID)
+	return mine != nil && theirs != nil && mine.Of(in.replicaID()) <= theirs.Of(in.replicaID())
 }
 
 // madeAfter reports whether v's copy was created out of nothing, later than the other's began.

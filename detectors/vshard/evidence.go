@@ -55,7 +55,7 @@ func (d *draft) citeEpisode(e *episode, because ...int) int {
 	r := e.reading()
 	step := d.cite(r.first, fmt.Sprintf("the rebalancer counted %d active buckets of %d", r.Found, r.Expected), because...)
 	if r.repeated() {
-		d.cite(r.last, fmt.Sprintf("it got the same count %d times in %s", r.times, brief(r.last.Time.Sub(r.first.Time))), step)
+		d.cite(r.last, fmt.Sprintf("it got that count %s in %s", phrase.Count(r.times, "time"), brief(r.last.Time.Sub(r.first.Time))), step)
 	}
 	if e.after != nil {
 		d.cite(e.after.first, "the total was right again")
@@ -106,6 +106,9 @@ func namedBuckets(ids []vshard.BucketID) string {
 	const spans = 6
 	return phrase.Agree(len(ids), "bucket ", "buckets ") + phrase.Ranges(ids, spans)
 }
+
+// bucketSentence is "Buckets 1–150, 200."
+func bucketSentence(ids []vshard.BucketID) string { return "B" + namedBuckets(ids)[1:] + "." }
 
 // bucketsAre is "1 bucket is" or "2 buckets are", or the same in the past.
 func bucketsAre(count int, past bool) string {

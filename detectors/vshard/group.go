@@ -30,12 +30,12 @@ func group(instances []*instance) []*cluster {
 	for _, in := range instances {
 		g.placeRouter(in)
 	}
-	clusters := slices.DeleteFunc(g.clusters, func(c *cluster) bool { return len(c.storages())+len(c.routers) == 0 })
-	for _, c := range clusters {
+	for _, c := range g.clusters {
 		c.placeByElimination()
+		c.placeByLikeness()
 		slices.SortStableFunc(c.sets, func(a, b *replicaset) int { return cmp.Compare(a.key(), b.key()) })
 	}
-	return clusters
+	return slices.DeleteFunc(g.clusters, func(c *cluster) bool { return len(c.storages())+len(c.routers) == 0 })
 }
 
 func (g *grouping) placeStorages(instances []*instance) {
@@ -45,6 +45,9 @@ func (g *grouping) placeStorages(instances []*instance) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(byCluster)) {
 		if members := byCluster[key]; key != "" && slices.ContainsFunc(members, (*instance).isStorage) {
+			if !vshard.IsUUID(key) { // it may be a label made up for a replicaset known only by its members
+				key = members[0].ClusterName
+			}
 			set := g.add(key)
 			for _, in := range members {
 				set.admit(in)
@@ -214,6 +217,28 @@ func (c *cluster) placeByElimination() {
 			c.sets = slices.DeleteFunc(c.sets, func(set *replicaset) bool { return set == nameless })
 		}
 	}
+}
+
+// placeByLikeness puts a replica whose dump does not name its replicaset with
+// the master that has much the same buckets. If there is none, the replica says
+// nothing about any owner, and is left out.
+func (c *cluster) placeByLikeness() {
+	c.sets = slices.DeleteFunc(slices.Clone(c.sets), func(nameless *replicaset) bool {
+		if nameless.key() != "" || len(nameless.instances) > 1 {
+			return false
+		}
+		in := nameless.instances[0]
+		if in.dump.role() != vshard.Replica || in.ledger != nil || in.log.storage || len(in.dump.configuration()) == 0 {
+			return false
+		}
+		for _, master := range c.storages() {
+			if master.dump.role() == vshard.Master && in.dump.table != nil && master.dump.table != nil && in.dump.table.resembles(master.dump.table) {
+				master.set.admit(in)
+				break
+			}
+		}
+		return true
+	})
 }
 
 func (in *instance) isOtherMaster(other *instance) bool {

@@ -160,7 +160,7 @@ func (c *cluster) orphanByState(id vshard.BucketID, dumpedAtRest bool) *orphan {
 	for _, in := range c.storages() {
 		switch {
 		case in.last == nil:
-		case in.last.status(id).Owned() && in.set.final.status(id) == vshard.Absent && !in.isBehind(in.set.master):
+		case in.last.status(id).Owned() && in.set.final.status(id) == vshard.Absent && !in.hasSharedAllWith(in.set.master):
 			o.set, o.keeper = in.set, in
 		case in.last.status(id) == vshard.Sent && o.set == nil:
 			o.set = c.named(in.last.buckets[id].Peer)

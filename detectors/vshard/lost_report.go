@@ -112,7 +112,7 @@ func (l *loss) describe(f *draft, facts *lostFacts) {
 		f.Title = phrase.Count(l.count, "bucket") + " may be owned by no master"
 	}
 	if facts.BucketIDs != nil {
-		f.Impact = namedBuckets(facts.BucketIDs) + ". "
+		f.Impact = bucketSentence(facts.BucketIDs) + " "
 	}
 	verify := "Check that the masters' active buckets add up to bucket_count and that routers find them."
 	if over {
@@ -149,7 +149,7 @@ func (l *loss) citeFiles(f *draft) {
 		cutOff = f.citeOutage(l.set.master.outageAt(o.since.Time, o.keeper))
 	}
 	if t := o.transfer; t != nil && t.departure != nil {
-		left = f.cite(t.departure.At, fmt.Sprintf("%s gave bucket %d to %s", t.from, o.bucket, l.set))
+		left = f.cite(t.departure.At, fmt.Sprintf("%s gave bucket %d to %s", t.departure.author(), o.bucket, l.set))
 	}
 	switch {
 	case o.keeper != nil && o.since.Known():
@@ -166,7 +166,7 @@ func (l *loss) citeFiles(f *draft) {
 			lacks = f.cite(o.witness.at, master.Name+" was still writing as master without having that bucket", left, arrived, promoted)
 		}
 		if o.witness.lead.positive() && (l.episode == nil || o.witness.lead.certain()) {
-			f.caveat(o.witness.lead.caveat(master.Name+"'s work as master", "the bucket's move"))
+			f.caveat(o.witness.lead.caveat(master.Name+"'s last work as master", "the bucket's move"))
 		}
 	} else {
 		lacks = l.citeAbsence(f, o, arrived)

@@ -69,10 +69,16 @@ func (v *view) overlap(other *view) (both, here, there int) {
 	return both, v.count(vshard.Status.Owned), other.count(vshard.Status.Owned)
 }
 
+// resembles reports whether two views own mostly the same buckets, as the members of one replicaset do.
+func (v *view) resembles(other *view) bool {
+	both, here, there := v.overlap(other)
+	return both > 0 && 2*both >= max(here, there)
+}
+
 // differsFrom reports whether two views are too unlike to be of one replicaset.
 func (v *view) differsFrom(other *view) bool {
 	both, here, there := v.overlap(other)
-	return both < min(here, there) && 2*both < max(here, there)
+	return both < min(here, there) && !v.resembles(other)
 }
 
 // lastView returns the instance's last state, or nil. A dump has no time: it is

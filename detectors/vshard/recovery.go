@@ -46,6 +46,9 @@ func (r *journalReader) finishRecovery(event vshard.RecoveryFinished, at timelin
 		run.settled, run.total = at, max(run.total, event.Total)
 	} else {
 		run.total = max(run.total, event.Total-event.Settled)
+		if event.Settled == 0 && at.Time.Sub(run.last.Time) < blockagePause {
+			run.last = at
+		}
 	}
 }
 

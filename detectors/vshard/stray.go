@@ -114,12 +114,13 @@ func (s *strays) add(tuple bucket.Tuple) {
 
 func (s *strays) finding(pass *detectors.Pass) detectors.Finding {
 	in, set, ids := s.in, s.in.set, sortedIDs(s.buckets)
+	// A replica that only ever followed shows a state that its master had. A former master may not.
 	f := &draft{detectors.Finding{
 		ID:      detectors.NewID(strayID, set.id, s.count, ids),
-		Verdict: verdictOf(in == set.master), Severity: detectors.DataLoss,
+		Verdict: verdictOf(in == set.master || !in.ledger.LastOwn.At.Known() && in.ledger.LastRow.At.Known()), Severity: detectors.DataLoss,
 		Title: fmt.Sprintf("%s holds %s of buckets that it does not have", in.Name, phrase.Count(s.count, "row")),
 		Impact: fmt.Sprintf("%s %s, %s. Routers cannot reach these rows, and garbage collection will never remove them.",
-			phrase.Agree(len(s.spaces), "space", "spaces"), phrase.Some(s.spaces, 4), namedBuckets(ids)),
+			phrase.Agree(len(s.spaces), "Space", "Spaces"), phrase.Some(s.spaces, 4), namedBuckets(ids)),
 		Data: examples(s.listed), Actions: slices.Clone(strayActions),
 		Facts:     &strayFacts{Replicaset: set.key(), RowCount: s.count, BucketIDs: ids, Rows: s.listed},
 		ToConfirm: []string{"the xlogs and the newest snapshot of the master of " + set.String()},
@@ -172,7 +173,7 @@ func (c *cluster) reportRefusedBuckets(pass *detectors.Pass) {
 		f := &draft{detectors.Finding{
 			ID: detectors.NewID(strayID, in.set.id, ids), Severity: detectors.Degraded, Verdict: detectors.Suspected,
 			Title:   "a storage may hold rows of buckets that it does not have",
-			Impact:  namedBuckets(ids) + " cannot be moved: the destination already has one of their keys.",
+			Impact:  bucketSentence(ids) + " They cannot be moved: the destination already has one of their keys.",
 			Actions: strayActions, Facts: &strayFacts{BucketIDs: ids},
 			Caveats:   []string{"A key that the application uses in two buckets gives the same error."},
 			ToConfirm: []string{"the xlogs and the newest snapshot of the destination's master"},

@@ -125,14 +125,18 @@ func (s *stall) laterRow(end *stalledEnd) (timeline.Place, proof) {
 	return timeline.Place{}, unproven
 }
 
-func (s *stall) addBlockage(run *blockage) {
-	waited := run.lasted() > patience
+// waited returns how long after the start of its transfer a run last failed, if the xlogs show that start.
+func (s *stall) waited(run *blockage) (longest lead) {
 	for _, end := range s.ends {
-		if l := s.cluster.lead(run.last, end.since); s.buckets[run.Bucket] && l.by > patience && l.certain() {
-			waited = true
+		if l := s.cluster.lead(run.last, end.since); l.certain() && l.by > longest.by {
+			longest = l
 		}
 	}
-	if !waited || len(s.ends) > 0 && !s.buckets[run.Bucket] {
+	return longest
+}
+
+func (s *stall) addBlockage(run *blockage) {
+	if len(s.ends) > 0 && !s.buckets[run.Bucket] || max(run.lasted(), s.waited(run).by) <= patience {
 		return
 	}
 	s.proof = proven

@@ -38,7 +38,7 @@ func (s *stall) facts() *stuckFacts {
 		note(end.view.in.set, end.bucket.Peer, end.bucket.Status)
 	}
 	if run := s.blockage; len(s.ends) == 0 {
-		note(s.cluster.setOf(run.last.Node), run.Peer, run.Local)
+		note(s.cluster.instances[run.last.Node].set, run.Peer, run.Local)
 		if facts.Count, facts.BucketIDs = max(run.total, 1), nil; run.total == 1 {
 			facts.BucketIDs = []vshard.BucketID{run.Bucket}
 		}
@@ -72,7 +72,7 @@ func (s *stall) finding() detectors.Finding {
 		f.Actions = []string{"Nothing needs repair. Find out why the two masters could not reach each other."}
 	}
 	if facts.BucketIDs != nil {
-		f.Impact = namedBuckets(facts.BucketIDs) + ". " + f.Impact
+		f.Impact = bucketSentence(facts.BucketIDs) + " " + f.Impact
 	} else {
 		f.caveat(fmt.Sprintf("The log names only the first bucket of each pass, here %d. There may be more than it counts.", example))
 	}
@@ -98,7 +98,9 @@ func (s *stall) cite(f *draft) {
 	}
 	if run := s.blockage; run != nil {
 		failed := f.cite(run.first, fmt.Sprintf("recovery on %s could not settle bucket %d", run.first.Node.Name, run.Bucket), began)
-		if run.last != run.first {
+		if waited := s.waited(run); waited.by > run.lasted() {
+			f.cite(run.last, fmt.Sprintf("it was still failing %s after the transfer began", brief(waited.by)), failed)
+		} else {
 			f.cite(run.last, fmt.Sprintf("it was still failing %s later", brief(run.lasted())), failed)
 		}
 		f.cite(run.settled, "recovery settled the buckets")

@@ -35,8 +35,9 @@ type cluster struct {
 	sets       []*replicaset
 	routers    []*instance
 	instances  map[*timeline.Node]*instance
-	configured bool // a dump lists its replicasets, so there are no others
-	skews      []skew
+	configured bool                  // a dump lists its replicasets, so there are no others
+	skews      []skew                // between replicasets
+	delays     map[[2]*instance]skew // within them
 	episodes   []*episode
 }
 
@@ -155,12 +156,13 @@ func (c *cluster) storages() (all []*instance) {
 	return all
 }
 
-// String names the cluster by its replicasets or, lacking those, by its routers.
+// String names the cluster by a storage or, lacking those, by a router.
 func (c *cluster) String() string {
-	if storages := c.storages(); len(storages) > 0 {
-		return "the cluster of " + storages[0].Name
+	members := c.storages()
+	if len(members) == 0 {
+		members = c.routers
 	}
-	return "the cluster of " + c.routers[0].Name
+	return "the cluster of " + slices.MinFunc(members, func(a, b *instance) int { return cmp.Compare(a.Name, b.Name) }).Name
 }
 
 // first returns the first item that matches, or the zero value.

@@ -17,6 +17,14 @@ type record struct {
 	before *bucket.Change // the change before it on the same instance; nil if there is none
 }
 
+// author names the instance that wrote the row.
+func (r *record) author() string {
+	if in := r.in.set.member(r.Row.Origin); in != nil {
+		return in.Name
+	}
+	return "the master of " + r.in.set.String()
+}
+
 // transfer is a bucket passing from one replicaset to another. The input may lack either end.
 type transfer struct {
 	bucket             vshard.BucketID

@@ -117,6 +117,7 @@ type Ledger struct {
 
 	changes map[vshard.BucketID][]*Change
 	layout  layout
+	sample  sample
 }
 
 // Buckets returns, in order, the buckets that the instance ever had a tuple for.

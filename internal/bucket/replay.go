@@ -134,6 +134,7 @@ func (r *replayer) row(file *timeline.WALFile, row *timeline.Row) {
 	}
 
 	r.LastRow = mark
+	r.sample.add(&mark)
 	switch {
 	case row.Origin != r.ID:
 		r.LastForeign = mark

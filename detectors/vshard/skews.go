@@ -1,0 +1,164 @@
+package vshard
+
+import (
+	"time"
+
+	"github.com/replforensics/replforensics/internal/bucket"
+	"github.com/replforensics/replforensics/internal/event/vshard"
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const (
+	// unmeasuredMargin is how far two clocks are taken to differ when nothing in the input compares them.
+	unmeasuredMargin = 2 * time.Minute
+	// plausibleSkew is the largest offset that is taken at face value.
+	plausibleSkew = time.Hour
+	// driftShare is how far a clock may wander from a measurement: 50 parts per million.
+	driftShare = 20_000
+)
+
+// skew says that the clock of one instance runs ahead of another's by offset,
+// and by no more than offset plus margin.
+type skew struct {
+	ahead, of      *instance
+	at             timeline.Time // when that was measured
+	offset, margin time.Duration
+	basis          string // what was compared; empty if nothing was
+}
+
+// agedTo widens the margin by the drift since the measurement.
+func (s skew) agedTo(t timeline.Time) skew {
+	s.margin += t.Sub(s.at).Abs() / driftShare
+	return s
+}
+
+// skewBetween returns the tightest bound, at some time, on how far one node's clock runs ahead of another's.
+func (c *cluster) skewBetween(ahead, of *timeline.Node, t timeline.Time) skew {
+	a, b := c.instances[ahead], c.instances[of]
+	switch {
+	case ahead == of:
+		return skew{}
+	case a == nil || b == nil || a.set == nil || b.set == nil:
+		return skew{margin: unmeasuredMargin}
+	case a.set == b.set:
+		return c.skewWithin(a, b, t)
+	}
+	best := skew{margin: unmeasuredMargin}
+	for _, s := range c.skews {
+		if s.ahead.set == b.set {
+			s.ahead, s.of, s.offset = s.of, s.ahead, -s.offset
+		}
+		if s.ahead.set != a.set || s.of.set != b.set || t.Sub(s.at).Abs()/driftShare > unmeasuredMargin {
+			continue
+		}
+		s = s.agedTo(t)
+		for _, leg := range []skew{c.skewWithin(a, s.ahead, t), c.skewWithin(s.of, b, t)} {
+			s.offset, s.margin = s.offset+leg.offset, s.margin+leg.margin
+		}
+		if best.basis == "" || s.margin < best.margin {
+			best = s
+		}
+	}
+	return best
+}
+
+// skewWithin bounds what is left of the skew in a replicaset after the nodes' own corrections.
+func (c *cluster) skewWithin(ahead, of *instance, t timeline.Time) skew {
+	if ahead == of {
+		return skew{}
+	}
+	best := skew{margin: unmeasuredMargin}
+	if ahead.Clock.OffsetBasis != "" && of.Clock.OffsetBasis != "" {
+		best = skew{margin: ahead.Clock.Margin + of.Clock.Margin, basis: ahead.Clock.OffsetBasis}
+	}
+	if s, ok := c.delays[[2]*instance{ahead, of}]; ok && (best.basis == "" && s.margin > best.margin || s.agedTo(t).margin < best.margin) {
+		return s.agedTo(t)
+	}
+	return best
+}
+
+// measureSkews compares the clocks of the cluster's storages.
+func (c *cluster) measureSkews() {
+	c.delays = map[[2]*instance]skew{}
+	for _, set := range c.sets {
+		for _, ahead := range set.ledgers() {
+			for _, of := range set.ledgers() {
+				// A delay may be lag as well as skew, so only a negative one moves a clock.
+				if delay, at := ahead.ledger.LeastDelay(of.ledger); at.Known() && ahead != of {
+					c.delays[[2]*instance{ahead, of}] = skew{at: at, offset: min(delay, 0), margin: max(delay, 0), basis: "replicated rows"}
+				}
+			}
+		}
+	}
+	c.measureTransfers()
+	c.measureBootstrap()
+}
+
+// measureTransfers keeps the tightest measurement of every ten minutes.
+func (c *cluster) measureTransfers() {
+	type slot struct {
+		ahead, of *instance
+		period    timeline.Time
+	}
+	kept := map[slot]int{}
+	for _, set := range c.sets {
+		for _, t := range set.exits {
+			s, ok := t.skew()
+			if !ok {
+				continue
+			}
+			key := slot{s.ahead, s.of, s.at / timeline.Time(10*time.Minute)}
+			switch at, known := kept[key]; {
+			case !known:
+				kept[key], c.skews = len(c.skews), append(c.skews, s)
+			case s.margin < c.skews[at].margin:
+				c.skews[at] = s
+			}
+		}
+	}
+}
+
+// skew uses that the destination writes "receiving" between the source's "sending" and "sent".
+func (t *transfer) skew() (skew, bool) {
+	if t.departure == nil || t.arrival == nil {
+		return skew{}, false
+	}
+	sending, sent, receiving := t.departure.before, t.departure, t.arrival.before
+	if sending == nil || receiving == nil || sending.Status != vshard.Sending || !sending.Own || !sent.Own || !receiving.Own {
+		return skew{}, false
+	}
+	half := sent.At.Time.Sub(sending.At.Time).Abs() / 2
+	offset := receiving.At.Time.Sub(sending.At.Time) - half
+	margin := half
+	if offset.Abs() > plausibleSkew { // or these are two transfers, each seen from one side
+		margin += offset.Abs()
+	}
+	return skew{ahead: t.arrival.in, of: sent.in, at: sent.At.Time, offset: offset, margin: margin, basis: "the transfers that both recorded"}, true
+}
+
+// measureBootstrap uses the router's bootstrap, which reaches all replicasets
+// within moments. An operator may have taken longer by hand, so the margin
+// also covers clocks that agree.
+func (c *cluster) measureBootstrap() {
+	var firsts []*record
+	for _, set := range c.sets {
+		var earliest *record
+		for _, records := range set.records((*bucket.Change).Creates) {
+			if r := records[0]; earliest == nil || r.At.Time < earliest.At.Time || r.At.Time == earliest.At.Time && r.ID < earliest.ID {
+				earliest = r
+			}
+		}
+		if earliest == nil {
+			continue
+		}
+		for _, other := range firsts {
+			if offset := earliest.At.Time.Sub(other.At.Time); offset.Abs() < plausibleSkew {
+				c.skews = append(c.skews, skew{
+					ahead: earliest.in, of: other.in, at: other.At.Time,
+					offset: offset, margin: offset.Abs() + time.Second, basis: "the cluster's bootstrap",
+				})
+			}
+		}
+		firsts = append(firsts, earliest)
+	}
+}
