@@ -3,10 +3,10 @@ package xdcr
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
+	"github.com/replforensics/replforensics/internal/event/xdcr"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -47,8 +47,7 @@ func mixesNodes(node *timeline.Node) bool {
 	return slices.ContainsFunc(node.Streams, func(stream *timeline.Stream) bool {
 		first := ""
 		for _, identity := range stream.Identities {
-			// A single node goes by the loopback address until it gets peers.
-			if host, _, _ := net.SplitHostPort(identity.Address); host != "" && !net.ParseIP(host).IsLoopback() {
+			if host := xdcr.HostOf(identity.Address); xdcr.Distinctive(host) {
 				if first = cmp.Or(first, host); host != first {
 					return true
 				}

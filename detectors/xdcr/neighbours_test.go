@@ -109,6 +109,7 @@ func TestCheckpointOutOfOrder(t *testing.T) {
 		{name: "a restart does not undo it", log: with(piled, back, stop, start(after)), want: confirmed},
 		{name: "pile-up only", log: piled, want: suspected, facts: facts{"open_checkpoints": "3", "vb_count": ""}},
 		{name: "rollback", log: with(piled, rollback(1, 40), back), want: suspected},
+		{name: "rollback of another vBucket", log: with(piled, rollback(2, 40), back), want: confirmed},
 		{name: "rollback in an earlier instance", log: with(running, rollback(1, 40), stop, start(after), periodic, periodic, periodic, back), want: confirmed},
 		{name: "after the queue drained", log: with(piled, periodicDone, periodicDone, periodicDone, periodic, back), want: suspected},
 		{name: "two overlap", log: with(running, periodic, periodic, periodicDone, periodic, back), want: healthy},

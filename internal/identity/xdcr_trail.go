@@ -3,11 +3,11 @@ package identity
 import (
 	"cmp"
 	"math"
-	"net"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/replforensics/replforensics/internal/event/xdcr"
 	"github.com/replforensics/replforensics/internal/logtext"
 	"github.com/replforensics/replforensics/timeline"
 )
@@ -35,8 +35,7 @@ func newXDCRTrail(stream *timeline.Stream) *xdcrTrail {
 		t.logs = append(t.logs, stream)
 	}
 	for _, identity := range stream.Identities {
-		host, _, _ := net.SplitHostPort(identity.Address)
-		t.addHost(cmp.Or(host, identity.Name))
+		t.addHost(cmp.Or(xdcr.HostOf(identity.Address), identity.Name))
 		t.addresses = addNew(t.addresses, identity.Address)
 		t.versions = addNew(t.versions, identity.Version)
 		t.specs = addNew(t.specs, identity.ID)
@@ -46,9 +45,8 @@ func newXDCRTrail(stream *timeline.Stream) *xdcrTrail {
 	return t
 }
 
-// addHost leaves out the names that every cluster of one node goes by.
 func (t *xdcrTrail) addHost(host string) {
-	if host = strings.ToLower(host); host != "cb.local" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if host = strings.ToLower(host); xdcr.Distinctive(host) {
 		t.hosts = addNew(t.hosts, host)
 	}
 }
