@@ -18,7 +18,8 @@ var (
 	errOverflow = errors.New("the result is out of range")
 )
 
-// add gives the result the wider of the operands' types: integer, float, double or decimal.
+// add gives the result the wider of the operands' types (integer, float, double
+// or decimal), and a double where a float would round it.
 func add(a, b Value, subtract bool) (Value, error) {
 	if a.Kind() == msgpack.Float || b.Kind() == msgpack.Float {
 		return addFloats(a, b, subtract)
@@ -58,10 +59,11 @@ func addFloats(a, b Value, subtract bool) (Value, error) {
 	if subtract {
 		operands[1] = -operands[1]
 	}
-	if double {
-		return msgp.AppendFloat64(nil, operands[0]+operands[1]), nil
+	sum := operands[0] + operands[1]
+	if double || float64(float32(sum)) != sum {
+		return msgp.AppendFloat64(nil, sum), nil
 	}
-	return msgp.AppendFloat32(nil, float32(operands[0]+operands[1])), nil
+	return msgp.AppendFloat32(nil, float32(sum)), nil
 }
 
 func bitwise(a, b Value, code byte) (Value, error) {

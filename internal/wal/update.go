@@ -39,7 +39,7 @@ func After(before Value, row *timeline.Row, space *Space) (Value, error) {
 	// A logged UPDATE has succeeded. An UPSERT is logged even if the server
 	// passed over some of it, and releases differ in what they pass over.
 	if row.Type == timeline.Upsert && overlap(operations, before.Len()) {
-		return nil, errors.New("an UPSERT changes one field twice")
+		return nil, errors.New("an UPSERT may change one field twice")
 	}
 	after := before
 	for number, op := range operations {
@@ -112,10 +112,10 @@ func overlap(operations []operation, fields int) bool {
 		if position < 0 {
 			position += fields
 		}
-		if op.code != '=' && (seen[position] || shifted && len(seen) > 0) {
+		if op.code != '=' && (seen[position] || shifted) {
 			return true
 		}
-		seen[position], shifted = true, shifted || op.code == '!' || op.code == '#'
+		seen[position], shifted = true, shifted || op.code == '!' || op.code == '#' || position == fields
 	}
 	return false
 }
@@ -126,7 +126,7 @@ func (op *operation) apply(container Value, path []step) (Value, error) {
 	case kind == msgpack.Array && path[0].name == "":
 		items, err := op.applyToItems(container.split(), path)
 		return Array(items...), err
-	case kind == msgpack.Map && path[0].position >= 0:
+	case kind == msgpack.Map && path[0].name != "":
 		return op.applyToMap(container, path)
 	}
 	return nil, errNoField
@@ -159,14 +159,10 @@ func (op *operation) applyToItems(items []Value, path []step) ([]Value, error) {
 }
 
 func (op *operation) applyToMap(container Value, path []step) (Value, error) {
-	wanted := Value(msgp.AppendString(nil, path[0].name))
-	if path[0].name == "" {
-		wanted = msgp.AppendUint64(nil, uint64(path[0].position)+1)
-	}
 	var flat []Value // keys and values in turn
 	at := -1
 	for key, item := range container.Pairs() {
-		if at < 0 && Equal(key, wanted) {
+		if at < 0 && key.Str() == path[0].name {
 			at = len(flat)
 		}
 		flat = append(flat, key, item)
@@ -174,10 +170,10 @@ func (op *operation) applyToMap(container Value, path []step) (Value, error) {
 	var err error
 	switch last := len(path) == 1; {
 	case at < 0 && last && (op.code == '=' || op.code == '!'):
-		flat = append(flat, wanted, op.arguments[0])
+		flat = append(flat, msgp.AppendString(nil, path[0].name), op.arguments[0])
 	case at < 0:
 		return nil, errNoField
-	case last && op.code == '#':
+	case last && op.code == '#' && Equal(op.arguments[0], Value{1}):
 		flat = slices.Delete(flat, at, at+2)
 	default:
 		flat[at+1], err = op.change(flat[at+1], path[1:])

@@ -74,7 +74,7 @@ func (r *Reader) takeBlock() error {
 	if len(whole) < size {
 		return errTorn
 	}
-	if r.wasted/wasteFactor-r.maxBlock > r.input.offset {
+	if r.wasted/wasteFactor-max(r.maxBlock, zstdWindow) > r.input.offset {
 		return errWaste
 	}
 	payload := whole[headSize:]
