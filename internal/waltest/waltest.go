@@ -7,10 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash/crc32"
-	"os"
-	"path/filepath"
 	"strings"
-	"testing"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -166,23 +163,4 @@ func Snap(instance int, vclock string, orders ...A) []byte {
 		requests = append(requests, Insert(Orders, tuple...))
 	}
 	return append(append(Header("SNAP", instance, vclock), Rows(0, 1, requests...)...), End...)
-}
-
-// Files are contents by path.
-type Files map[string][]byte
-
-// Write puts the files into a temporary folder, and returns it.
-func (f Files) Write(t testing.TB) string {
-	t.Helper()
-	dir := t.TempDir()
-	for name, content := range f {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
 }
