@@ -70,7 +70,7 @@ func groupOverlaps(overlaps []*overlap) (all []*doubling) {
 	}
 	for _, d := range all {
 		if d.proof > unproven { // what left after the master's last sign of life is another matter
-			d.overlaps = slices.DeleteFunc(d.overlaps, func(o *overlap) bool { return o.proof == unproven && o.transfer != nil && o.transfer.departure == nil })
+			d.overlaps = slices.DeleteFunc(d.overlaps, func(o *overlap) bool { return o.proof == unproven && o.cause == historyGone })
 			d.count = len(d.overlaps)
 		}
 	}

@@ -109,7 +109,7 @@ func (d *doubling) oldMaster() (*instance, timeline.ReplicaID) {
 	switch o := d.example(); {
 	case o == nil && d.handover != nil:
 		old = d.handover.previous
-	case o == nil:
+	case o == nil, d.cause == historyGone:
 	case o.transfer != nil && o.transfer.departure != nil:
 		id = o.transfer.departure.Row.Origin
 	case d.cause != stalePromoted:
@@ -132,7 +132,7 @@ func (d *doubling) oldMaster() (*instance, timeline.ReplicaID) {
 // unseen returns the old master's LSNs, up to the last departure, that the new master had not applied.
 func (d *doubling) unseen(h *harm) (from, to timeline.LSN) {
 	o := d.example()
-	if o == nil || o.transfer == nil || o.transfer.departure == nil || !h.firstOwn.At.Known() {
+	if o == nil || o.transfer == nil || o.transfer.departure == nil || !h.firstOwn.At.Known() || d.cause == historyGone {
 		return 0, 0
 	}
 	origin := o.transfer.departure.Row.Origin

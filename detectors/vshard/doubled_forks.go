@@ -60,7 +60,7 @@ func (c *cluster) forks() (found []*overlap) {
 func (in *instance) forkAt(t *transfer) (best *overlap) {
 	path, _ := t.path()
 	other := path[len(path)-1].to
-	if other == nil {
+	if other == nil || t.to == nil {
 		return nil
 	}
 	for _, tenure := range in.tenuresUnaware(t) {
@@ -84,23 +84,28 @@ func (in *instance) forkAt(t *transfer) (best *overlap) {
 // tenuresUnaware returns the instance's tenures that began before it had
 // applied a transfer's departure, or may have.
 func (in *instance) tenuresUnaware(t *transfer) []bucket.Tenure {
-	tenures := in.ledger.Tenures(t.bucket)
-	if t.departure == nil {
-		_, returned := t.path()
-		return slices.DeleteFunc(tenures, func(tenure bucket.Tenure) bool {
-			start := timeline.Place{Node: in.Node, Time: tenure.Start.By}
-			mayBeReturn := tenure.Start.Arrives() || returned && !tenure.Start.Replayed()
-			endsInThisTransfer := tenure.End == in.ledger.Last(t.bucket) && tenure.End.Status.InTransfer()
-			return endsInThisTransfer || mayBeReturn && !in.set.cluster.lead(t.moment(), start).positive()
-		})
-	}
-	if t.departure.Row.Origin == in.ledger.ID {
+	if t.departure != nil && t.departure.Own && t.departure.in == in {
 		return nil
 	}
-	if presumed, ok := in.ledger.Presumed(t.bucket); ok && in.mustHaveOwned(t, presumed) {
-		tenures = append(tenures, presumed)
+	tenures := in.ledger.Tenures(t.bucket)
+	if t.departure != nil && t.departure.Row.Origin != in.ledger.ID {
+		if presumed, ok := in.ledger.Presumed(t.bucket); ok && in.mustHaveOwned(t, presumed) {
+			tenures = append(tenures, presumed)
+		}
+		return slices.DeleteFunc(tenures, func(tenure bucket.Tenure) bool { return tenure.Start.Seen.Covers(t.departure.Row) })
 	}
-	return slices.DeleteFunc(tenures, func(tenure bucket.Tenure) bool { return tenure.Start.Seen.Covers(t.departure.Row) })
+	// The sender's own record is missing: it lost the row, or its files are an earlier copy.
+	_, returned := t.path()
+	return slices.DeleteFunc(tenures, func(tenure bucket.Tenure) bool {
+		if end := tenure.End; end != nil && end.Status.InTransfer() && (end == in.ledger.Last(t.bucket) || t.to.key() == "") {
+			return true // that may be this very transfer
+		}
+		if t.departure != nil {
+			return tenure.Start.Seen.Covers(t.departure.Row)
+		}
+		mayBeReturn := tenure.Start.Arrives() || returned && !tenure.Start.Replayed()
+		return mayBeReturn && !in.set.cluster.lead(t.moment(), timeline.Place{Node: in.Node, Time: tenure.Start.By}).positive()
+	})
 }
 
 // mustHaveOwned stands in for a missing snapshot: the instance had applied what
@@ -171,6 +176,8 @@ func (o *overlap) causeOfFork() cause {
 		return reactivated
 	case start.Own && start.Creates() && start.At.Time > o.since.Time:
 		return madeByHand
+	case o.transfer.departure != nil && o.transfer.departure.Row.Origin == o.stale.ledger.ID:
+		return historyGone
 	case o.transfer.departure != nil:
 		return stalePromoted
 	}

@@ -176,7 +176,7 @@ func (in *instance) hasSharedAllWith(other *instance) bool {
 // madeAfter reports whether v's copy was created out of nothing, later than the other's began.
 func (v *view) madeAfter(other *view, id vshard.BucketID) bool {
 	mine, theirs := v.in.lastTenure(id), other.in.lastTenure(id)
-	return mine.Start != nil && theirs.Start != nil && mine.Start.Creates() && mine.Start.By > theirs.Start.By
+	return mine.Start != nil && theirs.Start != nil && mine.Start.Creates() && !theirs.Start.Arrives() && mine.Start.By > theirs.Start.By
 }
 
 func (in *instance) lastTenure(id vshard.BucketID) bucket.Tenure {

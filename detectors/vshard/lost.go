@@ -142,6 +142,9 @@ func (r *replicaset) orphanOfFormerMaster(id vshard.BucketID) (best *orphan) {
 		if tenure.Start == nil || tenure.End != nil || !tenure.Start.Replayed() || l.End.Covers(tenure.Start.Row) {
 			continue
 		}
+		if tenure.Start.Row.Origin == l.ID {
+			continue // the master wrote that row, so its files are an earlier copy
+		}
 		stretch := bucket.Tenure{Start: &bucket.Change{}, LastRow: l.LastRow, LastOwn: l.LastOwn}
 		if tenure.Start.Own && tenure.Start.Seen.Covers(l.LastOwn.Row) {
 			stretch.LastOwn = bucket.Mark{} // it came before the bucket, whatever the clocks say

@@ -13,6 +13,8 @@ const (
 	unmeasuredMargin = 2 * time.Minute
 	// plausibleSkew is the largest offset that is taken at face value.
 	plausibleSkew = time.Hour
+	// bootstrapTime is how long a router may take to bootstrap one replicaset after another.
+	bootstrapTime = 3 * time.Second
 	// driftShare is how far a clock may wander from a measurement: 50 parts per million.
 	driftShare = 20_000
 )
@@ -152,11 +154,13 @@ func (c *cluster) measureBootstrap() {
 			continue
 		}
 		for _, other := range firsts {
-			if offset := earliest.At.Time.Sub(other.At.Time); offset.Abs() < plausibleSkew {
-				c.skews = append(c.skews, skew{
-					ahead: earliest.in, of: other.in, at: other.At.Time,
-					offset: offset, margin: offset.Abs() + time.Second, basis: "the cluster's bootstrap",
-				})
+			apart := earliest.At.Time.Sub(other.At.Time)
+			s := skew{ahead: earliest.in, of: other.in, at: other.At.Time, margin: apart.Abs() + time.Second, basis: "the cluster's bootstrap"}
+			if apart.Abs() > bootstrapTime {
+				s.offset = apart
+			}
+			if apart.Abs() < plausibleSkew {
+				c.skews = append(c.skews, s)
 			}
 		}
 		firsts = append(firsts, earliest)
