@@ -1,6 +1,7 @@
 package chronicle
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -58,7 +59,7 @@ func Events(in *incident.Incident, node *timeline.Node, kinds []timeline.Kind) i
 	return events(in, node, Log, kinds)
 }
 
-// Dumps streams the events of a node's dumps.
+// Dumps streams the events of a node's dumps: those with a time in its order, then the others.
 func Dumps(in *incident.Incident, node *timeline.Node) iter.Seq[*Entry] {
 	var kinds []timeline.Kind
 	for _, stream := range node.Streams {
@@ -67,7 +68,35 @@ func Dumps(in *incident.Incident, node *timeline.Node) iter.Seq[*Entry] {
 		}
 	}
 	slices.Sort(kinds)
-	return events(in, node, Dump, slices.Compact(kinds))
+	all := events(in, node, Dump, slices.Compact(kinds))
+	dated := Selection{Keep: func(entry *Entry) bool { return entry.Time.Known() }}
+	undated := Selection{Keep: func(entry *Entry) bool { return !entry.Time.Known() }}
+	return Merge(sortedInBatches(dated.filter(all)), undated.filter(all))
+}
+
+// sortedInBatches orders the rows of a table, which may come in any order, in
+// flat memory. A dump of more dated events is a history, and in order already.
+func sortedInBatches(events iter.Seq[*Entry]) iter.Seq[*Entry] {
+	const batchSize = 4096
+	return func(yield func(*Entry) bool) {
+		var batch []Entry
+		flush := func() bool {
+			slices.SortStableFunc(batch, func(a, b Entry) int { return cmp.Compare(a.Time, b.Time) })
+			for i := range batch {
+				if !yield(&batch[i]) {
+					return false
+				}
+			}
+			batch = batch[:0]
+			return true
+		}
+		for event := range events {
+			if batch = append(batch, *event); len(batch) == batchSize && !flush() {
+				return
+			}
+		}
+		flush()
+	}
 }
 
 func events(in *incident.Incident, node *timeline.Node, medium Medium, kinds []timeline.Kind) iter.Seq[*Entry] {

@@ -9,8 +9,6 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/chronicle"
 	"github.com/replforensics/replforensics/internal/incident"
-	"github.com/replforensics/replforensics/internal/phrase"
-	"github.com/replforensics/replforensics/internal/query"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -50,7 +48,11 @@ func (r *Rule) run(pass *detectors.Pass) {
 	in := pass.Input.(*incident.Incident)
 	var findings []detectors.Finding
 	matched := 0
-	for _, group := range r.groups(in) {
+	groups := r.groups(in)
+	for _, group := range groups {
+		if !r.perNode && isStray(group, groups) {
+			pass.Unchecked("%s: the cluster is unknown, so steps are not joined with other nodes", names(group))
+		}
 		if lack := r.lack(group); lack != "" {
 			pass.Unchecked("%s: %s", names(group), lack)
 			continue
@@ -92,48 +94,6 @@ func judge(pass *detectors.Pass, group []*timeline.Node, m *matcher) (sound []*h
 	return sound
 }
 
-// groups returns the sets of nodes within which steps are joined.
-func (r *Rule) groups(in *incident.Incident) (groups [][]*timeline.Node) {
-	for _, node := range in.Nodes(r.system) {
-		if r.perNode && node.Observer && !r.readsDumps() {
-			continue
-		}
-		at := slices.IndexFunc(groups, func(group []*timeline.Node) bool {
-			return !r.perNode && group[0].System == node.System && group[0].Cluster == node.Cluster
-		})
-		if at < 0 {
-			groups = append(groups, []*timeline.Node{node})
-		} else {
-			groups[at] = append(groups[at], node)
-		}
-	}
-	return groups
-}
-
-func (r *Rule) readsDumps() bool {
-	return slices.ContainsFunc(r.steps(), func(s *step) bool {
-		return slices.ContainsFunc(s.scope.Events, func(event *query.Event) bool { return event.InDumps })
-	})
-}
-
-// lack says what a group would need for every step to have a chance to match.
-func (r *Rule) lack(group []*timeline.Node) string {
-	hasLog := slices.ContainsFunc(group, func(node *timeline.Node) bool {
-		return slices.ContainsFunc(node.Streams, func(stream *timeline.Stream) bool { return !stream.Dump })
-	})
-	for _, stage := range r.stages {
-		dumped := slices.ContainsFunc(group, func(node *timeline.Node) bool { return node.Count(stage.step.kinds()...) > 0 })
-		switch {
-		case dumped:
-		case stage.step.needsDump():
-			return "no dump with " + stage.step.subject()
-		case !hasLog:
-			return "no log"
-		}
-	}
-	return ""
-}
-
 func (r *Rule) match(in *incident.Incident, group []*timeline.Node) *matcher {
 	m := newMatcher(r, coverageOf(group), maxWaiting)
 	for entry := range r.entries(in, group) {
@@ -162,12 +122,4 @@ func (r *Rule) entries(in *incident.Incident, group []*timeline.Node) iter.Seq[*
 		}
 	}
 	return chronicle.Merge(sequences...)
-}
-
-func names(group []*timeline.Node) string {
-	var all []string
-	for _, node := range group {
-		all = append(all, node.Name)
-	}
-	return phrase.Some(all, 4)
 }

@@ -71,7 +71,7 @@ func (r *Rule) weaknesses(last *hit, nodes []string) (caveats []string) {
 	return caveats
 }
 
-func (s *step) claim() string { return cmp.Or(s.say.prose(), "the log has a "+s.subject()) }
+func (s *step) claim() string { return cmp.Or(s.say.prose(), "found: "+s.subject()) }
 
 // absenceClaim words an absence that follows stage i.
 func (r *Rule) absenceClaim(i int, absence *step) string {

@@ -10,6 +10,7 @@ import (
 
 // bindNames decides where each step gets the keys and the {names} of the wording.
 func (r *Rule) bindNames() error {
+	r.completeShardKey()
 	defined, err := r.definedNames()
 	if err != nil {
 		return err
@@ -34,17 +35,32 @@ func (r *Rule) bindNames() error {
 	return nil
 }
 
+// completeShardKey adds the index to the key "shard", which in events is only a number.
+func (r *Rule) completeShardKey() {
+	index := query.Name{Word: "index"}
+	lacksIndex := func(stage stage) bool {
+		_, err := stage.step.scope.Field(index)
+		return err != nil && !stage.step.bind(index, false)
+	}
+	if r.hasKey("shard") && !r.hasKey(index.Word) && !slices.ContainsFunc(r.stages, lacksIndex) {
+		r.keys = append(r.keys, index)
+	}
+}
+
+func (r *Rule) hasKey(name string) bool {
+	return slices.ContainsFunc(r.keys, func(key query.Name) bool { return key.Word == name })
+}
+
 // definedNames returns the names of captures and of "with", which hide fields.
 func (r *Rule) definedNames() (map[string]bool, error) {
 	defined := map[string]bool{}
 	for _, s := range r.steps() {
 		own := slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(s.filter.Captures), maps.Keys(s.fields))))
 		for _, name := range slices.Compact(own) {
-			isKey := slices.ContainsFunc(r.keys, func(key query.Name) bool { return key.Word == name })
 			switch {
 			case name == "node" || name == "cluster":
 				return nil, query.Mistakef(s.at, "%q is where the record was written; give this value another name, such as peer", name)
-			case defined[name] && !isKey:
+			case defined[name] && !r.hasKey(name):
 				return nil, query.Mistakef(s.at, `an earlier step gives %q too; add it to "by" if the two must be equal, or else rename one`, name)
 			}
 			defined[name] = true

@@ -157,12 +157,14 @@ func choose[W ~string](setting *W, choice query.Name, allowed ...W) error {
 
 // settleSystem takes the system from the events, unless it is stated.
 func (r *Rule) settleSystem() error {
+	stated := r.system != ""
 	for _, step := range r.steps() {
 		for _, event := range step.scope.Events {
-			if r.system == "" {
-				r.system = event.System()
-			} else if serverOf(r.system) != serverOf(event.System()) {
+			if r.system != "" && serverOf(r.system) != serverOf(event.System()) {
 				return query.Mistakef(step.at, "%s never occurs on a node of %s", event.Kind, r.system)
+			}
+			if !stated && r.system != timeline.Vshard {
+				r.system = event.System()
 			}
 		}
 	}

@@ -102,7 +102,7 @@ func (r *Rule) whyNoMatch(in *incident.Incident) string {
 func (s *sampleSyntax) files() (files []incident.File) {
 	for i, log := range s.Logs {
 		files = append(files, incident.File{
-			Path: fmt.Sprintf("%s/part%d.log", cmp.Or(log.Node, "sample"), i+1),
+			Path: fmt.Sprintf("%s/%[1]s.log.%d", cmp.Or(log.Node, "sample"), len(s.Logs)-i),
 			Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(dedent(log.Text))), nil },
 		})
 	}

@@ -100,7 +100,7 @@ var grammar = query.NewGrammar[fileSyntax](map[string]string{
 	"Alias":    "a name and its field, such as peer = node",
 	"<string>": aBlock,
 	"<block>":  aBlock,
-	`"not"`:    `"match" or "not match"`,
+	`"match"`:  `"match" or "not match"`,
 })
 
 var versionLine = regexp.MustCompile(`(?i)^((?:[\s\p{Zs}]|#.*\n)*)(?:version[ \t]+(\d+)(?:[\s#]|$))?`)
