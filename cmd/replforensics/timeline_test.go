@@ -34,7 +34,7 @@ func exportedLines(t *testing.T, jsonl string) (lines []exported) {
 		if err := json.Unmarshal([]byte(text), &line); err != nil {
 			t.Fatalf("%v in %.200q", err, text)
 		}
-		if line.Message == "" || line.TimestampDesc == "" || line.Datetime.UnixMicro() != line.Timestamp || line.Event != "" && !json.Valid([]byte(line.Event)) {
+		if line.TimestampDesc == "" || line.Datetime.UnixMicro() != line.Timestamp || !json.Valid([]byte(line.Event)) {
 			t.Fatalf("unfit for Timesketch: %.300q", text)
 		}
 		lines = append(lines, line)

@@ -2,7 +2,6 @@ package listing
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/csv"
 	"strconv"
 
@@ -15,36 +14,47 @@ import (
 
 // column is one field of JSONL and CSV. Its value is empty where an entry has none.
 type column struct {
-	name   string
-	number bool
-	value  func(*line) string
+	name  string
+	none  jsonType
+	value func(*line) string
 }
+
+// jsonType is a type, as the JSON that stands for no value. Null would leave
+// DuckDB without a type for a column that the first lines do not fill.
+type jsonType string
+
+const (
+	text   jsonType = `""`
+	number jsonType = `0`
+	object jsonType = `"{}"` // within a string
+	date   jsonType = `null` // an empty string would not load as a date
+)
 
 // columns are a contract with users' scripts. The first four are those that
 // Timesketch asks for. Every line has every column, each of one type, and the
 // event is JSON within a string: DuckDB and Timesketch fix a schema on the
 // first lines that they see, and reject later ones that do not fit it.
 var columns = []column{
-	{"datetime", false, func(l *line) string { return l.Time.UTC().Format("2006-01-02T15:04:05.000000Z") }},
-	{"timestamp", true, func(l *line) string { return strconv.FormatInt(l.Time.UTC().UnixMicro(), 10) }},
-	{"timestamp_desc", false, timeMeaning},
-	{"message", false, func(l *line) string { return cmp.Or(l.message, " ") }},
-	{"node", false, func(l *line) string { return l.node }},
-	{"system", false, func(l *line) string { return string(l.Node.System) }},
-	{"medium", false, func(l *line) string { return string(l.Medium) }},
-	{"stamp", false, ownStamp},
-	{"level", false, func(l *line) string { return l.Level.String() }},
-	{"logger", false, func(l *line) string { return l.logger }},
-	{"source", false, func(l *line) string { return l.source }},
-	{"line", true, func(l *line) string { return positive(l.Line) }},
-	{"offset", true, func(l *line) string { return positive(l.Offset) }},
-	{"op", false, ofRow(func(l *line) string { return l.Row.Op() })},
-	{"space", false, ofRow(func(l *line) string { return l.redactor.Text(l.Row.SpaceName()) })},
-	{"origin", true, ofRow(func(l *line) string { return strconv.Itoa(int(l.Row.Origin)) })},
-	{"lsn", true, ofRow(func(l *line) string { return positive(l.Row.LSN) })},
-	{"kind", false, func(l *line) string { return string(l.Kind) }},
-	{"event", false, (*line).event},
-	{"step", true, func(l *line) string { return positive(l.step) }},
+	{"datetime", date, func(l *line) string { return l.Time.UTC().Format("2006-01-02T15:04:05.000000Z") }},
+	{"timestamp", number, func(l *line) string { return strconv.FormatInt(l.Time.UTC().UnixMicro(), 10) }},
+	{"timestamp_desc", text, timeMeaning},
+	{"message", text, func(l *line) string { return l.message }},
+	{"node", text, func(l *line) string { return l.node }},
+	{"system", text, func(l *line) string { return string(l.Node.System) }},
+	{"medium", text, func(l *line) string { return string(l.Medium) }},
+	{"stamp", date, ownStamp},
+	{"level", text, func(l *line) string { return l.Level.String() }},
+	{"logger", text, func(l *line) string { return l.logger }},
+	{"source", text, func(l *line) string { return l.source }},
+	{"line", number, func(l *line) string { return positive(l.Line) }},
+	{"offset", number, func(l *line) string { return positive(l.Offset) }},
+	{"op", text, ofRow(func(l *line) string { return l.Row.Op() })},
+	{"space", text, ofRow(func(l *line) string { return l.redactor.Text(l.Row.SpaceName()) })},
+	{"origin", number, ofRow(func(l *line) string { return strconv.Itoa(int(l.Row.Origin)) })},
+	{"lsn", number, ofRow(func(l *line) string { return positive(l.Row.LSN) })},
+	{"kind", text, func(l *line) string { return string(l.Kind) }},
+	{"event", object, (*line).event},
+	{"step", number, func(l *line) string { return positive(l.step) }},
 }
 
 // timeMeaning marks the epoch that stands in for a missing time, which Timesketch would refuse.
@@ -83,27 +93,23 @@ func ofRow(value func(*line) string) func(*line) string {
 	}
 }
 
-type jsonlPrinter struct {
-	out  *bufio.Writer
-	text []byte
-}
+type jsonlPrinter struct{ out *bufio.Writer }
 
 func (p *jsonlPrinter) print(l *line) {
-	text, separator := p.text[:0], byte('{')
+	json, separator := p.out.AvailableBuffer(), byte('{')
 	for _, c := range columns {
-		text = append(append(append(text, separator, '"'), c.name...), '"', ':')
+		json = append(append(append(json, separator, '"'), c.name...), '"', ':')
 		switch value := c.value(l); {
 		case value == "":
-			text = append(text, "null"...)
-		case c.number:
-			text = append(text, value...)
+			json = append(json, c.none...)
+		case c.none == number:
+			json = append(json, value...)
 		default:
-			text = gjson.AppendJSONString(text, value)
+			json = gjson.AppendJSONString(json, value)
 		}
 		separator = ','
 	}
-	p.text = append(text, '}', '\n')
-	p.out.Write(p.text)
+	p.out.Write(append(json, '}', '\n'))
 }
 
 func (p *jsonlPrinter) finish() {}
