@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/replforensics/replforensics/internal/event/vshard"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -30,6 +31,7 @@ func tarantoolNodes(streams []*timeline.Stream) []*timeline.Node {
 	all = all.joinByUUID()
 	all = all.joinBy(func(in *instance) []string { return in.addresses }, (*instance).mayBe)
 	all = all.joinBy((*instance).fileNames, (*instance).mayBeByPath)
+	all = all.joinBy((*instance).namesAtHome, (*instance).mayBeByPath)
 	all = all.joinBy((*instance).allNames, (*instance).mayBeByPath)
 	all = all.joinBy((*instance).homes, (*instance).mayShareFolder)
 
@@ -63,6 +65,7 @@ type instance struct {
 	addresses   []string
 	members     []string // UUIDs in its replica set, possibly its own too
 	downstreams []string // UUIDs that replicate from it, so not its own
+	configured  []string // the replica sets of its sharded cluster, one of which is its own
 
 	into      *instance // set once it has been joined to another
 	successor *instance // took over its log file under a new UUID
@@ -84,6 +87,9 @@ func identitiesOf(stream *timeline.Stream) []timeline.Identity {
 func newInstance(stream *timeline.Stream) *instance {
 	in := &instance{streams: []*timeline.Stream{stream}}
 	for _, said := range identitiesOf(stream) {
+		if said.Peer && stream.Kinds[vshard.StorageInfo{}.Kind()] > 0 {
+			in.configured = append(in.configured, said.Cluster)
+		}
 		switch {
 		case !said.Peer:
 			in.learn(said)
@@ -148,6 +154,7 @@ func (in *instance) absorb(other *instance) {
 	in.addresses = addNew(in.addresses, other.addresses...)
 	in.members = addNew(in.members, other.members...)
 	in.downstreams = addNew(in.downstreams, other.downstreams...)
+	in.configured = append(in.configured, other.configured...)
 	in.successor = cmp.Or(in.successor, other.successor)
 }
 

@@ -147,7 +147,16 @@ func (all instances) joinRestarts() instances {
 func (in *instance) contradicts(other *instance) bool {
 	return differ(in.ID, other.ID) || differ(in.Cluster, other.Cluster) || differ(in.ClusterName, other.ClusterName) ||
 		slices.Contains(in.downstreams, other.ID) || slices.Contains(other.downstreams, in.ID) ||
+		in.isOutside(other) || other.isOutside(in) ||
 		disagree(in.scripts, other.scripts) || disagree(in.boundAddresses(), other.boundAddresses())
+}
+
+// isOutside reports whether the instance is in none of the replica sets of another's sharded cluster.
+func (in *instance) isOutside(other *instance) bool {
+	if len(other.configured) == 0 || slices.Contains(other.configured, "") {
+		return false
+	}
+	return in.Cluster != "" && !slices.Contains(other.configured, in.Cluster) || disagree(in.configured, other.configured)
 }
 
 // boundAddresses returns those that a log gave as numbers. A console may be

@@ -71,6 +71,17 @@ func (in *instance) allNames() []string {
 	return names
 }
 
+// namesAtHome keeps each name to its folder, so that a namesake in another
+// cluster's tree does not stop a node's own files from being joined.
+func (in *instance) namesAtHome() (keys []string) {
+	for _, home := range in.homes() {
+		for _, name := range in.allNames() {
+			keys = append(keys, home+"\x00"+name)
+		}
+	}
+	return keys
+}
+
 // nameChoice is a possible name. It suits a node if no other has the same
 // place, and no other of its replica set the same name.
 type nameChoice struct {

@@ -71,7 +71,7 @@ func readBuckets(result value, a *answer) dump {
 	return dump{shape: shape, payload: table}
 }
 
-// readReplicasets returns the configuration, and the masters as peers.
+// readReplicasets returns the configuration, and the masters as peers, as far as they are known.
 func readReplicasets(result value) (sets []vshard.Replicaset, masters []timeline.Identity) {
 	for key, entry := range result.get("replicasets").fields() {
 		master := entry.get("master")
@@ -81,11 +81,9 @@ func readReplicasets(result value) (sets []vshard.Replicaset, masters []timeline
 			MasterAddress: withoutUser(master.get("uri").text()),
 		}
 		sets = append(sets, set)
-		if set.Master != "" {
-			peer := memberOf(key, entry)
-			peer.Peer, peer.ID, peer.Name, peer.Address = true, master.get("uuid").text(), master.get("name").text(), set.MasterAddress
-			masters = append(masters, peer)
-		}
+		peer := memberOf(key, entry)
+		peer.Peer, peer.ID, peer.Name, peer.Address = true, master.get("uuid").text(), master.get("name").text(), set.MasterAddress
+		masters = append(masters, peer)
 	}
 	slices.SortFunc(sets, func(a, b vshard.Replicaset) int { return cmp.Compare(a.ID, b.ID) })
 	return sets, masters
