@@ -1,0 +1,47 @@
+package history
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/replforensics/replforensics/internal/incident"
+	"github.com/replforensics/replforensics/internal/testcase"
+)
+
+func TestShard(t *testing.T) {
+	in, err := incident.Open(t.Context(), incident.Options{
+		Paths: []string{testcase.Fixture("opensearch", "failover-conflict", "input")}, IndexDir: t.TempDir(),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer in.Close()
+
+	entries, err := Shard(in, "events", 2)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{
+		"node-3 as primary, finished building a copy on node-2",
+		"node-1 saw node-3 leave the cluster",
+		"node-2 was promoted to primary of [events][2]",
+		"node-1 a replica of [events][2] has segments that differ from the primary's (_c) (3 times",
+		"node-2 as primary, finished building a copy on node-1",
+		"opensearch-api listed: primary on node-2",
+	}
+	for _, entry := range entries {
+		if strings.Contains(entry.What, "[events][0]") {
+			t.Errorf("of another shard: %s", entry.What)
+		}
+		if len(want) > 0 && strings.HasPrefix(entry.At.Node.Name+" "+entry.What, want[0]) {
+			want = want[1:]
+		}
+	}
+	if len(want) > 0 {
+		t.Errorf("missing, or out of order: %s", want[0])
+	}
+
+	if _, err := Shard(in, "events", 7); err == nil || !strings.Contains(err.Error(), "events/0, events/1 and events/2") {
+		t.Errorf("for an unknown shard: %v", err)
+	}
+}
