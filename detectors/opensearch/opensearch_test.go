@@ -43,7 +43,7 @@ func TestCauseOfAConflict(t *testing.T) {
 		"only the permits":           {setUp + "59.8s a blocks; 1m a builds b; 70s c clashes", "", perhaps},
 		"permits of another time":    {setUp + "59s a blocks; 1m a builds b; 70s c clashes", "", mismatch},
 		"permits of another shard":   {setUp + "59.8s a blocks; 1m a builds b; 70s c clashes; 72s a builds c; 80s b idles", "", mismatch},
-		"a move under way":           {setUp + "70s c clashes", "i 0 p RELOCATING 1 1kb 10.0.0.1 a -> 10.0.0.2 x b", perhaps},
+		"a move under way":           {setUp + "70s c clashes", "i 0 p RELOCATING 1 1kb 10.0.0.1 a -> 10.0.0.2 " + idOf("b") + " b", perhaps},
 		"only _cat/recovery":         {setUp + "70s c clashes", bIsPrimary + bCameFromA, perhaps},
 		"built as a replica":         {setUp + "70s c clashes", bIsPrimary + bCameFromA + recovered(false, time.Minute), mismatch},
 		"old hand-off":               {setUp + "1m a hands-to b; 17m c clashes", "", perhaps},

@@ -86,7 +86,10 @@ func (s *shard) isGuardAtWork(rejection *episode) bool {
 // mayBeGuard reports whether a lone rejection could follow a hand-off that the input does not show.
 func (s *shard) mayBeGuard(rejection *episode) bool {
 	at := rejection.first.Time
-	if !at.Known() || rejection.failedAt().Known() {
+	repeated := slices.ContainsFunc(s.rejections, func(other *episode) bool {
+		return other != rejection && other.copyKey() == rejection.copyKey() && at.Sub(other.last.Time).Abs() <= causeWindow
+	})
+	if repeated || !at.Known() || rejection.failedAt().Known() {
 		return false
 	}
 	return s.cluster.covers(rejection.replica, at, at.Add(aftermath)) || slices.ContainsFunc(s.recoveries, func(r *recovery) bool {
