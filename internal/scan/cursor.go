@@ -96,7 +96,10 @@ func HasPrefix(text []byte, prefix string) bool {
 }
 
 // Index is bytes.Index for a string.
-func Index(text []byte, literal string) int { return bytes.Index(text, []byte(literal)) }
+func Index(text []byte, literal string) int {
+	// Converting a literal of over 32 bytes would allocate.
+	return bytes.Index(text, unsafe.Slice(unsafe.StringData(literal), len(literal)))
+}
 
 // Contains is bytes.Contains for a string.
 func Contains(text []byte, literal string) bool { return Index(text, literal) >= 0 }
