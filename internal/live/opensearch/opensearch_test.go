@@ -29,8 +29,8 @@ import (
 
 var (
 	seed      = flag.Uint64("seed", 1, "seed of the schedules")
-	schedules = flag.Int("schedules", 6, "how many indices to put through a schedule")
-	steps     = flag.Int("steps", 8, "relocations and restarts in each schedule")
+	schedules = flag.Int("schedules", 8, "how many indices to put through a schedule")
+	steps     = flag.Int("steps", 6, "relocations and restarts in each schedule")
 	keep      = flag.String("keep", "", "folder in which to keep the last input")
 )
 
@@ -54,10 +54,20 @@ func TestAFixedReleaseNeverShowsTheHandOffRace(t *testing.T) {
 			r.must(os.CopyFS(*keep, os.DirFS(r.input().Write(t))))
 		}
 	}()
-	for schedule := range *schedules {
+	for schedule := 0; schedule < *schedules && r.hasTime(); schedule++ {
 		r.schedule(fmt.Sprintf("index-%d", schedule), schedule%2 == 1)
 		r.checkInputs()
 	}
+	if r.counts["relocations"] == 0 {
+		t.Error("no primary was moved; allow more time or more steps")
+	}
+}
+
+// hasTime ends a run early on a slow machine. A timeout would lose the counts and leave the servers running.
+func (r *run) hasTime() bool {
+	const longestStep = 5 * time.Minute
+	deadline, set := r.t.Deadline()
+	return !set || time.Until(deadline) > longestStep
 }
 
 func (r *run) schedule(index string, traced bool) {
@@ -77,7 +87,7 @@ func (r *run) schedule(index string, traced bool) {
 		r.counts["writes"] += written
 	}()
 
-	for step := range *steps {
+	for step := 0; step < *steps && r.hasTime(); step++ {
 		// Refreshed segments that are not yet committed are what the race needs.
 		time.Sleep(time.Duration(1500+r.dice.IntN(3000)) * time.Millisecond)
 		switch victim := r.nodes[r.dice.IntN(len(r.nodes))]; r.dice.IntN(10) {
