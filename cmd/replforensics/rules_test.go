@@ -85,3 +85,13 @@ func TestEventVocabulary(t *testing.T) {
 	t.Parallel()
 	checkGolden(t, filepath.Join("testdata", "events.golden"), succeed(t, "rules", "events"))
 }
+
+func TestTheRuleInTheManualPassesItsSamples(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile(docsPath("rules.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	rule := strings.Split(string(page), "```")[1]
+	succeed(t, "rules", "check", testcase.Tree{"manual.rules": []byte(rule)}.Write(t))
+}
