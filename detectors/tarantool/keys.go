@@ -92,7 +92,7 @@ type comparison struct {
 // compare replays the keys at risk on two histories.
 func (c *comparison) compare(a, b *history, limit timeline.VClock) {
 	keys := c.atRisk.sorted()
-	onA, onB := c.set.replay(a, keys, limit), c.set.replay(b, keys, limit)
+	onA, onB := c.set.replay(a, b, keys, limit)
 	for _, key := range keys {
 		if x, y := onA[key], onB[key]; !x.known || !y.known || !wal.Equal(x.tuple, y.tuple) {
 			c.record(key, a, x)

@@ -1,14 +1,11 @@
 package tarantool
 
 import (
-	"encoding/binary"
-	"maps"
 	"math"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/wal"
 	"github.com/replforensics/replforensics/timeline"
 )
@@ -38,10 +35,8 @@ type overlaps struct {
 	keyless  bool // a space's primary key is unknown
 	emptying []emptying
 
-	lastWrite    map[uint64]rowID // by hash of the space and the key
+	lastWrite    recentWrites
 	lastTruncate map[uint32]rowID
-	sweepAt      int
-	spilled      detectors.Scratch // takes lastWrite while masters stay apart for long
 	key          []byte
 }
 
@@ -52,20 +47,14 @@ type emptying struct {
 	unseen span
 }
 
-const (
-	leastSweep = 1 << 12
-	spillAbove = 1 << 20
-)
-
 func newOverlaps(set *replicaSet, surveyors []*surveyor) *overlaps {
 	masters := slices.DeleteFunc(slices.Clone(surveyors), func(v *surveyor) bool {
 		id := v.node.ReplicaID
 		return id == 0 || v.history.superseded || v.history.held(id).rows() == 0
 	})
-	return &overlaps{
-		set: set, masters: masters, found: map[overlapKey]*overlap{},
-		lastWrite: map[uint64]rowID{}, lastTruncate: map[uint32]rowID{}, sweepAt: leastSweep,
-	}
+	o := &overlaps{set: set, masters: masters, found: map[overlapKey]*overlap{}, lastTruncate: map[uint32]rowID{}}
+	o.lastWrite = recentWrites{seen: o.seenByAll, scratch: set.input.Scratch}
+	return o
 }
 
 // add takes a write that the surveyor's own node authored.
@@ -86,13 +75,10 @@ func (o *overlaps) add(v *surveyor) {
 		return
 	}
 	hash := xxhash.Sum64(o.key) + uint64(row.Space)
-	for _, earlier := range [...]rowID{o.last(hash), o.lastTruncate[row.Space]} {
+	for _, earlier := range [...]rowID{o.lastWrite.swap(hash, idOf(row)), o.lastTruncate[row.Space]} {
 		if earlier.lsn > v.position[earlier.origin] {
 			o.note(spaceKey{row.Space, wal.Key(o.key)}, earlier, row)
 		}
-	}
-	if o.lastWrite[hash] = idOf(row); len(o.lastWrite) >= o.sweepAt {
-		o.sweep()
 	}
 }
 
@@ -106,19 +92,8 @@ func (o *overlaps) addTruncation(v *surveyor, space uint32) {
 	}
 }
 
-func (o *overlaps) last(hash uint64) rowID {
-	id, ok := o.lastWrite[hash]
-	if !ok && o.spilled != nil {
-		if value, ok := o.spilled.Get(binary.BigEndian.AppendUint64(nil, hash)); ok {
-			return rowID{timeline.ReplicaID(value[0]), timeline.LSN(binary.BigEndian.Uint64(value[1:]))}
-		}
-	}
-	return id
-}
-
-// sweep forgets the writes that every master with rows still to come has seen.
-func (o *overlaps) sweep() {
-	var seen timeline.VClock
+// seenByAll returns what every master with rows still to come has received.
+func (o *overlaps) seenByAll() (seen timeline.VClock) {
 	for origin := range seen {
 		seen[origin] = math.MaxInt64
 		for _, v := range o.masters {
@@ -127,17 +102,7 @@ func (o *overlaps) sweep() {
 			}
 		}
 	}
-	maps.DeleteFunc(o.lastWrite, func(_ uint64, id rowID) bool { return id.lsn <= seen[id.origin] })
-	if len(o.lastWrite) > spillAbove/2 {
-		if o.spilled == nil {
-			o.spilled = o.set.input.Scratch()
-		}
-		for hash, id := range o.lastWrite {
-			o.spilled.Set(binary.BigEndian.AppendUint64(nil, hash), binary.BigEndian.AppendUint64([]byte{byte(id.origin)}, uint64(id.lsn)))
-		}
-		clear(o.lastWrite)
-	}
-	o.sweepAt = max(leastSweep, 2*len(o.lastWrite))
+	return seen
 }
 
 func (o *overlaps) note(key spaceKey, earlier rowID, row *timeline.Row) {
@@ -186,5 +151,5 @@ func (o *overlaps) finish() {
 			}
 		}
 	}
-	o.masters, o.lastWrite, o.spilled = nil, nil, nil
+	o.masters, o.lastWrite = nil, recentWrites{}
 }

@@ -19,15 +19,33 @@ type replayer struct {
 	set      *replicaSet
 	history  *history
 	limit    timeline.VClock
+	base     timeline.VClock // of the snapshot that it starts from
 	position timeline.VClock
 	spaces   map[uint32]map[wal.Key]*keyState
 	key      []byte
+
+	touched map[stretchID]bool // the stretches with a row that bears on the keys
+	guide   *replayer          // has followed the same keys through another history
 }
 
-// replay returns what a history's rows up to a limit, in the order of its own
-// WAL, leave under each key.
-func (s *replicaSet) replay(h *history, keys []spaceKey, limit timeline.VClock) map[spaceKey]*keyState {
-	r := &replayer{set: s, history: h, limit: limit, spaces: map[uint32]map[wal.Key]*keyState{}}
+type stretchID struct {
+	origin timeline.ReplicaID
+	number int
+}
+
+// replay returns what the rows up to a limit leave under each key on two
+// nodes, each in the order of its own WAL.
+func (s *replicaSet) replay(a, b *history, keys []spaceKey, limit timeline.VClock) (onA, onB map[spaceKey]*keyState) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	first := &replayer{set: s, history: a, limit: limit}
+	onA = first.run(keys)
+	return onA, (&replayer{set: s, history: b, limit: limit, guide: first}).run(keys)
+}
+
+func (r *replayer) run(keys []spaceKey) map[spaceKey]*keyState {
+	r.spaces, r.touched = map[uint32]map[wal.Key]*keyState{}, map[stretchID]bool{}
 	states := make(map[spaceKey]*keyState, len(keys))
 	for _, key := range keys {
 		if r.spaces[key.space] == nil {
@@ -36,22 +54,41 @@ func (s *replicaSet) replay(h *history, keys []spaceKey, limit timeline.VClock) 
 		states[key] = &keyState{}
 		r.spaces[key.space][key.key] = states[key]
 	}
-	if len(keys) == 0 {
-		return states
-	}
-	for _, snapshot := range slices.Backward(h.snapshots) {
-		if covers(limit, snapshot.Start) && snapshot.Closed && len(snapshot.Unreadable) == 0 {
+	for _, snapshot := range slices.Backward(r.history.snapshots) {
+		if covers(r.limit, snapshot.Start) && snapshot.Closed && len(snapshot.Unreadable) == 0 {
 			r.load(snapshot)
 			break
 		}
 	}
-	for _, file := range h.xlogs {
+	for _, file := range r.history.xlogs {
 		r.follow(file)
 	}
-	if !covers(r.position, earliest(limit, h.end)) {
+	if !covers(r.position, earliest(r.limit, r.history.end)) {
 		r.forget()
 	}
 	return states
+}
+
+// repeatsGuide reports whether an xlog holds only rows that the guide has read and had no use for.
+func (r *replayer) repeatsGuide(file *timeline.WALFile) bool {
+	if r.guide == nil {
+		return false
+	}
+	for origin := timeline.ReplicaID(1); int(origin) < origins; origin++ {
+		for i, st := range r.history.stretches[origin] {
+			rows := r.set.stretchSpan(origin, i)
+			if rows.within(spanIn(file, origin)).rows() > 0 && (rows.from <= r.guide.base[origin] ||
+				st.digest != r.guide.history.stretches[origin][i].digest || r.guide.touched[stretchID{origin, i}]) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (r *replayer) touch(row *timeline.Row) {
+	above, _ := slices.BinarySearch(r.set.cuts[row.Origin], row.LSN)
+	r.touched[stretchID{row.Origin, above - 1}] = true
 }
 
 // concerns reports whether a file has rows that can change the keys.
@@ -62,7 +99,7 @@ func (r *replayer) concerns(file *timeline.WALFile) bool {
 }
 
 func (r *replayer) load(snapshot *timeline.WALFile) {
-	r.position = snapshot.Start
+	r.base, r.position = snapshot.Start, snapshot.Start
 	for id := range r.spaces {
 		if space := r.set.schema.Space(id); space.Primary() != nil && space.Engine != "vinyl" { // whose tuples are in no snapshot
 			r.empty(id)
@@ -86,7 +123,7 @@ func (r *replayer) follow(file *timeline.WALFile) {
 		r.forget()
 	}
 	r.position = latest(r.position, file.Start)
-	if !r.concerns(file) && len(file.Unreadable) == 0 {
+	if (!r.concerns(file) || r.repeatsGuide(file)) && len(file.Unreadable) == 0 {
 		r.position = latest(r.position, file.End)
 		return
 	}
@@ -105,12 +142,21 @@ func (r *replayer) follow(file *timeline.WALFile) {
 
 func (r *replayer) apply(row *timeline.Row) {
 	within := row.LSN <= r.limit[row.Origin]
-	if within && wal.IsSystem(row.Space) {
-		r.applyToSpace(row)
+	if space, ok := r.emptiedBy(row); ok && r.spaces[space] != nil {
+		r.touch(row)
+		for _, state := range r.spaces[space] {
+			state.overwritten = state.overwritten || !within
+		}
+		if within {
+			r.empty(space)
+		}
 	}
 	state := r.stateOf(row)
-	switch {
-	case state == nil || r.history.queue.rolledBack(idOf(row)):
+	if state == nil {
+		return
+	}
+	switch r.touch(row); {
+	case r.history.queue.rolledBack(idOf(row)):
 	case !within:
 		state.overwritten = state.overwritten || len(row.Ops) == 0
 	case state.known || len(row.Ops) == 0:
@@ -119,17 +165,14 @@ func (r *replayer) apply(row *timeline.Row) {
 	}
 }
 
-// applyToSpace follows the rows that leave a whole space empty.
-func (r *replayer) applyToSpace(row *timeline.Row) {
-	if space, ok := wal.Truncated(row); ok {
-		r.empty(space)
+// emptiedBy returns the space that a row truncates, creates or drops.
+func (r *replayer) emptiedBy(row *timeline.Row) (space uint32, ok bool) {
+	if row.Space != wal.SpaceSpace || row.Type != timeline.Insert && row.Type != timeline.Delete {
+		return wal.Truncated(row)
 	}
-	if row.Space == wal.SpaceSpace && (row.Type == timeline.Insert || row.Type == timeline.Delete) {
-		key, _ := r.set.schema.KeyOf(row)
-		if id, ok := wal.Value(key).Field(0).Uint(); ok && r.set.schema.Space(uint32(id)).Primary() != nil {
-			r.empty(uint32(id))
-		}
-	}
+	key, _ := r.set.schema.KeyOf(row)
+	id, ok := wal.Value(key).Field(0).Uint()
+	return uint32(id), ok && r.set.schema.Space(uint32(id)).Primary() != nil
 }
 
 func (r *replayer) stateOf(row *timeline.Row) *keyState {

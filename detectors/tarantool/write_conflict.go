@@ -110,7 +110,7 @@ func (s *replicaSet) judgeOverlaps(explained func(spaceKey) bool) (found conflic
 func (s *replicaSet) judgeBetween(ids [2]timeline.ReplicaID, keys []spaceKey, found *conflicts) {
 	authors := [2]*history{s.historyOf(s.holderOf(ids[0])), s.historyOf(s.holderOf(ids[1]))}
 	shared := earliest(authors[0].end, authors[1].end)
-	onFirst, onSecond := s.replay(authors[0], keys, shared), s.replay(authors[1], keys, shared)
+	onFirst, onSecond := s.replay(authors[0], authors[1], keys, shared)
 	var unsettled, unanswered []conflict
 	for _, key := range keys {
 		o, x, y := s.overlaps.found[overlapKey{key, ids}], onFirst[key], onSecond[key]

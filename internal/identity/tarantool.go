@@ -36,9 +36,7 @@ func tarantoolNodes(streams []*timeline.Stream) []*timeline.Node {
 	all = all.joinBy((*instance).homes, (*instance).mayShareFolder)
 
 	// Of namesakes, such as a node before and after a rebootstrap, the latest keeps the plain name.
-	slices.SortStableFunc(all, func(a, b *instance) int {
-		return cmp.Compare(boolRank(a.successor != nil), boolRank(b.successor != nil))
-	})
+	slices.SortStableFunc(all, func(a, b *instance) int { return cmp.Compare(b.lastSeen(), a.lastSeen()) })
 	var nodes []*timeline.Node
 	for _, in := range all {
 		known.complete(in)
@@ -156,6 +154,13 @@ func (in *instance) absorb(other *instance) {
 	in.downstreams = addNew(in.downstreams, other.downstreams...)
 	in.configured = append(in.configured, other.configured...)
 	in.successor = cmp.Or(in.successor, other.successor)
+}
+
+func (in *instance) lastSeen() (last timeline.Time) {
+	for _, stream := range in.streams {
+		last = max(last, stream.Last.Nominal())
+	}
+	return last
 }
 
 func isLog(stream *timeline.Stream) bool { return stream.WAL == nil && !stream.Dump }

@@ -153,6 +153,9 @@ func nameInstances(all instances, nodes []*timeline.Node) {
 		best := slices.IndexFunc(choices[i], func(choice nameChoice) bool {
 			return !slices.ContainsFunc(claims(choice, node), func(key string) bool { return len(claimants[key]) > 1 })
 		})
+		if best < 0 { // namesakes in places of their own, such as db2/ and db2.old/
+			best = slices.IndexFunc(choices[i], func(choice nameChoice) bool { return len(claimants[choice.place]) == 1 })
+		}
 		if best >= 0 {
 			node.Name, node.Named = choices[i][best].name, choices[i][best].fromData
 		} else {

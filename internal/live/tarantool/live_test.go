@@ -1,0 +1,164 @@
+//go:build live
+
+package tarantool
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/detectors/tarantool"
+	"github.com/replforensics/replforensics/internal/incident"
+	"github.com/replforensics/replforensics/internal/report"
+	"github.com/replforensics/replforensics/internal/testcase"
+)
+
+var (
+	schedules = flag.Int("schedules", 6, "how many schedules to run")
+	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first schedule")
+	keep      = flag.String("keep", "", "a folder for the files of the schedules that fail")
+)
+
+// tally counts outcomes over all schedules.
+type tally struct {
+	sync.Mutex
+	counts map[string]int
+}
+
+func (t *tally) add(format string, args ...any) {
+	t.Lock()
+	defer t.Unlock()
+	t.counts[fmt.Sprintf(format, args...)]++
+}
+
+func TestLiveFaults(t *testing.T) {
+	if _, err := exec.LookPath("tarantool"); err != nil {
+		t.Fatal(err)
+	}
+	total := &tally{counts: map[string]int{}}
+	t.Cleanup(func() {
+		for _, name := range slices.Sorted(maps.Keys(total.counts)) {
+			t.Logf("%5d %s", total.counts[name], name)
+		}
+	})
+	for number := range uint64(*schedules) {
+		seed := *firstSeed + number
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			s := newSchedule(t, seed)
+			s.run()
+			total.add("schedules")
+			if s.truth.diverged() {
+				total.add("schedules that ended with different data")
+			}
+			for _, b := range s.bundles() {
+				b.judge(t, &s.truth, total)
+			}
+		})
+	}
+}
+
+// bundle is one way of collecting a cluster's files.
+type bundle struct {
+	name  string
+	files testcase.Tree
+	final bool // it shows the state in which the truth was read
+	whole bool // and has every file
+}
+
+func (s *schedule) bundles() []bundle {
+	all := s.collect(s.servers...)
+	only := func(logs bool) testcase.Tree {
+		files := maps.Clone(all)
+		maps.DeleteFunc(files, func(path string, _ []byte) bool { return strings.HasSuffix(path, ".log") != logs })
+		return files
+	}
+	return []bundle{
+		{name: "all-files", files: all, final: true, whole: true},
+		{name: "xlogs-only", files: only(false), final: true},
+		{name: "logs-only", files: only(true), final: true},
+		{name: "copied-apart", files: s.early},
+	}
+}
+
+func (b bundle) analyze(t *testing.T) *report.Report {
+	var files []incident.File
+	for _, path := range slices.Sorted(maps.Keys(b.files)) {
+		files = append(files, incident.File{Path: path, Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(b.files[path])), nil }})
+	}
+	in, err := incident.FromFiles(t.Context(), files, incident.Options{})
+	must(t, err)
+	defer in.Close()
+	answer, err := in.Analyze(tarantool.Detectors)
+	must(t, err)
+	return answer
+}
+
+func (b bundle) judge(t *testing.T, truth *truth, total *tally) {
+	answer := b.analyze(t)
+	fail := func(format string, args ...any) {
+		t.Errorf("%s: %s; losses %v, stops %q", b.name, fmt.Sprintf(format, args...), truth.losses, truth.stops)
+		b.save(t)
+	}
+	for _, finding := range answer.Findings {
+		var facts facts
+		must(t, json.Unmarshal(finding.Facts, &facts))
+		total.add("%s: %s %s %s", b.name, finding.Verdict, finding.Detector, facts.Outcome)
+		if finding.Verdict != detectors.Confirmed {
+			if !truth.bearsOut(finding, facts) {
+				total.add("%s: suspected, with no such fault", b.name)
+				t.Logf("%s: suspected, with no such fault: %s", b.name, finding.Title)
+				b.save(t)
+			}
+			continue
+		}
+		if !truth.bearsOut(finding, facts) {
+			fail("no such fault: %s: %s", finding.Title, finding.Impact)
+		}
+		if b.final && facts.Exact == nil {
+			for _, key := range facts.keys() {
+				if total.add("%s: keys listed as differing", b.name); !truth.differing[key] && truth.level {
+					fail("%s is equal on the servers: %s", key, finding.Title)
+				}
+			}
+		}
+	}
+	if !b.final || !truth.diverged() {
+		return
+	}
+	allClear := !slices.ContainsFunc(answer.Checks, func(check report.Check) bool { return check.Status == report.NotChecked })
+	switch {
+	case slices.ContainsFunc(answer.Findings, saysHarm):
+		total.add("%s: different data, reported", b.name)
+	case allClear:
+		fail("called clear, but these keys differ: %v", slices.Sorted(maps.Keys(truth.differing)))
+	default:
+		total.add("%s: different data, not checked", b.name)
+		if b.whole {
+			t.Logf("not checked, but these keys differ: %v", slices.Sorted(maps.Keys(truth.differing)))
+			b.save(t)
+		}
+	}
+}
+
+func (b bundle) save(t *testing.T) {
+	if *keep == "" {
+		return
+	}
+	for path, content := range b.files {
+		path = filepath.Join(*keep, filepath.Base(t.Name()), b.name, path)
+		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		must(t, os.WriteFile(path, content, 0o644))
+	}
+}
