@@ -164,3 +164,17 @@ func TestAClosedPipeEndsTheTimelineQuietly(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEarlierCopyOfAnXlogAddsNoRows(t *testing.T) {
+	t.Parallel()
+	files, _ := fixtureNamed(t, "vshard/healthy-clock-skew")
+	rows := func() int {
+		return strings.Count(succeed(t, "timeline", files.Write(t), "--where", "medium = wal", "--format", "jsonl"), "\n")
+	}
+	want := rows()
+	const xlog = "storage-2-a/00000000000000000000.xlog"
+	files[xlog+".bak"] = files[xlog][:len(files[xlog])/2]
+	if got := rows(); got != want || want == 0 {
+		t.Errorf("%d rows with the copy, %d without", got, want)
+	}
+}

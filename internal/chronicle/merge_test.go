@@ -49,7 +49,9 @@ func TestMergeReadsNoFurtherThanItIsAsked(t *testing.T) {
 	endless := func(yield func(*Entry) bool) {
 		open++
 		defer func() { open-- }()
-		for read++; yield(&Entry{Place: timeline.Place{Time: timeline.Time(read)}}); read++ {
+		for more := true; more; {
+			read++
+			more = yield(&Entry{Place: timeline.Place{Time: timeline.Time(read)}})
 		}
 	}
 	for entry := range Merge(endless, endless) {
