@@ -31,7 +31,7 @@ func finalOverlaps(clusters []*cluster) (found []*overlap) {
 	}
 	standoffs := map[[2]*view]*standoff{}
 	for _, id := range sortedIDs(owners) {
-		var best *overlap
+		start := len(found)
 		for i, a := range owners[id] {
 			for _, b := range owners[id][i+1:] {
 				s, known := standoffs[[2]*view{a, b}]
@@ -39,19 +39,28 @@ func finalOverlaps(clusters []*cluster) (found []*overlap) {
 					s = newStandoff(a, b)
 					standoffs[[2]*view{a, b}] = s
 				}
-				if s == nil {
-					continue
-				}
-				if o := s.over(id); best == nil || o.proof > best.proof {
-					best = o
+				if s != nil {
+					found = append(found[:start], keepBest(found[start:], s.over(id))...)
 				}
 			}
 		}
-		if best != nil {
-			found = append(found, best)
-		}
 	}
 	return found
+}
+
+// keepBest adds to the overlaps of one bucket, leaving one for each cluster.
+func keepBest(overlaps []*overlap, o *overlap) []*overlap {
+	sides := []*cluster{o.stale.set.cluster, o.other.cluster}
+	rival := first(overlaps, func(known *overlap) bool {
+		return slices.Contains(sides, known.stale.set.cluster) || slices.Contains(sides, known.other.cluster)
+	})
+	switch {
+	case rival == nil:
+		return append(overlaps, o)
+	case o.proof > rival.proof:
+		*rival = *o
+	}
+	return overlaps
 }
 
 // newStandoff returns nil if the views are of two clusters, or of one replicaset.

@@ -21,7 +21,8 @@ type orphan struct {
 	keeper   *instance   // a former master that still has it; nil if none is in the input
 	transfer *transfer   // that brought it to set; nil if none is in the input
 	since    timeline.Place
-	witness  mastership // of the master that lacks it
+	dropped  timeline.Place // by bucket_force_drop or by hand
+	witness  mastership     // of the master that lacks it
 	proof    proof
 }
 
@@ -50,8 +51,7 @@ func runLost(pass *detectors.Pass) {
 				continue
 			}
 			doubts = append(doubts, fmt.Sprintf(
-				"no master has %s, but %s is not seen at work after they moved: its files were probably copied earlier, so copy them again",
-				namedBuckets(l.ids()), l.set.holder()))
+				"no master has %s, but files copied before and after a transfer would look the same: copy them again", namedBuckets(l.ids())))
 		}
 		c.reportOwnership(pass, doubts)
 	}
@@ -159,8 +159,14 @@ func (r *replicaset) orphanOfFormerMaster(id vshard.BucketID) (best *orphan) {
 
 // orphanByState judges a bucket that is on none of the masters, all of which are in the input.
 func (c *cluster) orphanByState(id vshard.BucketID, dumpedAtRest bool) *orphan {
-	o := &orphan{bucket: id, proof: likely}
+	o := &orphan{bucket: id}
 	for _, in := range c.storages() {
+		if in.last != nil && in.last.dumped.Known() {
+			o.proof = likely
+		}
+		if end := in.lastTenure(id).End; end != nil && end.Own && end.Status == vshard.Absent {
+			return &orphan{bucket: id, set: in.set, dropped: end.At, proof: likely}
+		}
 		switch {
 		case in.last == nil:
 		case in.last.status(id).Owned() && in.set.final.status(id) == vshard.Absent && !in.hasSharedAllWith(in.set.master):

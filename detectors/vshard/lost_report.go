@@ -157,6 +157,9 @@ func (l *loss) citeFiles(f *draft) {
 	case o.keeper != nil:
 		arrived = f.cite(o.keeper.last.place(o.bucket), fmt.Sprintf("%s, no longer master, has bucket %d active", o.keeper.Name, o.bucket))
 	}
+	if o.dropped.Known() {
+		arrived = f.cite(o.dropped, fmt.Sprintf("bucket %d was dropped on %s, with no transfer", o.bucket, o.dropped.Node.Name))
+	}
 	if o.since.Known() {
 		master := l.set.master
 		if t := master.termAfter(o.since.Time); t != nil && t.promoted && t.at.Time > o.since.Time {

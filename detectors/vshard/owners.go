@@ -170,10 +170,10 @@ func (in *instance) resigned() bool {
 	return l != nil && in.log.currentTerm() == nil && l.LastRow == l.LastForeign && in.set.member(l.LastRow.Row.Origin) == nil
 }
 
-// finalView returns the master's last state or, lacking that, the state of the
-// instance that has applied the most rows.
+// finalView returns the master's last state or, if that is missing or outdated,
+// the state of the instance that has applied the most rows.
 func (r *replicaset) finalView() (best *view) {
-	if r.master != nil && r.master.last != nil {
+	if r.master != nil && r.master.last != nil && !slices.ContainsFunc(r.instances, r.master.wasCopiedBefore) {
 		return r.master.last
 	}
 	for _, in := range r.instances {
@@ -182,6 +182,14 @@ func (r *replicaset) finalView() (best *view) {
 		}
 	}
 	return best
+}
+
+// wasCopiedBefore reports whether another member has rows of this instance that
+// are later than all that its own files hold.
+func (in *instance) wasCopiedBefore(other *instance) bool {
+	mine, theirs := in.ledger, other.ledger
+	return mine != nil && theirs != nil && !in.last.dumped.Known() && theirs.End.Of(mine.ID) > mine.End.Of(mine.ID) &&
+		theirs.LastRow.At.Time >= mine.LastRow.At.Time
 }
 
 // vclock returns the rows that the instance had applied in its last state, or nil.
