@@ -111,7 +111,7 @@ func (e *episode) isRetoldBy(other *episode) bool {
 		return len(e.segments) == 0 || !slices.ContainsFunc(other.segments, func(name string) bool { return !slices.Contains(e.segments, name) })
 	}
 	_, told := e.stages[event.AtManager]
-	return other.stage == event.AtManager && !told && slices.Equal(e.segments, other.segments)
+	return other.stage == event.AtManager && !told && (len(other.segments) == 0 || slices.Equal(e.segments, other.segments))
 }
 
 func (e *episode) absorb(other *episode) {
