@@ -35,7 +35,7 @@ func (in *Incident) mendSeams() {
 			return cmp.Compare(b.closingStream().Last.Nominal(), a.closingStream().Last.Nominal())
 		})
 		for _, previous := range candidates[:min(nearest, len(candidates))] {
-			if in.mend(previous, next) {
+			if !previous.isOutranked(candidates, opening) && in.mend(previous, next) {
 				break
 			}
 		}
@@ -69,6 +69,16 @@ func (s *source) mayPrecede(next *source, opening *timeline.Stream) bool {
 	sameWriter := closing.Writer != "" && closing.Writer == opening.Writer && closing.Label == opening.Label
 	return closing.Format == opening.Format && (sameWriter || s.folder() == next.folder()) &&
 		closing.First.Nominal() <= opening.First.Nominal() && closing.Last.Nominal() <= opening.First.Nominal().Add(logtext.Disorder)
+}
+
+// isOutranked reports whether the writer of the next file wrote another file
+// last. A trace joined to the wrong record would make an event that never was.
+func (s *source) isOutranked(candidates []*source, opening *timeline.Stream) bool {
+	own := s.closingStream()
+	return opening.Writer != "" && slices.ContainsFunc(candidates, func(other *source) bool {
+		theirs := other.closingStream()
+		return other != s && theirs.Writer == opening.Writer && (own.Writer != opening.Writer || theirs.First.Nominal() > own.Last.Nominal())
+	})
 }
 
 func (in *Incident) mend(previous, next *source) bool {
