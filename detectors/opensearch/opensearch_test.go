@@ -223,8 +223,9 @@ func TestWhatIsNotClear(t *testing.T) {
 		all + "1m a hands-to b; 9m c idles":  report.Clear,
 		all + "1m a hands-to b; 61s c idles": report.NotChecked,
 		all + "20s a builds d":               report.NotChecked,
-		"0s a idles; 0s b idles":             report.NotChecked,
-		"0s c is-offered 1 1 1":              report.NotChecked,
+		all + "1m c is-offered 1 5 25; 2m c is-offered 1 7 23":                report.NotChecked,
+		"0s a idles; 0s b idles":                                              report.NotChecked,
+		"0s c is-offered 1 1 1":                                               report.NotChecked,
 		strings.ReplaceAll(all, "2.9", "2.4") + "1m a hands-to b; 9m c idles": report.NotChecked,
 	} {
 		if check := analyze(t, logsOf(t, logs)).Checks[0]; check.Status != want {
@@ -252,5 +253,14 @@ func TestSymptomsAreLongEnoughToRankTickets(t *testing.T) {
 		if words := len(strings.Fields(detector.Doc.Symptoms)); words < 120 || words > 250 {
 			t.Errorf("%s: %d words", detector.ID, words)
 		}
+	}
+}
+
+func TestATraceCutOffByRotationJoinsNoOtherRecord(t *testing.T) {
+	files := logsOf(t, "0s c is c; 1m a fails c")
+	files["a.1.log"] = []byte("[2025-03-01T10:00:30,000][ERROR][o.o.x." + service + "[a] [shardId [i][0]] Replication failed\n")
+	files["a.3.log"] = slices.Concat([]byte("Caused by: x.Y: "+differs+"\n"), logsOf(t, "61s a idles")["a.log"])
+	if got := verdicts(analyze(t, files)); got != mismatch {
+		t.Errorf("got %s", got)
 	}
 }

@@ -60,6 +60,9 @@ func findStuckReplicas(pass *detectors.Pass) {
 				pass.Report(s.stuckFinding(faults))
 			}
 		}
+		if len(c.throttling) > 0 && !slices.ContainsFunc(c.ordered, func(s *shard) bool { return len(s.lagFailures) > 0 }) {
+			pass.Note("%sa primary rejected writes because replicas lagged, but the logs show none being failed for it", c.scope())
+		}
 		c.reportCoverage(pass)
 	}
 }

@@ -145,6 +145,11 @@ func (s *shard) silentHandOffConflicts(pass *detectors.Pass) (findings []detecto
 		for _, b := range s.replicas[node].setbacks {
 			cause := s.handOffBehind(node, b)
 			logged := func(in *incident) bool { return (in.replica == node || in.replica == "") && in.cause == cause }
+			if cause == nil && len(s.changes) == 0 && !s.index.replacedBetween(b.held.at.Time, b.offered.at.Time) {
+				pass.Unchecked("%sthe checkpoint version of %s fell on %s, as it does in this race, but no hand-off is in the input",
+					s.cluster.scope(), s.Label(), node)
+				break
+			}
 			if cause == nil || slices.Contains(explained, cause) || slices.ContainsFunc(s.incidents, logged) {
 				continue
 			}

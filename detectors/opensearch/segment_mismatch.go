@@ -60,7 +60,7 @@ func (in *incident) mismatchFinding() detectors.Finding {
 	checkDisk := fmt.Sprintf("check the replica's disk%s, and whatever else writes to its data folder.", onNode(in.replica))
 	if in.primaryStayed().At.Known() {
 		f.Title = fmt.Sprintf("Segments of %s%s differ from the primary's, which did not move", s.Label(), onNode(in.replica))
-		f.Actions = append(f.Actions, sentence(checkDisk))
+		f.Actions, f.Caveats = append(f.Actions, sentence(checkDisk)), in.dismissalCaveat()
 		return f
 	}
 
@@ -70,10 +70,7 @@ func (in *incident) mismatchFinding() detectors.Finding {
 		"If it did not, "+checkDisk)
 	f.Caveats = []string{fmt.Sprintf("The difference is proved, but the logs are too short to rule out a hand-off (%s) or a promotion (%s) before it.",
 		segmentConflictID, failoverSegmentConflictID)}
-	later := slices.IndexFunc(s.changes, func(c *change) bool { return at.Known() && c.at.Time > at })
-	if later >= 0 && in.first.Node.Clock.OffsetBasis == "" {
-		f.Caveats = append(f.Caveats, clockCaveat(s.changes[later], "conflict", in.first)...)
-	}
+	f.Caveats = append(f.Caveats, in.dismissalCaveat()...)
 	f.Versions = byRelease(s.cluster.versionAt(in.replica, at),
 		releaseAdvice{version.Version{}, "has the hand-off race, which makes that the first candidate."},
 		releaseAdvice{handOffFixed, "has the fix for the hand-off race, but a failover can still cause this."},
@@ -82,4 +79,16 @@ func (in *incident) mismatchFinding() detectors.Finding {
 		f.Versions = "The release is unknown. On 2.3 to 2.5 the hand-off race is the first candidate."
 	}
 	return f
+}
+
+// dismissalCaveat warns if only an unchecked clock, or zone, keeps a change of primary from being the cause.
+func (in *incident) dismissalCaveat() []string {
+	if in.first.Node.Clock.OffsetBasis != "" {
+		return nil
+	}
+	dismissed, changes := in.cleared, in.shard.changes
+	if later := slices.IndexFunc(changes, func(c *change) bool { return c.at.Time > in.first.Time }); dismissed == nil && later >= 0 {
+		dismissed = changes[later]
+	}
+	return clockCaveat(dismissed, "conflict", in.first)
 }

@@ -194,7 +194,7 @@ func (r *reader) recoveries(index string, shards gjson.Result) (known bool) {
 		return false
 	}
 	for _, recovery := range shards.ForEach {
-		shard, ok := row{"index": index, "shard": recovery.Get("id").Raw}.shard()
+		shard, ok := row{"index": index, "shard": recovery.Get("id").String()}.shard()
 		source, target, primary := recovery.Get("source"), recovery.Get("target"), recovery.Get("primary")
 		if !ok || !primary.IsBool() || !recovery.Get("stage").Exists() {
 			continue
