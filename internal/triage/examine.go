@@ -94,7 +94,7 @@ func (r *Result) summarize(analysisFailed bool) string {
 	case len(r.Findings) > 1:
 		return fmt.Sprintf("%s (and %s).", strings.TrimSuffix(r.Findings[0].Title, "."), phrase.Count(len(r.Findings)-1, "more finding"))
 	case len(r.Findings) == 1:
-		return strings.TrimSuffix(r.Findings[0].Title, ".") + "."
+		return sentence(r.Findings[0].Title)
 	}
 	words := "The wording matches no signature."
 	if r.Verdict == lead {

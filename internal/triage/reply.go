@@ -40,7 +40,7 @@ func draftReply(result *Result, detector *detectors.Detector, lacksAttachments b
 	if lacksAttachments {
 		resend = "Your attachments have not been checked yet. There is no need to send again what they already hold."
 	}
-	draft.section("What to send us", numberedList(collections(doc)), resend)
+	draft.section("What we need from you", numberedList(collections(doc)), resend)
 	return strings.TrimSpace(draft.String()) + "\n"
 }
 
@@ -51,7 +51,7 @@ func (r *reply) section(heading string, paragraphs ...string) {
 			continue
 		}
 		if heading != "" {
-			r.WriteString(heading + ":\n\n")
+			r.WriteString(heading + "\n\n")
 		}
 		heading = ""
 		r.WriteString(paragraph + "\n\n")
@@ -91,18 +91,14 @@ func versions(doc *detectors.Doc) string {
 
 func collections(doc *detectors.Doc) (items []string) {
 	for _, wanted := range doc.Collect {
-		item := strings.TrimSuffix(wanted.What, ".")
-		if wanted.From != "" {
-			item += ", from " + wanted.From
-		}
-		item = sentence(item)
+		item := sentence("Send " + report.Collection(detectors.Collection{What: wanted.What, From: wanted.From}))
 		for line := range strings.Lines(wanted.Command) {
 			item += "\n       " + strings.TrimRight(line, "\n")
 		}
 		items = append(items, item)
 	}
 	if len(items) == 0 {
-		return []string{"The complete logs of every node involved, from before the problem began until now."}
+		return []string{"Send the complete logs of every node involved, from before the problem began until now."}
 	}
 	return items
 }
@@ -115,6 +111,7 @@ func numberedList(items []string) string {
 	return list.String()
 }
 
+// sentence ends text with a full stop.
 func sentence(text string) string {
 	if text = strings.TrimSpace(text); text == "" || strings.HasSuffix(text, ".") {
 		return text

@@ -95,6 +95,9 @@ func (l layout) cutsWords(lines []line) bool {
 
 // holdsDump reports whether some parser of whole documents finds anything in lines.
 func holdsDump(lines []line) bool {
+	if !slices.ContainsFunc(lines, func(l line) bool { return !l.blank() && !isProse(l.text) }) {
+		return false
+	}
 	var file File
 	file.add(lines...)
 	return slices.ContainsFunc(catalog.Documents, func(document *parsers.Document) bool {

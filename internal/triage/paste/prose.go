@@ -24,7 +24,7 @@ func isTemplate(text string) bool { return placeholder.MatchString(text) }
 func opensString(before string) bool { return callOrAssignment.MatchString(before) }
 
 func isCode(text string) bool {
-	return codeMark.MatchString(strings.TrimRight(text, " ")) && !isLongProse(text)
+	return strings.ContainsAny(text, "/#=({}\"'\t;") && codeMark.MatchString(strings.TrimRight(text, " ")) && !isLongProse(text)
 }
 
 // wordShare is the part of a line's fields that are words, and how many fields it has.

@@ -14,24 +14,23 @@ import (
 
 const (
 	headSize = 16 << 10
-	// maxMarked bounds a file with a byte order mark, which is decoded in memory.
-	maxMarked = 256 << 20
+	// maxDecoded bounds a file that is decoded in memory.
+	maxDecoded = 256 << 20
 )
 
 var (
-	opensJSON    = regexp.MustCompile(`^\s*(\[\s*)*(\{\s*"|\[\s*\]\s*$)`)
-	jsonLine     = regexp.MustCompile(`(?m)^[ \t]*(\[\s*)*(\{\s*"|\[\s*\]\s*$)`)
-	opensHTML    = regexp.MustCompile(`(?i)^\s*(<\?xml[^>]*>\s*)?(<!--(?s:.*?)-->\s*)*<(!doctype html|html|head|body|meta|title)\b`)
-	holdsHTML    = regexp.MustCompile(`(?i)</(p|div|pre|h\d|span|td|li|body)>|<br ?/?>`)
-	subjectLine  = regexp.MustCompile(`(?i)^(subject|title|summary): *(.*)`)
-	headingLine  = regexp.MustCompile(`^(#{1,6}|h[1-6]\.) +(.*?)[ #]*$`)
-	errEmptyFile = errors.New("the file is empty")
+	opensJSON   = regexp.MustCompile(`^\s*(\[\s*)*(\{\s*"|\[\s*\]\s*$)`)
+	jsonLine    = regexp.MustCompile(`(?m)^[ \t]*(\[\s*)*(\{\s*"|\[\s*\]\s*$)`)
+	opensHTML   = regexp.MustCompile(`(?i)^\s*(<\?xml[^>]*>\s*)?(<!--(?s:.*?)-->\s*)*<(!doctype html|html|head|body|meta|title)\b`)
+	holdsHTML   = regexp.MustCompile(`(?i)</(p|div|pre|h\d|span|td|li|body)>|<br ?/?>`)
+	subjectLine = regexp.MustCompile(`(?i)^(subject|title|summary): *(.*)`)
+	headingLine = regexp.MustCompile(`^(#{1,6}|h[1-6]\.) +(.*?)[ #]*$`)
 )
 
 // readFile tells the format by content. The name only settles what is
 // ambiguous, and says that a file which fails as an export was meant as one.
 func (e Entry) readFile(file section, yield func(*Ticket) bool) {
-	file, head, err := withoutMark(file)
+	file, head, err := asUTF8(file)
 	if err != nil {
 		yield(e.unreadable(err))
 		return
@@ -43,7 +42,9 @@ func (e Entry) readFile(file section, yield func(*Ticket) bool) {
 	namedJSON := hasExtension(e.Source, ".json", ".jsonl", ".ndjson")
 	table, isTable := findJiraHeader(head)
 	switch {
-	case bytes.IndexByte(head, 0) >= 0 || hasExtension(e.Source, ".pdf"):
+	case content.size == int64(len(head)) && len(bytes.TrimSpace(head)) == 0:
+		yield(e.unreadable(errors.New("the file is empty")))
+	case isBinary(head):
 		yield(e.onlyAttached())
 	case opensMbox(head):
 		e.readMbox(content, yield)
@@ -67,8 +68,9 @@ func (e Entry) readFile(file section, yield func(*Ticket) bool) {
 	}
 }
 
-// withoutMark decodes a file that starts with a byte order mark, and returns its first bytes.
-func withoutMark(file section) (section, []byte, error) {
+// asUTF8 decodes a file that starts with a byte order mark or ends its lines
+// with bare carriage returns. It also returns the first bytes.
+func asUTF8(file section) (section, []byte, error) {
 	head, err := file.head(headSize)
 	if err != nil {
 		return file, nil, err
@@ -76,14 +78,30 @@ func withoutMark(file section) (section, []byte, error) {
 	if len(head) == int(file.size) {
 		file.data = bytes.NewReader(head)
 	}
-	if !bytes.HasPrefix(head, []byte("\xef\xbb\xbf")) && !bytes.HasPrefix(head, []byte("\xff\xfe")) && !bytes.HasPrefix(head, []byte("\xfe\xff")) {
+	marked := bytes.HasPrefix(head, []byte("\xef\xbb\xbf")) || bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff"))
+	bareReturns := bytes.ContainsRune(head, '\r') && !bytes.ContainsRune(head, '\n') && !isBinary(head)
+	if !marked && !bareReturns {
 		return file, head, nil
 	}
-	if file.size > maxMarked {
-		return file, nil, fmt.Errorf("a file with a byte order mark may have %d MiB; save it as plain UTF-8", maxMarked>>20)
+	if file.size > maxDecoded {
+		return file, nil, fmt.Errorf("it is over %d MiB; save it as UTF-8 with line feeds and without a byte order mark", maxDecoded>>20)
 	}
 	text, err := io.ReadAll(transform.NewReader(file.reader(), unicode.BOMOverride(transform.Nop)))
+	if bareReturns {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
 	return section{data: bytes.NewReader(text), size: int64(len(text)), line: 1}, text[:min(len(text), headSize)], err
+}
+
+// isBinary forgives a text a stray control character.
+func isBinary(head []byte) bool {
+	controls := 0
+	for _, b := range head {
+		if b < '\t' {
+			controls++
+		}
+	}
+	return controls > 3 || bytes.HasPrefix(head, []byte("%PDF-"))
 }
 
 // onlyAttached is the ticket of a file that is evidence without a letter: an archive, a log, a dump.
@@ -99,12 +117,6 @@ func (e Entry) readDocument(file section) *Ticket {
 		return e.unreadable(err)
 	}
 	text := strings.ToValidUTF8(string(data), "\uFFFD")
-	if strings.TrimSpace(text) == "" {
-		return e.unreadable(errEmptyFile)
-	}
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n")
-	}
 	ticket, lines := e.blank(), numbered(text, 1)
 	if opensHTML.MatchString(text) || hasExtension(e.Source, ".html", ".htm") && holdsHTML.MatchString(text) {
 		ticket.Title, lines = renderHTML(lines)
@@ -123,8 +135,8 @@ func findTitle(lines []Line) string {
 			break
 		}
 		for _, pattern := range []*regexp.Regexp{subjectLine, headingLine} {
-			if match := pattern.FindStringSubmatch(line.Text); match != nil && match[2] != "" {
-				return strings.TrimSpace(match[2])
+			if match := pattern.FindStringSubmatch(strings.Join(strings.Fields(line.Text), " ")); match != nil && match[2] != "" {
+				return match[2]
 			}
 		}
 	}

@@ -210,6 +210,7 @@ func TestFormatsHoweverSaved(t *testing.T) {
 	for how, save := range map[string]func(string) string{
 		"clean":  func(text string) string { return text },
 		"CRLF":   func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
+		"CR":     func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
 		"BOM":    func(text string) string { return "\ufeff" + text },
 		"UTF-16": func(text string) string { encoded, _ := utf16.String(text); return encoded },
 	} {

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kljensen/snowball/english"
 )
@@ -89,7 +90,25 @@ var language = sync.OnceValue(func() *lexicon {
 	return l
 })
 
-func stem(word string) string { return english.Stem(word, true) }
+// stems remembers the first words met, which are the frequent ones: stemming costs more than all the rest.
+var stems struct {
+	sync.Map
+	count atomic.Int32
+}
+
+func stem(word string) string {
+	const mostRemembered = 50_000
+	if root, ok := stems.Load(word); ok {
+		return root.(string)
+	}
+	word = strings.Clone(word) // or the key would keep its whole ticket alive
+	root := english.Stem(word, true)
+	if stems.count.Load() < mostRemembered {
+		stems.count.Add(1)
+		stems.Store(word, root)
+	}
+	return root
+}
 
 // lookUp takes a word in lower case.
 func (l *lexicon) lookUp(word string) meaning {
