@@ -15,6 +15,7 @@ var (
 		`|^[-+]\t|(?:[{}]|\);|\) then)$`)
 	callOrAssignment = regexp.MustCompile(`(?:[(=,]|^[-+])\s*["'` + "`" + `]$|^\s*["']$|^\s*(?://|--|#|\*)?\s*\w+\(`)
 	otherLog         = regexp.MustCompile(`^\W{0,3}(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]\d )\d\d:\d\d:\d\d`)
+	trailer          = regexp.MustCompile(`^(?:[A-Z][\w-]+-(?:by|on|Id): |NO_[A-Z]+=)`)
 	listItem         = regexp.MustCompile(`^\s*(?:[-*#•]+|\d+[.)]|h\d\.|Subject:)\s`)
 )
 
@@ -83,7 +84,7 @@ func writeLine(out *strings.Builder, each line) {
 			return
 		}
 	}
-	if isCode(each.text) || otherLog.MatchString(text) || traceLine.MatchString(text) || each.fence != noFence && !isProse(text) {
+	if isCode(each.text) || otherLog.MatchString(text) || trailer.MatchString(text) || traceLine.MatchString(text) || each.fence != noFence && !isProse(text) {
 		return
 	}
 	if listItem.MatchString(text) {

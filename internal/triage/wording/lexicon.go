@@ -25,13 +25,13 @@ const (
 	harm     role = "harm"
 	event    role = "event"
 	thing    role = "thing"
+	subject  role = "subject"
 	product  role = "product"
 )
 
 const (
-	denialTerm = "not"
-	gapMark    = "*"
-	maxGap     = 3
+	gapMark = "*"
+	maxGap  = 3
 )
 
 // meaning is what a word or a phrase stands for.
@@ -51,10 +51,11 @@ type lexicon struct {
 	words    map[string]meaning  // by stem
 	phrases  map[string][]phrase // by first term
 	products map[string]string   // by spelling
+	subjects map[string][]string // the terms of each system
 }
 
 var language = sync.OnceValue(func() *lexicon {
-	l := &lexicon{map[string]meaning{}, map[string]meaning{}, map[string][]phrase{}, map[string]string{}}
+	l := &lexicon{map[string]meaning{}, map[string]meaning{}, map[string][]phrase{}, map[string]string{}, map[string][]string{}}
 	type spelled struct {
 		spelling string
 		meaning
@@ -65,8 +66,10 @@ var language = sync.OnceValue(func() *lexicon {
 			switch part := role(name); {
 			case part == product:
 				l.products[spelling] = term
+			case part == subject:
+				l.subjects[term] = append(l.subjects[term], l.lookUp(spelling).term)
 			case part == denial:
-				l.grammar[spelling] = meaning{denialTerm, part}
+				l.grammar[spelling] = meaning{term, part}
 			case part == skipped || part == pause:
 				l.grammar[spelling] = meaning{spelling, part}
 			case part == common:
@@ -103,6 +106,9 @@ func stem(word string) string {
 	}
 	word = strings.Clone(word) // or the key would keep its whole ticket alive
 	root := english.Stem(word, true)
+	if len(root) > 2 && !strings.ContainsAny(root, "aeiouy") { // the stemmer leaves "LSNs" and "VBs" alone
+		root = strings.TrimSuffix(root, "s")
+	}
 	if stems.count.Load() < mostRemembered {
 		stems.count.Add(1)
 		stems.Store(word, root)

@@ -7,14 +7,15 @@ import (
 )
 
 const (
-	denialReach = 5 // words after a denial that it applies to
+	denialReach = 4 // words after a denial that it applies to
 	pairReach   = 3 // terms after a term that it is paired with
 )
 
 // word is one word of a sentence, or one part of an identifier.
 type word struct {
 	meaning
-	shown string // as written; the whole identifier for a part of one
+	shown  string // as written; the whole identifier for a part of one
+	isPart bool
 }
 
 // mention is one occurrence of a term.
@@ -25,11 +26,13 @@ type mention struct {
 	shown  string // empty for a pair, whose terms speak for it
 }
 
-// The weights of terms by role. Listed terms are known to matter, and an identifier is rarely used by chance.
-var (
-	weights          = map[role]float64{harm: 1.5, event: 1.5, thing: 1, unlisted: 0.7}
-	pairWeight       = 0.3
-	identifierWeight = 1.5
+// weights favours the terms that the thesaurus knows to matter. Other roles weigh nothing.
+var weights = map[role]float64{harm: 1, event: 1.5, thing: 1, unlisted: 0.7}
+
+const (
+	identifierWeight = 1.5 // it is rarely used by chance
+	partWeight       = 0.5 // a factor on the words within an identifier
+	pairWeight       = 0.6 // a factor on the product of two terms' weights
 )
 
 // sentence is the terms of one sentence, and the products that it names.
@@ -47,8 +50,8 @@ func sentences(text string) (all [][]string) {
 			end := 1 + slices.IndexFunc(fields, func(field string) bool {
 				return strings.ContainsAny(field[len(field)-1:], ".!?")
 			})
-			if end == 0 || end > passageWords {
-				end = min(len(fields), passageWords)
+			if end == 0 || end > longPassage {
+				end = min(len(fields), longPassage)
 			}
 			all, fields = append(all, fields[:end]), fields[end:]
 		}
@@ -85,7 +88,7 @@ func (l *lexicon) read(fields []string) sentence {
 				case pause:
 					endClause()
 				default:
-					clause = append(clause, word{found, name})
+					clause = append(clause, word{found, name, len(parts) > 1})
 				}
 			}
 		}
@@ -141,33 +144,47 @@ func splitIdentifier(name string) (parts []string) {
 // mentionsIn returns the terms of a clause's phrases and words, in order.
 func (l *lexicon) mentionsIn(clause []word) (found []mention) {
 	deniedUntil := 0
-	for at, current := range clause {
-		add := func(m meaning, words []word) {
-			shown := make([]string, len(words))
-			for i, each := range words {
-				shown[i] = each.shown
-			}
-			next := mention{m.term, weights[m.role], m.role == harm, strings.Join(slices.Compact(shown), " ")}
-			if at < deniedUntil && (m.role == harm || m.role == event) {
-				next = mention{term: "no " + m.term, weight: weights[m.role], shown: "no " + next.shown}
-			}
-			if next.weight > 0 && (len(found) == 0 || found[len(found)-1].term != next.term) {
-				found = append(found, next)
-			}
+	add := func(m meaning, at, length int) {
+		next := mention{m.term, weights[m.role], m.role == harm, shown(clause[at : at+length])}
+		if at < deniedUntil && (m.role == harm || m.role == event) {
+			next.term, next.shown, next.isHarm = "no "+next.term, "no "+next.shown, false
 		}
-		if current.role == denial {
+		if clause[at].isPart {
+			next.weight *= partWeight
+		}
+		if next.weight > 0 && (len(found) == 0 || found[len(found)-1].term != next.term) {
+			found = append(found, next)
+		}
+	}
+	for at, current := range clause {
+		denies := current.role == denial
+		if denies {
 			deniedUntil = 0
 		}
 		for _, candidate := range l.phrases[current.term] {
 			if length := matchLength(candidate.terms, clause[at:]); length > 0 {
-				add(candidate.meaning, clause[at:at+length])
+				add(candidate.meaning, at, length)
+				denies = denies && candidate.role != harm // "never arrived" tells of a harm
 			}
 		}
-		if add(current.meaning, clause[at:at+1]); current.role == denial {
+		if add(current.meaning, at, 1); denies {
 			deniedUntil = at + 1 + denialReach
 		}
 	}
 	return found
+}
+
+// shown leaves out the middle of a phrase, where a customer's own names may stand.
+func shown(words []word) string {
+	first, last := words[0].shown, words[len(words)-1].shown
+	switch {
+	case first == last:
+		return first
+	case len(words) == 2:
+		return first + " " + last
+	default:
+		return first + " … " + last
+	}
 }
 
 // matchLength returns how many words at the start of a clause spell a phrase, or 0.
@@ -201,7 +218,8 @@ func pairs(mentions []mention) (found []mention) {
 	for i, first := range mentions {
 		for _, second := range mentions[i+1 : min(len(mentions), i+1+pairReach)] {
 			if first.term != second.term {
-				found = append(found, mention{term: min(first.term, second.term) + "+" + max(first.term, second.term), weight: pairWeight})
+				term := min(first.term, second.term) + "+" + max(first.term, second.term)
+				found = append(found, mention{term: term, weight: pairWeight * first.weight * second.weight, isHarm: first.isHarm || second.isHarm})
 			}
 		}
 	}

@@ -1,12 +1,8 @@
 package wording
 
 import (
-	"iter"
 	"math"
-	"slices"
 	"strings"
-
-	"github.com/replforensics/replforensics/timeline"
 )
 
 // text is a ticket's title and prose as terms.
@@ -31,26 +27,38 @@ func readText(title, prose string) *text {
 	return read
 }
 
-// passages yields ranges of sentences that overlap by half. In a long thread the fault is told in one of them.
-func (t *text) passages() iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		for from := 0; ; {
-			to := from
-			for words := 0; to < len(t.sentences) && words < passageWords; to++ {
+// passage is a range of sentences.
+type passage struct{ from, to int }
+
+// A passage has about so many words: a few sentences amid courtesies, or a paragraph of a long thread.
+const (
+	shortPassage = 50
+	longPassage  = 150
+)
+
+// passages overlap by half, and none is the whole text.
+func (t *text) passages() (all []passage) {
+	for _, length := range []int{shortPassage, longPassage} {
+		for from, to := 0, 0; to < len(t.sentences); from += (to - from + 1) / 2 {
+			to = from
+			for words := 0; to < len(t.sentences) && words < length; to++ {
 				words += t.sentences[to].words
 			}
-			if !yield(from, to) || to == len(t.sentences) {
-				return
+			if to-from < len(t.sentences) {
+				all = append(all, passage{from, to})
 			}
-			from += (to - from + 1) / 2
 		}
 	}
+	return all
 }
 
-var repeatGain = 0.3
+const (
+	titleWeight = 1.3
+	repeatGain  = 0.3 // each time that the count grows by a factor of e
+)
 
-// terms returns the distinct terms of the title and some sentences, in order. Repeats add a little weight.
-func (t *text) terms(from, to int) []mention {
+// terms returns the distinct terms of the title and a passage, in order. Repeats add a little weight.
+func (t *text) terms(within passage) []mention {
 	var terms []mention
 	var counts []float64
 	position := map[string]int{}
@@ -66,34 +74,11 @@ func (t *text) terms(from, to int) []mention {
 		}
 	}
 	add(t.title, titleWeight)
-	for _, sentence := range t.sentences[from:to] {
+	for _, sentence := range t.sentences[within.from:within.to] {
 		add(sentence.mentions, 1)
 	}
 	for i := range terms {
 		terms[i].weight *= 1 + repeatGain*math.Log(counts[i])
 	}
 	return terms
-}
-
-const otherProduct = "other"
-
-// eligibleSystems tells the systems that a ticket may be about, and whether it
-// names any. Its logs decide; else the products that it names; else all are.
-func eligibleSystems(products []string, logged []timeline.System) (eligible func(timeline.System) bool, named bool) {
-	ours, others := slices.Clone(logged), 0
-	for _, product := range products {
-		if product == otherProduct {
-			others++
-		} else {
-			ours = append(ours, timeline.System(product))
-		}
-	}
-	// Customers mention what surrounds their database, but they start with what the ticket is about.
-	foreign := len(logged) == 0 && others > 0 && (others > 2*len(ours) || others >= len(ours) && products[0] == otherProduct)
-	return func(system timeline.System) bool {
-		if system == timeline.Vshard {
-			system = timeline.Tarantool
-		}
-		return !foreign && (len(ours) == 0 || system == "" || slices.Contains(ours, system))
-	}, len(ours) > 0
 }
