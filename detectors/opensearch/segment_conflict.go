@@ -23,18 +23,18 @@ var segmentConflict = &detectors.Detector{
 			"of the same names. The hand-off does not raise the primary term, so replicas ignore the new primary's lower checkpoint " +
 			"version and serve old data. When that version has caught up, a replica compares file metadata, finds other checksums " +
 			"under the same names, and is failed.",
-		Symptoms: "On an index with index.replication.type SEGMENT, replica shards fail some seconds or refreshes after a primary " +
-			"relocation: a rebalance after adding nodes or scaling out, a _cluster/reroute move, an allocation exclude filter, a node " +
-			"being drained, or a blue/green migration. No node has crashed or left. It happens while bulk indexing goes on, and not " +
-			"when the index was flushed and idle. The replica logs \"Segment Replication failed\" or \"Store corruption during " +
-			"replication\" from SegmentReplicationTargetService, with an IllegalStateException or OpenSearchCorruptionException, " +
-			"\"Shard has local copies of segments that differ from the primary\", and then \"failed engine\" and \"marking and sending " +
-			"shard failed\". The cluster goes yellow, the replica is unassigned with ALLOCATION_FAILED, recovers, and the cluster goes " +
-			"green until the next shard moves. Between the hand-off and the failure, searches on the replica return stale results or " +
-			"another document count than the relocated primary, and _cat/segments shows the same segment name with different " +
-			"docs.count and size on the two copies. At TRACE, \"performing relocation hand-off\" is followed by a RecoveryDiff whose " +
-			"different list holds .si, .cfs and .cfe files. Developers see SegmentReplicationRelocationIT and other primary " +
-			"relocation tests fail on hit counts or replica failures.",
+		Symptoms: "On an index with segment replication, replicas fail with a segment conflict some seconds after their primary is " +
+			"relocated: in a rebalance after adding nodes, a _cluster/reroute move, an allocation exclude filter, a node drain or a " +
+			"blue/green migration. No node has crashed and there was no failover. It takes indexing during the move, and document " +
+			"replication is not affected. The replica logs \"Segment Replication failed\" or \"Store corruption during " +
+			"replication\", with an IllegalStateException or OpenSearchCorruptionException, \"Shard has local copies of segments " +
+			"that differ from the primary\", and then \"failed engine\". The cluster goes yellow, and the replica is rebuilt from " +
+			"the new primary, until the next primary moves. Between the hand-off and the failure, searches on the replica return " +
+			"stale results, and _cat/segments shows the same segment name with a different docs.count, size or checksum on the two " +
+			"copies. At TRACE, \"performing relocation hand-off\" is followed by a RecoveryDiff whose different list holds .si, " +
+			".cfs and .cfe files. Developers speak of primary to primary peer recovery, in which the new primary reindexes replayed " +
+			"operations into segment files of its own that conflict with those that the old primary copied out; of a forced segment " +
+			"sync with NRTReplicationEngine before the handoff; and of failures in SegmentReplicationRelocationIT.",
 		Decision: "Confirmed when a replica logs differing segments within 15 minutes of a hand-off, and was not in step with the new " +
 			"primary in between. The hand-off is stated by a TRACE record or by _recovery, or inferred: a node finalizes a recovery to " +
 			"another, which then acts as primary without having been promoted. Suspected when the hand-off is older, undated or only " +

@@ -22,16 +22,17 @@ var lostWALTail = &detectors.Detector{
 			"If the master stays an orphan until it has subscribed, the peer sends its own rows back. If it becomes writable first, its new " +
 			"transactions take the same replica id and LSNs. The peer's applier skips any row that its vclock covers without looking at the content, " +
 			"so each side keeps its own version for good.",
-		Symptoms: "After a power loss, a hard reset of the host or the removal of the last xlog, a master in master-master replication restarts " +
-			"without its most recent transactions, although the other node has them. The replica is ahead of the master: in box.info.vclock the " +
-			"master's own component is lower on the master than on its peer, and the subscribe line shows a remote vclock above the local vclock. " +
-			"The log says that an xlog wasn't correctly closed. The master does not get its own rows back, because the relay does not send an " +
-			"instance the rows that it originated. The upstream may stay in status sync, or the node stays an orphan or in waiting_for_own_rows. " +
-			"Once the master has taken new writes, the vclocks are equal again and box.info.replication shows follow with no error, yet " +
-			"select and count give different results on the two nodes. Some committed tuples exist only on the replica, and the first writes " +
-			"after the restart exist only on the master. tarantoolctl cat or tt cat prints different rows under the same replica_id and lsn. " +
-			"Much later replication may stop with a duplicate key. It is typical with replication_connect_quorum lowered, with " +
-			"bootstrap_strategy auto, or when all nodes restart together.",
+		Symptoms: "After a sudden power loss, a host crash or hard reset, or the removal of a corrupt last xlog, a master restarts " +
+			"without its last transactions. They were never written to its WAL on disk, but were already sent to the remote " +
+			"replica. So the replica is ahead of the master: in box.info.vclock the master's own LSN has gone back, and is lower on " +
+			"the master than on its peer. The master does not recover its missing local data from the replica, because the relay " +
+			"does not send an instance its own rows. The upstream may stay in status sync, or the node stays an orphan or in " +
+			"waiting_for_own_rows. New writes on the master then reuse the same LSNs, so the peer skips them and the first writes " +
+			"after the restart are not replicated. The two masters silently diverge: the vclocks are equal again and the status is " +
+			"follow with no error, yet they have different datasets. Some committed tuples exist only on the replica, others only " +
+			"on the master, and tt cat prints different rows under the same LSN in the two nodes' xlogs. Much later replication may " +
+			"stop with a duplicate key. Developers speak of relay_send_row filtering rows by replica id, of the local vclock at " +
+			"subscribe, and of letting a master download its lost records in master-master replication.",
 		Decision: "Confirmed when two nodes hold different rows under one replica id and LSN, when the author's files hold a row that a peer wrote after " +
 			"receiving rows that the author lacks, or when a subscription line shows a peer ahead of the author in the author's own component. " +
 			"A loss that healed is confirmed by the log, or by rows that a peer wrote more than 0.5 s before their author while the rows around them are in order. " +

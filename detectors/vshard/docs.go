@@ -28,15 +28,18 @@ var doubledDoc = detectors.Doc{
 		"once the destination has passed it on. Restoring one replicaset from a backup taken before the rebalancing, bucket_force_create and a repeated " +
 		"bootstrap do the same. When replication resumes, the new master replays the old transfer, and the garbage collector deletes the stale copy " +
 		"with every write made to it.",
-	Symptoms: "After a failover or master switch during or soon after rebalancing, the same bucket id is ACTIVE in box.space._bucket on two storages " +
-		"of different replicasets. Operators call these doubled, duplicate or duplicated buckets. The sum of active buckets in vshard.storage.info() " +
-		"over all masters exceeds bucket_count. The rebalancer logs \"Total active bucket count is not equal to total. Possibly a boostrap is not " +
-		"finished yet\" every ten seconds, with more found than expected, and refuses to move anything. Cartridge shows the issue \"Cluster has N doubled " +
-		"buckets\", and find_doubled_buckets lists them. vshard.router.info() looks healthy, yet routers disagree about the owner: the same key returns " +
-		"different data depending on which router serves the request, a record that was just written cannot be read back, and discovery keeps moving the " +
-		"same number of buckets between two shards. Map-reduce calls, map_callrw and crud.select return rows twice or complain about the bucket count. " +
-		"Writes that were acknowledged vanish later without any error, when the old master reconnects. The applier of the new master may stop with " +
-		"BUCKET_INVALID_UPDATE. A replica that was behind was promoted, or a storage was restored from an old snapshot, shortly before.",
+	Symptoms: "After a failover or master switch during rebalancing, the same bucket is ACTIVE on two storages of different " +
+		"replicasets, and both accept writes. Operators call these doubled or duplicate buckets. The old master had sent the " +
+		"bucket and marked it SENT, but the replica that was promoted was behind, so the new master still has it ACTIVE and " +
+		"serves it alongside the destination. The sum of active buckets in vshard.storage.info() over all masters exceeds " +
+		"bucket_count. The rebalancer logs \"Total active bucket count is not equal to total. Possibly a boostrap is not " +
+		"finished yet\", with more found than expected. Cartridge shows \"Cluster has N doubled buckets\". Routers disagree " +
+		"about the owner: the same key returns different data depending on which router serves the request, and map-reduce " +
+		"calls or crud.select return rows twice. Once replication from the old master is restored, the new master's garbage " +
+		"collector silently deletes its copy, and acknowledged writes are lost; or its applier stops with " +
+		"BUCKET_INVALID_UPDATE. A storage restored from an old backup, a manual bucket_send, or recovery making a SENDING " +
+		"bucket ACTIVE again has the same result. Developers speak of syncing _bucket with replicas before a send and after a " +
+		"master change.",
 	Decision: "Confirmed from xlogs when one instance gave a bucket away and another member of its replicaset later wrote as master without that row; " +
 		"from dumps when the masters of two replicasets both have it active; from logs when the rebalancer repeats the same surplus and bucket_count is " +
 		"known to be right. Suspected for a single surplus, a promotion during an outage in which buckets were sent, dumps of unknown role, or an order " +

@@ -23,16 +23,18 @@ var backfillBeforeCheckpoint = &signature{
 			"moved; the cache then serves that part as the whole, so the quiet vBuckets get no backfill task. A raise that races with the " +
 			"checkpoint still being written reads older seqnos instead. Either way the main pipeline resumes from the stored checkpoints, " +
 			"and neither pipeline sends the seqnos in between for the newly mapped collections.",
-		Symptoms: "An operator edits the explicit mapping or migration rules of a replication to add a scope or collection, often pausing it " +
-			"in the same request, and resumes. The backfill pipeline starts and finishes, changes_left falls to 0 and no error is shown, " +
-			"yet the newly mapped target collection has fewer items than the source. Documents written afterwards replicate. The missing " +
-			"ones are old, or were written just before the pause, and xdcrDiffer finds them in a scattered subset of one node's vBuckets. " +
-			"It is intermittent: a test that pauses, changes colMappingRules and resumes fails its item count now and then. In goxdcr.log " +
-			"the map in \"These collections need to backfill ... for vb->seqnos\" has fewer vBuckets than the node owns, or lower seqnos " +
-			"than the next \"Set VBTimestamp\" lines, and it lies close to \"Starting checkpointing ... before stopping\" and " +
-			"\"Checkpointing completed\". DcpNozzle then says \"VBTasksMap only has a subset of original VBs\". Developers speak of a race " +
-			"between pipeline stop and backfill creation, of getMaxSeqnosMapToBackfill, of throughSeqnos being unavailable, of an " +
-			"incomplete or stale checkpoint cache, and of ckptSvcCacheEnabled.",
+		Symptoms: "An operator pauses a replication, edits its explicit mapping or migration rules to add a collection, and resumes; or " +
+			"the main pipeline is stopping for a restart just as a backfill is raised. The backfill finishes, changes_left falls to " +
+			"0 and no error is shown, yet the newly mapped target collection has fewer items than the source. The backfill was " +
+			"incomplete: it left out whole vBuckets, or ended at too low a seqno, which leaves a gap up to the checkpoint that the " +
+			"main pipeline resumes from. The missing documents are old, or were written shortly before the pause, and xdcrDiffer " +
+			"finds them in a scattered subset of vBuckets. It is intermittent: a script or test that pauses, changes " +
+			"colMappingRules and resumes at once fails now and then, and waiting after the pause helps. In goxdcr.log the map in " +
+			"\"These collections need to backfill ... for vb->seqnos\" has fewer vBuckets than the node owns, or lower seqnos than " +
+			"the next \"Set VBTimestamp\" lines, close to \"Starting checkpointing ... before stopping\". DcpNozzle then says " +
+			"\"VBTasksMap only has a subset of original VBs\". Developers speak of a race between the stop checkpoint and the " +
+			"backfill raise, which reads the previous checkpoint; of getMaxSeqnosMapToBackfill and throughSeqnos; and of an " +
+			"incomplete or stale checkpoint cache and ckptSvcCacheEnabled.",
 		Decision: "The numbers decide, not the order of the lines. Confirmed when a vBucket that the node kept resumes above the end of its " +
 			"task, or has no task and resumes above 0; stored checkpoints from the time of the stop count as the resume. Suspected when " +
 			"the log ends before the resume and the raise left out vBuckets or came during the stop checkpoint. A raise while the pipeline " +

@@ -20,16 +20,19 @@ var defaultManifest = &signature{
 			"checkpoints pulled peer to peer, so it never streams the older documents itself. When the target later gains a scope " +
 			"or collection, the backfill manager compares the new target manifest with that baseline, concludes that the source has " +
 			"only the default collection, and raises no backfill. Nodes that were there before backfill their own vBuckets.",
-		Symptoms: "After a node was added to the source cluster by rebalance-in or swap rebalance, someone creates a missing scope or " +
-			"collection on the target bucket. The broken mapping warning goes away, but only part of the existing documents arrive: " +
-			"about half with two nodes, a third missing with three. The item count of the target collection stays below the source's, " +
-			"while changes_left is 0, the replication shows no error and new mutations replicate. xdcrDiffer finds the missing keys " +
-			"only in the vBuckets of the new node. The old nodes run a backfill pipeline and the new one does not. Its goxdcr.log has " +
-			"the BackfillMgr error \"Retrieving manifest for spec ... returned metakv manifests Has not been loaded yet\" at start-up, " +
-			"and after \"Updated target manifest\" the line \"shows default source manifest, and not under explicit nor migration mode, " +
-			"thus no backfill would be created\". Pausing and resuming does not help. One write to the source collection makes the " +
-			"missing documents appear. Developers speak of GetLastPersistedManifests failing, of cacheSpecSourceMap holding " +
-			"NewDefaultCollectionsManifest, of diffManifestsAndRaiseBackfill returning early, and of p2p checkpoint pull.",
+		Symptoms: "After a new node was added to the source cluster, by rebalance-in, a swap rebalance or scaling out, someone creates a " +
+			"missing scope or collection on the target bucket. The broken mapping warning goes away, but only part of the existing " +
+			"documents arrive: about half with two nodes, a third missing with three. The target collection's item count stays " +
+			"below the source's, while changes_left is 0 and no error is shown. xdcrDiffer finds the missing keys only in the " +
+			"vBuckets of the new node. The old nodes run a backfill pipeline, but the node that joined does not backfill: it " +
+			"wrongly believes that the source has nothing but the default collection. Its goxdcr.log has the BackfillMgr error " +
+			"\"Retrieving manifest for spec ... returned metakv manifests Has not been loaded yet\" at start-up, and after " +
+			"\"Updated target manifest\" the line \"shows default source manifest, and not under explicit nor migration mode, thus " +
+			"no backfill would be created\". Implicit mapping and an idle collection are typical, because one write to the source " +
+			"collection makes the missing documents appear. Developers speak of a newly rebalanced-in node that misses a backfill, " +
+			"of GetLastPersistedManifests failing, of cacheSpecSourceMap holding NewDefaultCollectionsManifest, of " +
+			"diffManifestsAndRaiseBackfill returning early, and of a p2p checkpoint pull that does not fast-forward the source " +
+			"manifest.",
 		Decision: "Confirmed when a node skips a backfill for a default source manifest although its own log shows a source manifest above 0. " +
 			"Suspected when the skip follows the failed read and nothing shows the source manifest, or when, under explicit mapping or " +
 			"migration, a target change after the failed read raises no backfill. The failed read alone is normal on every new node, and " +

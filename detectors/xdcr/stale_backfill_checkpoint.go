@@ -19,15 +19,16 @@ var staleBackfillCheckpoint = &signature{
 		Mechanism: "The checkpoints of a backfill pipeline record seqnos but not which collections they are for. If the running task is " +
 			"removed, because its source collection is dropped, the next task in the queue becomes the first while the old checkpoints " +
 			"stay. The restarted backfill pipeline resumes from them, and never reads the seqnos below for the next task's collections.",
-		Symptoms: "Two backfills overlap: several collections are created on the target or mapped one after another, so that one is being " +
-			"backfilled while the next waits. Then the first collection is deleted on the source, or taken out of the mapping, before its " +
-			"backfill is over. The second backfill finishes surprisingly fast and without error, and changes_left reaches 0, but its " +
-			"target collection lacks the oldest documents, across all vBuckets of a node, while newer ones are there. The further the " +
-			"first backfill had come, the more is missing. System tests with collection churn report an item count mismatch. goxdcr.log " +
-			"has \"These collections need to append backfill\", a \"Backfill spec change callback\" whose old and new ranges differ, and " +
-			"then BackfillPipeline \"Set VBTimestamp\" lines with seqnos above 0 for a task that never ran, with no " +
-			"CleanupBackfillPipeline in between. Developers speak of backfill checkpoints being reused across tasks, of a checkpoint " +
-			"that belongs to another set of collection IDs, and of recording the backfill collections in the checkpoint record.",
+		Symptoms: "Two backfills are queued: one collection is being backfilled while the next task waits. Then the first collection is " +
+			"dropped on the source, or taken out of the mapping, before its backfill is over. The second backfill does not start " +
+			"from zero but in the middle, from the first task's checkpoints. It finishes surprisingly fast and without error, and " +
+			"changes_left reaches 0, but the second collection lacks its oldest documents on the target, across all vBuckets of a " +
+			"node, while newer ones are there. The further the first backfill had come, the more is missing. System tests with " +
+			"collection churn report an item count mismatch. goxdcr.log has \"These collections need to append backfill\", a " +
+			"\"Backfill spec change callback\" whose old and new ranges differ, and then BackfillPipeline \"Set VBTimestamp\" lines " +
+			"with seqnos above 0 for a task that never ran, with no CleanupBackfillPipeline in between. Developers speak of " +
+			"leftover backfill checkpoints being reused by the next task, of resuming from a backfill checkpoint that was taken for " +
+			"a different collection filter, of HaltBackfillWithCb, and of stamping collection IDs on backfill checkpoints.",
 		Decision: "Suspected at most, because the log does not say which collections a checkpoint is for. It needs a running backfill, a " +
 			"second one queued for other collections, a change of the first task, and then a backfill resume above the new task's start. " +
 			"Removal of the backfill checkpoints before that resume clears it. A backfill that resumes its own task is normal.",
