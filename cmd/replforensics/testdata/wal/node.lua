@@ -46,7 +46,7 @@ end
 local steps = {}
 
 function steps.master()
-    start{listen = 'unix/:../master.sock'}
+    start{listen = 'unix/:./../master.sock'}
     box.schema.space.create('notes'):create_index('primary')
     box.schema.space.create('blobs', {format = {{'id', 'varbinary'}, {'size', 'double'}}}):create_index('primary', {parts = {1, 'varbinary'}})
     box.schema.space.create('archive', {engine = 'vinyl'}):create_index('primary')
@@ -65,7 +65,7 @@ function steps.master()
 end
 
 function steps.replica()
-    start{replication = 'unix/:../master.sock', replication_timeout = 0.1, replication_connect_timeout = 120}
+    start{replication = 'unix/:./../master.sock', replication_timeout = 0.1, replication_connect_timeout = 120}
     io.open('../joined', 'w'):close()
     wait_for(function() return box.space.notes ~= nil and box.space.notes:get(20) ~= nil end)
     io.open('../received', 'w'):close()
