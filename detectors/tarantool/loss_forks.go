@@ -220,8 +220,12 @@ func (f *forkFinder) clueOf(k *fork) (c clue, ok bool) {
 	}
 	if end := f.author.end[f.origin]; k.to == end {
 		// The author has not yet reached the end of what it lost.
+		usual := k.usual
+		if !k.measured && k.lastDiffering > 0 { // it was estimated on the fork's own rows
+			usual = f.ceiling
+		}
 		for w := range f.set.rowsIn(f.witness, span{f.origin, end + 1, math.MaxInt64}) {
-			if w.row.Time.Add(-k.usual) > k.restarted {
+			if w.row.Time.Add(-usual) > k.restarted {
 				break
 			}
 			c.to = w.row.LSN
