@@ -131,7 +131,7 @@ func (e *episode) absorb(other *episode) {
 func (e *episode) occurrences() int {
 	most := 1
 	for name, s := range e.stages {
-		if name != event.Elsewhere {
+		if name != event.Elsewhere && name != event.InTarget {
 			most = max(most, s.records)
 		}
 	}

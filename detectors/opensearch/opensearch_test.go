@@ -151,6 +151,7 @@ func TestStuckReplica(t *testing.T) {
 		"one, after some recovery":     {setUp + "5m a builds b; 301s c rejects", "", perhaps},
 		"one, then a round":            {setUp + "5m c rejects; 301s c copies-from a; 302s c completes", "", ""},
 		"one after each hand-off":      {setUp + "1m a hands-to b; 61s c rejects; 9m b hands-to a; 541s c rejects", "", ""},
+		"one, logged at DEBUG too":     {setUp + "1m a hands-to b; 61s c debugs; 61s c rejects", "", ""},
 		"repeated after a hand-off":    {setUp + "1m a hands-to b; 61s c rejects; 62s c rejects", "", stuck},
 		"repeated later, when idle":    {setUp + "1m a hands-to b; 61s c rejects; 5m c rejects; 9m c idles", "", stuck},
 		"too far behind, twice":        {setUp + "1m a drops c; 9m a drops c", "", stuck},

@@ -55,6 +55,7 @@ var verbs = map[string]string{
 	"clashes":      service + "replication failure\nCaused by: x.Y: " + differs,
 	"fails":        failing + "[shard failure], failure [X[" + differs + "]]",
 	"drops":        failing + "[replica too far behind primary, marking as stale], failure [null]",
+	"debugs":       "SegmentReplicationTarget] [i][0] marking target as failed\nx.Y: " + stale,
 	"rejects":      service + "[shardId [i][0]] [replication id 1] Replication failed\nx.Y: " + stale,
 	"calls": service + "Failed to update visible checkpoint for replica [i][0], x:\n" +
 		"x.RemoteTransportException: [$1][10.0.0.1:9300][internal:index/shard/replication/update_visible_checkpoint]\nCaused by: x.IndexNotFoundException",

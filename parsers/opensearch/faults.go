@@ -14,7 +14,9 @@ import (
 // exception too, so only the replica's own loggers point to the writer.
 func sightingOf(record *timeline.Record) event.Sighting {
 	switch string(classOf(record.Logger)) {
-	case "SegmentReplicationTargetService", "SegmentReplicationTarget", "AbstractSegmentReplicationTarget":
+	case "SegmentReplicationTarget", "AbstractSegmentReplicationTarget", "SegmentReplicator":
+		return event.Sighting{Stage: event.InTarget}
+	case "SegmentReplicationTargetService":
 		return event.Sighting{Stage: event.InRound}
 	case "Engine":
 		return event.Sighting{Stage: event.InEngine}
@@ -57,11 +59,8 @@ func decodeConflictThrown(record *timeline.Record) (event.SegmentConflict, bool)
 		if i < 0 {
 			i, clashes = len(clashes), append(clashes, event.Clash{ShardID: shard})
 		}
-		c := scan.At(text)
-		if c.Expect(" segments that differ from the primary "); c.OK() && len(clashes[i].Segments) == 0 {
-			if list, ok := parseFileList(c.Rest()); ok {
-				clashes[i].Segments = list.segments()
-			}
+		if len(clashes[i].Segments) == 0 {
+			clashes[i].Segments = segmentsAfterConflict(text)
 		}
 	}
 	if len(clashes) == 0 {
@@ -73,6 +72,20 @@ func decodeConflictThrown(record *timeline.Record) (event.SegmentConflict, bool)
 	return event.SegmentConflict{Clash: clashes[0], Sighting: sighting, Others: clashes[1:]}, true
 }
 
+// segmentsAfterConflict reads the files that follow conflictText, if any do.
+func segmentsAfterConflict(text []byte) []string {
+	c := scan.At(text)
+	if c.Expect(" segments that differ from the primary "); !scan.HasPrefix(c.Rest(), "[name") {
+		return nil
+	}
+	// An exported search may have thousands of errors on one line.
+	files, _, _ := bytes.Cut(c.Rest(), []byte(conflictText))
+	if list, ok := parseFileList(files); ok {
+		return list.segments()
+	}
+	return nil
+}
+
 func decodeConflictInDiff(record *timeline.Record) (event.SegmentConflict, bool) {
 	shard, ok := shardAt(record.Message)
 	diff, parsed := parseDiff(after(record.Message, "Replication diff"))
@@ -81,7 +94,7 @@ func decodeConflictInDiff(record *timeline.Record) (event.SegmentConflict, bool)
 	}
 	return event.SegmentConflict{
 		Clash:    event.Clash{ShardID: shard, Segments: diff.different().segments()},
-		Sighting: event.Sighting{Stage: event.InRound},
+		Sighting: event.Sighting{Stage: event.InTarget},
 	}, true
 }
 

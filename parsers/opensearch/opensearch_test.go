@@ -99,10 +99,10 @@ var samples = map[string]struct {
 
 	"healthy diff":          {logged(target, "[a][0] Replication diff for checkpoint "+ckpt+" "+files+" []"), nil},
 	"healthy labelled diff": {logged(target, "[a][0] Replication diff RecoveryDiff{identical="+files+", different=[], missing="+files+"}"), nil},
-	"diff":                  {logged(target, "[.ds-a.b-1][12] Replication diff for checkpoint "+ckpt+" "+otherFile+" "+files), conflict(event.InRound, "", "_a", "_10")},
+	"diff":                  {logged(target, "[.ds-a.b-1][12] Replication diff for checkpoint "+ckpt+" "+otherFile+" "+files), conflict(event.InTarget, "", "_a", "_10")},
 	"labelled diff": {
 		logged(target, "[.ds-a.b-1][12] Replication diff for checkpoint "+oldCkpt+" RecoveryDiff{identical=[], different="+files+", missing="+otherFile+"}"),
-		conflict(event.InRound, "", "_a", "_10"),
+		conflict(event.InTarget, "", "_a", "_10"),
 	},
 	"conflict":            {logged(service, "replication failure\nCaused by: x.Y: "+differs+" "+files+"\n\tat a.b(C.java:1)"), conflict(event.InRound, "", "_a", "_10")},
 	"conflict, cut short": {logged("Engine", "[.ds-a.b-1][12] failed engine [x]\nCaused by: "+differs+" "+files[:75]), conflict(event.InEngine, "", "_a")},

@@ -52,11 +52,12 @@ func SortSegments(names []string) []string {
 }
 
 // Stage says where on its way from the replica to the cluster manager a fault
-// was logged. One fault is logged at most once at each stage.
+// was logged. A fault is logged once at each stage, or twice in the target.
 type Stage string
 
 // The stages.
 const (
+	InTarget  Stage = "target"    // by the replica, at DEBUG or TRACE, as it finds the fault
 	InRound   Stage = "round"     // by the replica, as a replication round fails
 	InEngine  Stage = "engine"    // by the replica, as its engine fails
 	InShard   Stage = "shard"     // by the replica, as it tells the cluster manager
@@ -65,7 +66,9 @@ const (
 )
 
 // OnReplica reports whether the node that logs at this stage holds the faulty copy.
-func (s Stage) OnReplica() bool { return s == InRound || s == InEngine || s == InShard }
+func (s Stage) OnReplica() bool {
+	return slices.Contains([]Stage{InTarget, InRound, InEngine, InShard}, s)
+}
 
 // Sighting says whose fault a record reports.
 type Sighting struct {

@@ -30,7 +30,7 @@ type node struct {
 	name, dir       string
 	http, transport int
 	process         *exec.Cmd
-	exited          chan error
+	exited          chan struct{} // has an element once the process is gone
 }
 
 type cluster struct {
@@ -122,8 +122,11 @@ func (c *cluster) start(n *node) {
 	n.process.Env = append(os.Environ(), "OPENSEARCH_PATH_CONF="+filepath.Join(n.dir, "config"), "OPENSEARCH_TMPDIR="+n.dir)
 	n.process.Stderr = c.t.Output()
 	c.must(n.process.Start())
-	n.exited = make(chan error, 1)
-	go func(process *exec.Cmd, exited chan<- error) { exited <- process.Wait() }(n.process, n.exited)
+	n.exited = make(chan struct{}, 1)
+	go func(process *exec.Cmd, exited chan<- struct{}) {
+		_ = process.Wait() // which only reports the signal
+		exited <- struct{}{}
+	}(n.process, n.exited)
 }
 
 func (n *node) stop(signal syscall.Signal) {
