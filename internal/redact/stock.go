@@ -13,7 +13,7 @@ import (
 var stockNames = strings.Fields(`
 	couchbase opensearch tarantool vshard xdcr ns_1 n_0 guest admin localhost
 	default pk primary secondary master replica leader follower router storage source target
-	node cluster bucket bucket_id index space shard data log logs input stdin api main
+	node cluster bucket bucket_id index space shard data log logs input stdin api console dump dumps main
 `)
 
 // stockPathNames are the folders, file names and extensions that the products
@@ -39,7 +39,12 @@ func revealsNothing(class tag.Class, name string) bool {
 	case name[0] == '_' && (class == tag.Space || class == tag.Bucket || class == tag.Path): // _bucket, _default, _cat
 		return isPlainWord(strings.ReplaceAll(name, "_", ""))
 	}
-	return slices.Contains(stockNames, name) || class == tag.Path && slices.Contains(stockPathNames, name)
+	for word := range strings.SplitSeq(name, "-") {
+		if !slices.Contains(stockNames, word) && (class != tag.Path || !slices.Contains(stockPathNames, word)) {
+			return false
+		}
+	}
+	return true
 }
 
 // isPlainWord reports whether a name could as well be a word of a sentence.

@@ -72,14 +72,14 @@ function bar(area, from, to, y, height, look, label, { maxLines = 1, freeUntil =
   const width = Math.max(Math.min(to, area.x + area.width) - left, 3);
   const weight = look === LOOKS.calm ? 'normal' : 'bold';
   const beside = Math.min(freeUntil, area.x + area.width) - left - width;
-  const outside = beside > width && textWidth(look.sign + label, weight) > (width - 10) * maxLines;
-  const lines = outside ? wrap(`◂ ${look.sign}${label}`, beside - 10, maxLines, weight) : wrap(look.sign + label, width - 10, maxLines, weight);
-  return group([box(left, y, width, height, look), text(lines, left + (outside ? width + 3 : 5), y + height / 2, { fontWeight: weight })]);
+  const outside = beside > width && textWidth(look.sign + label, weight) > (width - 12) * maxLines;
+  const lines = outside ? wrap(`◂ ${look.sign}${label}`, beside - 12, maxLines, weight) : wrap(look.sign + label, width - 12, maxLines, weight);
+  return group([box(left, y, width, height, look), text(lines, left + (outside ? width + 8 : 8), y + height / 2, { fontWeight: weight })]);
 }
 
 // rowLabel names a row in the margin left of the area, and rules it off from the one above.
 function rowLabel(area, label, top, height) {
-  const lines = wrap(label, area.x - 10, Math.max(1, Math.min(3, Math.floor(height / LINE_HEIGHT))), 'bold');
+  const lines = wrap(label, area.x - 12, Math.max(1, Math.min(3, Math.floor(height / LINE_HEIGHT))), 'bold');
   return group([
     polyline([[0, top], [area.x + area.width, top]], 'var(--line)'),
     text(lines, 0, top + height / 2, { fontWeight: 'bold' }),

@@ -70,8 +70,9 @@ designs.grid = bandsDesign({
   rowHeight: BAND_HEIGHT + 14,
   extra: (option) => [painted('column', (option.xAxis[0].data ?? []).map((label, at) => ({ label, at })), ({ label, at }, area, x) => {
     const middle = x(at + 0.5);
+    const [room, named] = [x(at + 1) - x(at), `${option.xAxis[0].name ?? ''} ${label}`];
     return middle > area.x && middle < area.x + area.width &&
-      text(wrap(label, x(at + 1) - x(at), 1, 'bold'), middle, 11, { align: 'center', fontWeight: 'bold' });
+      text(wrap(textWidth(named, 'bold') < room ? named : label, room, 1, 'bold'), middle, 11, { align: 'center', fontWeight: 'bold' });
   }, { clip: false })],
 });
 

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/net/html"
+
+	"github.com/replforensics/replforensics/internal/testcase"
+)
+
+// secretsOf lists a case's names and data without help from the redactor: from
+// its truth, from the nodes and files of its analysis, and from its raw text.
+func secretsOf(t *testing.T, c incidentCase, answer *analysis) (secrets []string) {
+	for _, node := range answer.Nodes {
+		if !node.Observer {
+			secrets = append(secrets, node.Name)
+		}
+	}
+	for _, source := range answer.Sources {
+		if folder, _, _ := strings.Cut(source.Path, "/"); folder != source.Path && strings.ContainsAny(folder, "0123456789") {
+			secrets = append(secrets, folder)
+		}
+	}
+	for _, finding := range c.truth.Findings {
+		secrets = appendNamed(secrets, "", finding.Facts)
+	}
+	for _, content := range testcase.ReadTree(t, c.input).Gunzipped() {
+		for _, match := range privateText.FindAllSubmatch(content, -1) {
+			for _, group := range match[1:] {
+				secrets = append(secrets, string(group))
+			}
+		}
+	}
+	slices.Sort(secrets)
+	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return len(secret) < 2 || productWord.MatchString(secret) })
+}
+
+var (
+	privateText = regexp.MustCompile(`\b(1\d+(?:\.\d+){3})\b|<ud>(\w+)</ud>|BucketName: (\w+)|\|\|(\w+)\.|cluster name \[([\w-]+)|space '(\w+)'|(user\d+)`)
+	// Our own sentences use these words, or they are no secret.
+	productWord = regexp.MustCompile(`^(?:_\w+|[0-9a-f-]{32,36}|default|master|replica|events|items|new|held)$`)
+	privateFact = []string{"index", "space", "replication", "collections", "tuple", "tuples", "key"}
+)
+
+// appendNamed appends the strings at and below the facts that hold names or data.
+func appendNamed(found []string, name string, fact any) []string {
+	switch value := fact.(type) {
+	case string:
+		if slices.Contains(privateFact, name) {
+			found = append(found, strings.FieldsFunc(value, func(r rune) bool { return r == '/' || r == '.' })...)
+		}
+	case []any:
+		for _, item := range value {
+			found = appendNamed(found, name, item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			if slices.Contains(privateFact, name) {
+				key = name
+			}
+			found = appendNamed(found, key, item)
+		}
+	}
+	return found
+}
+
+// textOf returns what a page says, chart data included, without its own scripts, styles and licences.
+func textOf(t *testing.T, path string) string {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, body, _ := strings.Cut(string(content), "</style>")
+	body, _, _ = strings.Cut(body, "<footer>")
+	return html.UnescapeString(body)
+}
+
+// everyOutput runs each command that can redact, and returns what it wrote by its name.
+func everyOutput(t *testing.T, input string, flags ...string) map[string]string {
+	outputs := map[string]string{}
+	page := filepath.Join(t.TempDir(), "page.html")
+	machine := newWorkstation(t)
+	run := func(args ...string) {
+		got := finish(t, machine.command(slices.Concat(args, flags)...))
+		if got.exit != 0 {
+			t.Fatalf("%q: %s", args, got.stderr)
+		}
+		name := strings.Join(slices.DeleteFunc(args, filepath.IsAbs), " ")
+		outputs[name] = got.stdout + got.stderr
+		if slices.Contains(args, "--html") {
+			outputs[name+" page"] = textOf(t, page)
+		}
+	}
+	run("analyze", input, "--verbose", "--html", page)
+	run("analyze", input, "--format", "json")
+	run("analyze", input, "--format", "markdown")
+	run("timeline", input, "--format", "jsonl")
+	ticket := testcase.Tree{"ticket/ticket.txt": []byte("Please see the files."), "ticket/files.zip": testcase.ReadTree(t, input).Zip()}
+	run("triage", ticket.Write(t), "--format", "json", "--html", page)
+	return outputs
+}
+
+func TestNoSecretSurvivesRedaction(t *testing.T) {
+	eachCase(t, func(t *testing.T, c incidentCase) {
+		answer := analyzeJSON(t, c.input)
+		secrets := append(secretsOf(t, c, answer), c.input)
+		for i := range secrets {
+			secrets[i] = regexp.QuoteMeta(secrets[i])
+		}
+		anySecret := regexp.MustCompile(`.{0,60}(?:[^A-Za-z0-9]|%2F|\\n)(?:` + strings.Join(secrets, "|") + `)[^A-Za-z0-9].{0,40}`)
+		if !anySecret.MatchString(answer.raw) {
+			t.Fatalf("the plain output holds none of %q, so nothing is tested", secrets)
+		}
+		for name, output := range everyOutput(t, c.input, "--redact") {
+			for _, leak := range anySecret.FindAllString(output, 2) {
+				t.Errorf("%s: %s", name, leak)
+			}
+		}
+	})
+}
+
+func TestRedactedStoryStillReads(t *testing.T) {
+	input := testcase.Fixture("opensearch/handoff-conflict-info/input")
+	plain, redacted := analyzeJSON(t, input).Findings[0], analyzeJSON(t, input, "--redact").Findings[0]
+	tokens := strings.NewReplacer("node-1", "host-A", "node-2", "host-B", "node-3", "host-C", "orders", "index-A")
+	story := func(parts ...any) string {
+		text, err := json.Marshal(parts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+	got, want := story(redacted.ID, redacted.Title, redacted.Impact, redacted.Actions, redacted.Facts), tokens.Replace(story(plain.ID, plain.Title, plain.Impact, plain.Actions, plain.Facts))
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
