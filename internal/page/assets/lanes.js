@@ -73,11 +73,12 @@ function cardRows(steps, scale) {
   return rows;
 }
 
-// tracksOf stacks arrows so that none overlap, but those to one step run together.
+// tracksOf stacks arrows so that none overlap, but those to steps with the same causes run together.
 function tracksOf(links) {
-  const bundles = [...new Set(links.map((link) => link.effect))].map((effect) => {
-    const members = links.filter((link) => link.effect === effect);
-    const ends = [effect.x, ...members.map((link) => link.cause.x)];
+  const causesOf = ({ effect }) => links.filter((link) => link.effect === effect).map((link) => link.cause.number).join();
+  const bundles = [...new Set(links.map(causesOf))].map((causes) => {
+    const members = links.filter((link) => causesOf(link) === causes);
+    const ends = members.flatMap((link) => [link.cause.x, link.effect.x]);
     return { members, from: Math.min(...ends), to: Math.max(...ends) };
   });
   return stack(bundles, (bundle) => bundle.from, (bundle) => bundle.to).map((track) => track.flatMap((bundle) => bundle.members));

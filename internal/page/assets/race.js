@@ -44,6 +44,7 @@ designs.race = (option, figure) => {
         painted('window', marksOf(option, 'window'), ({ from, to }, area, x) =>
           box(x(scale.at(from)), area.y, Math.max(x(scale.last(to)) - x(scale.at(from)), 2), area.height, { fill: 'var(--window)' }, 0)),
         painted('lane', shownLanes, (lane, area) => rowLabel(area, lane.label, lane.top, lane.height), { clip: false }),
+        painted('cause', links, paintArrow),
         painted('state', shownStates, (state, area, x) =>
           bar(area, x(scale.at(state.from)), x(scale.at(state.to)), state.y, STATE_HEIGHT - 2, state.look, state.label, { freeUntil: x(scale.at(state.nextFrom)) }),
         { describe: describeState }),
@@ -53,7 +54,6 @@ designs.race = (option, figure) => {
           describe: (record) => [...record.tableRow.cells].map((cell) => cell.textContent).join('\n'),
           onClick: (record) => inspectRecord(finding, record.tableRow),
         }),
-        painted('cause', links, paintArrow),
         painted('step', shown, paintStep, { describe: (step) => `${step.number}. ${step.label}`, onClick: (step) => inspectStep(finding, evidenceOf(step)) }),
         painted('times', scale.axis.show === false ? [steps] : [], paintStepTimes, { clip: false }),
       ],
