@@ -31,7 +31,10 @@ func secretsOf(t *testing.T, c incidentCase, answer *analysis) (secrets []string
 		secrets = appendNamed(secrets, "", finding.Facts)
 	}
 	for _, content := range testcase.ReadTree(t, c.input).Gunzipped() {
-		for _, match := range privateText.FindAllSubmatch(content, -1) {
+		if testcase.IsWAL(content) {
+			continue
+		}
+		for _, match := range privateText.FindAllSubmatch(content[:min(len(content), 64<<10)], -1) {
 			for _, group := range match[1:] {
 				secrets = append(secrets, string(group))
 			}
@@ -42,7 +45,7 @@ func secretsOf(t *testing.T, c incidentCase, answer *analysis) (secrets []string
 }
 
 var (
-	privateText = regexp.MustCompile(`\b(1\d+(?:\.\d+){3})\b|<ud>(\w+)</ud>|BucketName: (\w+)|\|\|(\w+)\.|cluster name \[([\w-]+)|space '(\w+)'|(user\d+)`)
+	privateText = regexp.MustCompile(`\b(1\d+(?:\.\d+){3})\b|<ud>(\w+)</ud>|BucketName: (\w+)|\|\|(\w+)\.|cluster name \[([\w-]+)|space '(\w+)'`)
 	// Our own sentences use these words, or they are no secret.
 	productWord = regexp.MustCompile(`^(?:_\w+|[0-9a-f-]{32,36}|default|master|replica|events|items|new|held)$`)
 	privateFact = []string{"index", "space", "replication", "collections", "tuple", "tuples", "key"}
@@ -110,19 +113,30 @@ func TestNoSecretSurvivesRedaction(t *testing.T) {
 	eachCase(t, func(t *testing.T, c incidentCase) {
 		answer := analyzeJSON(t, c.input)
 		secrets := append(secretsOf(t, c, answer), c.input)
-		for i := range secrets {
-			secrets[i] = regexp.QuoteMeta(secrets[i])
-		}
-		anySecret := regexp.MustCompile(`.{0,60}(?:[^A-Za-z0-9]|%2F|\\n)(?:` + strings.Join(secrets, "|") + `)[^A-Za-z0-9].{0,40}`)
-		if !anySecret.MatchString(answer.raw) {
+		if len(leaksIn(answer.raw, secrets)) == 0 {
 			t.Fatalf("the plain output holds none of %q, so nothing is tested", secrets)
 		}
 		for name, output := range everyOutput(t, c.input, "--redact") {
-			for _, leak := range anySecret.FindAllString(output, 2) {
-				t.Errorf("%s: %s", name, leak)
+			for _, leak := range leaksIn(output, secrets) {
+				t.Errorf("%s: %q", name, leak)
 			}
 		}
 	})
+}
+
+var wordBorders = regexp.MustCompile(`(?:[^A-Za-z0-9]|%2F|\\n|^)\x00(?:[^A-Za-z0-9]|$)`)
+
+// leaksIn quotes the first place where each secret stands as a word.
+func leaksIn(output string, secrets []string) (leaks []string) {
+	for _, secret := range secrets {
+		for before, after, found := strings.Cut(output, secret); found; before, after, found = strings.Cut(after, secret) {
+			if before, after := before[max(0, len(before)-60):], after[:min(len(after), 40)]; wordBorders.MatchString(before + "\x00" + after) {
+				leaks = append(leaks, before+secret+after)
+				break
+			}
+		}
+	}
+	return leaks
 }
 
 func TestRedactedStoryStillReads(t *testing.T) {

@@ -13,7 +13,7 @@ var (
 		`<`, `&lt;`, `>`, `&gt;`, `&`, `&amp;`,
 	)
 	// GitHub would make these links. As code they stay text, and can be copied from the file.
-	linkLike = regexp.MustCompile(`(?:[\w.+%:/?=&-]*(?:://|www\.|@))+[\w.+%:/?=&-]*`)
+	linkLike = regexp.MustCompile(`(?:[\w.+%:/?=&!-]*(?:://|www\.|@))+[\w.+%:/?=&!-]*`)
 	// Within a word an underscore is no emphasis, and reads better bare.
 	outerUnderscores = regexp.MustCompile(`\b_+|_+\b`)
 	blockMarker      = regexp.MustCompile(`^(?:[-+=]|\d+[.)](?: |$))`)

@@ -12,7 +12,7 @@ import (
 // shape recognises values by their form or by the words around them. Each
 // named group of its pattern is one value, and is named after its class.
 type shape struct {
-	hint    string // a match holds this; it spares most lines the pattern
+	likely  func(string) bool // a cheap test that spares most text the pattern
 	pattern *regexp.Regexp
 	accept  func(text string, from, to int) bool
 }
@@ -29,59 +29,94 @@ const (
 	serverPort = `33\d\d|1?809\d|112(?:07|10)|9[23]\d\d`
 )
 
-var shapes = []shape{
-	newShape("ud", `(?s)(?:<|\\u003c|&lt;)ud(?:>|\\u003e|&gt;)(?P<data>.+?)(?:(?:<|\\u003c|&lt;)\\?/ud|$)`, nil),
-	newShape("</ud>", `^(?P<data>[^<]+)</ud>`, nil),
-	newShape(" id '", `with id '(?P<data>[^']+)'`, nil),
-	newShape("value: '", `field's value: '(?P<data>.+)'`, nil),
-	newShape("]: version conflict", `\[(?P<data>[^\[\]]+)\]: version conflict`, nil),
-	newShape("{[", `(?:index|delete|update) \{\[(?P<index>`+indexName+`)\](?:\[_doc\])?\[(?P<data>[^\]]+)\]`, nil),
-
-	newShape(".", `(?P<address>\d+(?:\.\d+){3})`, isAddress),
-	newShape(":", `(?:^|[^\w:])(?P<address>(?:[0-9A-Fa-f]{0,4}:){2,7}[0-9A-Fa-f]{1,4})\b`, isAddress),
-	newShape("://", `\w://(?:[^\s/@"']+@)?(?P<host>[A-Za-z][\w.-]*\w)?(?:[\d.:]*)(?P<path>/[^\s"'<>\])}]*[\w/])?`, nil),
-	newShape("@", `(?P<user>[\w.%+-]+)(?::\*\*\*|:(?P<data>[^\s@/,"]+))?@(?:(?P<host>`+domain+`[A-Za-z]{2,})|(?P<host>[A-Za-z][\w-]*):\d|\d+\.\d|\[)`, nil),
-	newShape(".", `(?P<host>`+domain+`(?i:`+hostSuffix+`))(?:$|[^A-Za-z0-9.(-]|\.(?:$|\W))`, nil),
-	newShape(":", `(?P<host>`+domain+label+`|[A-Za-z][A-Za-z-]*\d[A-Za-z0-9-]*):(?:`+serverPort+`)\b`, isNotSourceLine),
-	newShape("ip-", `\b(?P<host>ip(?:-\d{1,3}){4})\b`, nil),
-
-	newShape("/", "(?:^|[\\s\"'`=\\[(,:])"+`(?P<path>(?:~|\.{1,2})?(?:\\?/[\pL\pN_.@%+~-]+){2,})`, isNotProductPath),
-	newShape(`:\`, `\b[A-Za-z]:(?P<path>(?:\\+[\pL\pN_.@%+~-]+)+)`, nil),
-
-	newShape("/", `[0-9a-f]{32}/(?P<bucket>`+bucketName+`)/(?P<bucket>`+bucketName+`)(?:$|[\s,})\]])`, isWholeName),
-	newShape("Bucket", `(?:Source|Target)Bucket(?:Name)?"?[:=] ?"?(?P<bucket>`+bucketName+`)`, nil),
-	newShape("Scope: ", `Scope: (?P<space>[\w%-]+) Collection: (?P<space>[\w%-]+)`, nil),
-	newShape("||", `\|\|(?P<space>[\w%-]+)\.(?P<space>[\w%-]+)\|\|`, nil),
-	newShape("space ", `[Ss]pace `+quoted+`(?P<space>[^"'\\\s]+)`+quoted, nil),
-	newShape("index ", `[Ii]ndex (?:`+quoted+`|\[)(?P<index>`+indexName+`)(?:`+quoted+`|\])`, nil),
-	newShape("][", `(?:^|[^\w\]])\[(?P<index>`+indexName+`)\]\[\d+\]`, isNotLogTag),
-	newShape("/", `\[(?P<index>`+indexName+`)/[\w-]{22}\]`, nil),
-	newShape("] creating index", `\[(?P<index>`+indexName+`)\] creating index`, nil),
-	newShape("}{", `\{(?P<host>[\w.-]+)\}\{[\w-]{22}\}\{[\w-]{22}\}`, nil),
-	newShape("cluster", `cluster[ ._]name(?: \[|": ?")(?P<cluster>[^\]"]+)`, nil),
-	newShape("ser ", `[Uu]ser `+quoted+`(?P<user>[^"'\\\s]+)`+quoted, nil),
+// wordShapes hold no blank. They are tried word by word, which is far quicker on long records.
+var wordShapes = []shape{
+	newShape(holding(3, "."), `(?P<address>\d+(?:\.\d+){3})`, isAddress),
+	newShape(mayBeIPv6, `(?:^|[^\w:])(?P<address>(?:[0-9A-Fa-f]{0,4}:){2,7}[0-9A-Fa-f]{1,4})\b`, isAddress),
+	newShape(holding(1, "://"), `\w://(?:[^\s/@"']+@)?(?P<host>[A-Za-z][\w.-]*\w)?(?:[\d.:]*)(?P<path>/[^\s"'<>\])}]*[\w/])?`, nil),
+	newShape(holding(1, "@"), `(?P<user>[\w.%+-]+)(?::\*\*\*|:(?P<data>[^\s@/,"]+))?@(?:(?P<host>`+domain+`[A-Za-z]{2,})|(?P<host>[A-Za-z][\w-]*):\d|\d+\.\d|\[)`, nil),
+	newShape(mayBeDomain, `(?P<host>`+domain+`(?i:`+hostSuffix+`))(?:$|[^A-Za-z0-9.(-]|\.(?:$|\W))`, nil),
+	newShape(holding(1, ":33", ":809", ":1809", ":112", ":92", ":93"), `(?P<host>`+domain+label+`|[A-Za-z][A-Za-z-]*\d[A-Za-z0-9-]*):(?:`+serverPort+`)\b`, isNotSourceLine),
+	newShape(holding(1, "ip-"), `\b(?P<host>ip(?:-\d{1,3}){4})\b`, nil),
+	newShape(holding(2, "/"), "(?:^|[\\s\"'`=\\[(,:])"+`(?P<path>(?:~|\.{1,2})?(?:\\?/[\pL\pN_.@%+~-]+){2,})`, isNotProductPath),
+	newShape(holding(1, `:\`), `\b[A-Za-z]:(?P<path>(?:\\+[\pL\pN_.@%+~-]+)+)`, nil),
+	newShape(holding(2, "/"), `[0-9a-f]{32}/(?P<bucket>`+bucketName+`)/(?P<bucket>`+bucketName+`)(?:$|[\s,})\]])`, isWholeName),
+	newShape(holding(2, "||"), `\|\|(?P<space>[\w%-]+)\.(?P<space>[\w%-]+)\|\|`, nil),
+	newShape(holding(1, "]["), `(?:^|[^\w\]])\[(?P<index>`+indexName+`)\]\[\d+\]`, isNotLogTag),
+	newShape(holding(1, "/"), `\[(?P<index>`+indexName+`)/[\w-]{22}\]`, nil),
+	newShape(holding(2, "}{"), `\{(?P<host>[\w.-]+)\}\{[\w-]{22}\}\{[\w-]{22}\}`, nil),
 }
 
-func newShape(hint, pattern string, accept func(text string, from, to int) bool) shape {
-	return shape{hint, regexp.MustCompile(pattern), accept}
+var phraseShapes = []shape{
+	newShape(holding(1, "ud>", `ud\u003e`, "ud&gt;"), `(?s)(?:<|\\u003c|&lt;)ud(?:>|\\u003e|&gt;)(?P<data>.+?)(?:(?:<|\\u003c|&lt;)\\?/ud|$)`, nil),
+	newShape(holding(1, "</ud>"), `^(?P<data>[^<]+)</ud>`, nil),
+	newShape(holding(1, " id '"), `with id '(?P<data>[^']+)'`, nil),
+	newShape(holding(1, "value: '"), `field's value: '(?P<data>.+)'`, nil),
+	newShape(holding(1, "]: version conflict"), `\[(?P<data>[^\[\]]+)\]: version conflict`, nil),
+	newShape(holding(1, "{["), `(?:index|delete|update) \{\[(?P<index>`+indexName+`)\](?:\[_doc\])?\[(?P<data>[^\]]+)\]`, nil),
+	newShape(holding(1, "Bucket"), `(?:Source|Target)Bucket(?:Name)?"?[:=] ?"?(?P<bucket>`+bucketName+`)`, nil),
+	newShape(holding(1, "Scope: "), `Scope: (?P<space>[\w%-]+) Collection: (?P<space>[\w%-]+)`, nil),
+	newShape(holding(1, "space "), `[Ss]pace `+quoted+`(?P<space>[^"'\\\s]+)`+quoted, nil),
+	newShape(holding(1, "index "), `[Ii]ndex (?:`+quoted+`|\[)(?P<index>`+indexName+`)(?:`+quoted+`|\])`, nil),
+	newShape(holding(1, "] creating index"), `\[(?P<index>`+indexName+`)\] creating index`, nil),
+	newShape(holding(1, "cluster"), `cluster[ ._]name(?: \[|": ?")(?P<cluster>[^\]"]+)`, nil),
+	newShape(holding(1, "ser "), `[Uu]ser `+quoted+`(?P<user>[^"'\\\s]+)`+quoted, nil),
 }
 
-func findShapes(text string) (found []span) {
+func newShape(likely func(string) bool, pattern string, accept func(text string, from, to int) bool) shape {
+	return shape{likely, regexp.MustCompile(pattern), accept}
+}
+
+func findShapes(text string) []span {
+	found := appendShapes(nil, phraseShapes, text, 0)
+	offset := 0
+	for word := range strings.SplitSeq(text, " ") {
+		if strings.ContainsAny(word, ".:/@-[{") {
+			found = appendShapes(found, wordShapes, word, offset)
+		}
+		offset += len(word) + 1
+	}
+	return found
+}
+
+func appendShapes(found []span, shapes []shape, text string, offset int) []span {
 	for _, shape := range shapes {
-		if !strings.Contains(text, shape.hint) {
+		if !shape.likely(text) {
 			continue
 		}
 		for _, match := range shape.pattern.FindAllStringSubmatchIndex(text, -1) {
 			for group, class := range shape.pattern.SubexpNames() {
 				from, to := match[2*group], match[2*group+1]
 				if class != "" && from < to && (shape.accept == nil || shape.accept(text, from, to)) {
-					found = append(found, span{from: from, to: to, class: tag.Class(class)})
+					found = append(found, span{from: offset + from, to: offset + to, class: tag.Class(class)})
 				}
 			}
 		}
 	}
 	return found
 }
+
+// holding tests whether text has one of some hints at least so many times.
+func holding(times int, hints ...string) func(string) bool {
+	return func(text string) bool {
+		return slices.ContainsFunc(hints, func(hint string) bool { return strings.Count(text, hint) >= times })
+	}
+}
+
+func mayBeIPv6(word string) bool {
+	return strings.Contains(word, "::") || strings.Count(word, ":") >= 7
+}
+
+func mayBeDomain(word string) bool {
+	for _, rest, found := strings.Cut(word, "."); found; _, rest, found = strings.Cut(rest, ".") {
+		if label := firstWord(rest); slices.ContainsFunc(hostSuffixes, func(suffix string) bool { return strings.EqualFold(suffix, label) }) {
+			return true
+		}
+	}
+	return false
+}
+
+var hostSuffixes = strings.Split(hostSuffix, "|")
 
 func isAddress(text string, from, to int) bool {
 	_, err := netip.ParseAddr(text[from:to])

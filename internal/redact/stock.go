@@ -11,7 +11,7 @@ import (
 // stockNames are the products' own words. A bucket called "default" or a node
 // called "master" identifies nobody, and replacing the word would garble the report.
 var stockNames = strings.Fields(`
-	couchbase opensearch tarantool vshard xdcr ns_1 n_0 guest admin localhost
+	couchbase opensearch opensearch-api tarantool vshard xdcr ns_1 n_0 guest admin localhost
 	default pk primary secondary master replica leader follower router storage source target
 	node cluster bucket bucket_id index space shard data log logs input stdin api console dump dumps main
 `)
@@ -39,12 +39,7 @@ func revealsNothing(class tag.Class, name string) bool {
 	case name[0] == '_' && (class == tag.Space || class == tag.Bucket || class == tag.Path): // _bucket, _default, _cat
 		return isPlainWord(strings.ReplaceAll(name, "_", ""))
 	}
-	for word := range strings.SplitSeq(name, "-") {
-		if !slices.Contains(stockNames, word) && (class != tag.Path || !slices.Contains(stockPathNames, word)) {
-			return false
-		}
-	}
-	return true
+	return slices.Contains(stockNames, name) || class == tag.Path && slices.Contains(stockPathNames, name)
 }
 
 // isPlainWord reports whether a name could as well be a word of a sentence.
