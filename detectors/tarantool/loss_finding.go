@@ -240,6 +240,12 @@ func (l *loss) states() []detectors.State {
 	states := l.set.masterStates()
 	since := cmp.Or(l.logged().logged.restart.Time, l.replaced[1].at.Time)
 	if since.Known() && (l.outcome == diverged || l.outcome == missing) {
+		for i := range states {
+			if states[i].Node == l.author.Name {
+				states[i].To = min(states[i].To, since)
+			}
+		}
+		states = slices.DeleteFunc(states, func(state detectors.State) bool { return state.To < state.From })
 		states = append(states, detectors.State{Node: l.author.Name, Label: "master without its lost rows", From: since, Faulty: true})
 	}
 	return states

@@ -53,6 +53,11 @@ func (d *draft) citeEpisode(e *episode, because ...int) int {
 		return 0
 	}
 	r := e.reading()
+	for i, cause := range because { // the count can come before the row that proves its cause
+		if cause > 0 && d.Steps[cause-1].At.Time > r.first.Time {
+			because[i] = slices.Max(append([]int{0}, d.Steps[cause-1].Because...))
+		}
+	}
 	step := d.cite(r.first, fmt.Sprintf("the rebalancer counted %d active buckets of %d", r.Found, r.Expected), because...)
 	if r.repeated() {
 		d.cite(r.last, fmt.Sprintf("it got that count %s in %s", phrase.Count(r.times, "time"), brief(r.last.Time.Sub(r.first.Time))), step)
@@ -78,9 +83,11 @@ func (d *draft) addTerms(faulty *instance, after timeline.Time, sets ...*replica
 	for _, set := range sets {
 		for _, in := range set.instances {
 			for _, t := range in.log.terms {
-				d.States = append(d.States, detectors.State{
-					Node: in.Name, Label: "master", From: t.at.Time, To: t.until, Faulty: in == faulty && t.until >= after,
-				})
+				state := detectors.State{Node: in.Name, Label: "master", From: t.at.Time, Faulty: in == faulty && t.until >= after}
+				if !t.open {
+					state.To = t.until
+				}
+				d.States = append(d.States, state)
 			}
 		}
 	}
