@@ -58,12 +58,13 @@ func (r *Rule) try(ctx context.Context, sample *sampleSyntax) (fault string, err
 	}
 	defer in.Close()
 
-	// Otherwise a garbled sample would pass as one that must not match.
-	if len(in.Sources()) < len(sample.Logs) {
-		return "a log is in no known format; paste whole lines, with their timestamps", nil
-	}
+	// A sample that cannot be read must not pass as one that does not match.
 	fault = r.whyNoMatch(in)
-	switch {
+	switch warnings := in.Warnings(); {
+	case len(in.Sources()) < len(sample.Logs):
+		fault = "a log is in no known format; paste whole lines, with their timestamps"
+	case len(warnings) > 0 && fault != "":
+		fault = "a log cannot be read whole: " + warnings[0].Message
 	case fault == "" && sample.Negated:
 		fault = "the rule matches it"
 	case sample.Negated && len(r.groups(in)) > 0:
