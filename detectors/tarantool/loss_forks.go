@@ -88,18 +88,21 @@ func (f *forkFinder) allDelays(origin timeline.ReplicaID) (delays []time.Duratio
 	return delays
 }
 
-// estimateClocks bounds the offset before any row is judged. The witness's own
-// rows reach the author late, so they bound it from below.
+// estimateClocks bounds the offset before any row is judged. A witness that
+// seems late may only lag, unless its own rows show the same offset on their
+// way to the author. Those alone do not do: it may have lost and fetched them.
 func (f *forkFinder) estimateClocks() {
+	delays := f.allDelays(f.origin)
+	if len(delays) == 0 {
+		return
+	}
+	forth := delays[len(delays)/2]
 	if id := f.witness.node.ReplicaID; id != f.origin {
-		if back := f.allDelays(id); len(back) > 0 {
-			f.ceiling = max(0, back[len(back)/2])
+		if back := f.allDelays(id); len(back) > 0 && (forth-back[len(back)/2]).Abs() < clearInversion/5 {
+			f.ceiling = max(0, min(forth, back[len(back)/2]))
 		}
 	}
-	f.usual = f.ceiling
-	if delays := f.allDelays(f.origin); len(delays) > 0 {
-		f.usual = min(f.usual, delays[len(delays)/2])
-	}
+	f.usual = min(f.ceiling, forth)
 }
 
 func (f *forkFinder) search(authored span) (clues []clue) {

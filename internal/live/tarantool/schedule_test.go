@@ -249,8 +249,12 @@ func (s *schedule) losePower(node *server) {
 		must(s.t, os.Truncate(last, floor+int64(share*float64(int64(len(content))-floor))))
 	}
 	recovered := node.probe()
-	s.t.Logf("%s falls back from %v to %v", node.name, before, recovered)
-	s.truth.noteLoss(node, before, recovered)
+	if filepath.Base(last) == fmt.Sprintf("%020d.xlog", recovered.Rows) && len(s.files(node, filepath.Base(last))) > 0 {
+		// Tarantool would append to a torn first block, and then refuse its own file.
+		must(s.t, os.Truncate(last, floor))
+	}
+	s.t.Logf("%s falls back from %v to %v", node.name, before, recovered.VClock)
+	s.truth.noteLoss(node, before, recovered.VClock)
 }
 
 // settle waits until the running nodes are level, or have stood still for several reconnections.

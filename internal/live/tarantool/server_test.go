@@ -90,7 +90,7 @@ func (s *server) stop(signal syscall.Signal) {
 }
 
 // probe asks a throwaway process what the files of a stopped server hold.
-func (s *server) probe() (recovered vclock) {
+func (s *server) probe() (recovered serverState) {
 	output, err := s.command(options{"probe": true, "log": os.DevNull, "wal_mode": "none", "checkpoint_count": 1000}).Output()
 	must(s.t, err)
 	must(s.t, json.Unmarshal(output, &recovered))
@@ -118,6 +118,7 @@ func (s *server) eval(result any, format string, args ...any) {
 
 type serverState struct {
 	VClock  vclock
+	Rows    int64    // the sum of the whole vclock; only from a probe
 	Stopped []string // the errors of its stopped upstreams
 }
 

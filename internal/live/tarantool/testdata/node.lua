@@ -15,7 +15,7 @@ end
 
 box.cfg(options)
 if probing then -- report what the files hold, and leave them as they are
-    io.stdout:write(json.encode(vclock()))
+    io.stdout:write(json.encode{vclock = vclock(), rows = box.info.signature})
     io.stdout:flush()
     require('ffi').cdef('void _exit(int)')
     require('ffi').C._exit(0)
