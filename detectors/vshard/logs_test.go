@@ -1,0 +1,92 @@
+package vshard_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/replforensics/replforensics/internal/testcase"
+)
+
+// logOf writes one message every half minute.
+func logOf(messages ...string) testcase.Tree {
+	var log strings.Builder
+	at := time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
+	for _, message := range messages {
+		at = at.Add(30 * time.Second)
+		fmt.Fprintf(&log, "%s [4711] main/120/vshard E> %s\n", at.Format("2006-01-02 15:04:05.000"), message)
+	}
+	return testcase.Tree{"storage.log": []byte(log.String())}
+}
+
+func counted(found, expected int) string {
+	return fmt.Sprintf("Total active bucket count is not equal to total. Possibly a boostrap is not finished yet. Expected %d, but found %d", expected, found)
+}
+
+func TestWhatALogAloneShows(t *testing.T) {
+	const (
+		balanced = "The cluster is balanced ok. Schedule next rebalancing after 3600.000000 seconds"
+		blocked  = "Can not find for bucket 7 its peer rs2"
+		noRoute  = `{"bucket_id":7,"name":"NO_ROUTE_TO_BUCKET"}`
+		found    = `Updated replicaset(id="rs1", master=missing) buckets: was 0, became 99`
+	)
+	over, under := counted(110, 100), counted(90, 100)
+	for name, c := range map[string]struct {
+		messages []string
+		want     string
+	}{
+		"one surplus":                 {[]string{balanced, over}, "suspected doubled-bucket 10"},
+		"a surplus that raced":        {[]string{balanced, over, balanced}, "clear"},
+		"a surplus twice":             {[]string{balanced, over, over}, "confirmed doubled-bucket 10"},
+		"no sign of the right total":  {[]string{over, over}, "suspected doubled-bucket 10"},
+		"two values of bucket_count":  {[]string{counted(0, 110), balanced, over, over}, "suspected doubled-bucket 10"},
+		"the repeated surplus counts": {[]string{balanced, counted(130, 100), over, over}, "confirmed doubled-bucket 10"},
+		"before the bootstrap":        {[]string{counted(0, 100), counted(0, 100), balanced}, "clear"},
+		"half way through it":         {[]string{counted(50, 100), counted(50, 100), balanced}, "clear"},
+		"a deficit twice":             {[]string{balanced, under, under}, "confirmed lost-bucket 10"},
+		"one deficit":                 {[]string{balanced, under}, "not-checked"},
+		"no route for long":           {[]string{found, noRoute, noRoute, noRoute, noRoute}, "suspected lost-bucket 1"},
+		"no route briefly":            {[]string{found, noRoute, noRoute}, "not-checked"},
+		"recovery fails for long":     {[]string{blocked, blocked, blocked, blocked}, "confirmed stuck-transfer 1"},
+		"recovery fails briefly":      {[]string{blocked, blocked}, "not-checked"},
+		"Cartridge's alert":           {[]string{"Cluster has 4 doubled buckets. Call find_doubled_buckets()"}, "suspected doubled-bucket 4"},
+		"a bucket refused": {
+			[]string{`error {"name":"BUCKET_RECV_DATA_ERROR","message":"Can not receive the bucket 5 data: Duplicate key exists"}`}, "suspected stray-rows 0",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := summary(t, analyze(t, logOf(c.messages...))); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+// dumpOf is the transcript of one of two storages, rs1 or rs2.
+func dumpOf(name, set, role string, tuples ...string) testcase.Tree {
+	active := strings.Count(strings.Join(tuples, ""), "active")
+	return testcase.Tree{name + ".txt": fmt.Appendf(nil, `shop:%[1]s> vshard.storage.info()
+{replication = {status = %[3]q}, uri = "u@%[1]s:1", bucket = {active = %[4]d, sending = %[5]d, total = %[6]d}, `+
+		`alerts = {{"A", "Master of replicaset %[2]s is"}}, replicasets = {rs1 = {master = "auto"}, rs2 = {master = "auto"}}};
+shop:%[1]s> box.space._bucket:select()
+{%[7]s};
+`, name, set, role, active, len(tuples)-active, len(tuples), strings.Join(tuples, ", "))}
+}
+
+func TestWhatDumpsAloneShow(t *testing.T) {
+	const one, two, three, leaving = `{1, "active"}`, `{2, "active"}`, `{3, "active"}`, `{4, "sending", "rs2"}`
+	for want, files := range map[string]testcase.Tree{
+		"clear":                      together(dumpOf("a", "rs1", "master", one), dumpOf("c", "rs2", "master", two)),
+		"confirmed doubled-bucket 1": together(dumpOf("a", "rs1", "master", one, two), dumpOf("c", "rs2", "master", two, three)),
+		"suspected doubled-bucket 1; suspected stuck-transfer 1": together(
+			dumpOf("a", "rs1", "master", one, two, leaving), dumpOf("c", "rs2", "master", two, three)),
+		"not-checked": together(dumpOf("a", "rs1", "master", one, two), dumpOf("b", "rs1", "master", one, two, three)),
+		"confirmed lost-bucket 1": together(
+			dumpOf("a", "rs1", "master", one), dumpOf("c", "rs2", "master", two), dumpOf("d", "rs2", "stopped", two, three)),
+	} {
+		if got := summary(t, analyze(t, files)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
