@@ -32,6 +32,9 @@ func (d *desk) examine(ctx context.Context, t *ticket.Ticket) Result {
 	for _, name := range t.Linked {
 		problems = append(problems, "attachment not included: "+evidence.redactor.Path(name))
 	}
+	if content.Omitted > 0 {
+		problems = append(problems, fmt.Sprintf("too many pasted dumps and errors: the last %d were not read; attach them as files", content.Omitted))
+	}
 	switch {
 	case t.Err != nil:
 		result.Error = t.Err.Error()

@@ -13,9 +13,12 @@ import (
 
 // Content is the text of one ticket, taken apart.
 type Content struct {
-	Prose string // with a blank line between paragraphs
-	Files []*File
+	Prose   string // with a blank line between paragraphs
+	Files   []*File
+	Omitted int // dumps and bare errors past maxFiles
 }
+
+const maxFiles = 200
 
 // File is pasted text that the parsers can read.
 type File struct {
@@ -49,7 +52,9 @@ func Separate(texts []ticket.Text) Content {
 		}
 		sorter.openDump = nil
 	}
-	return Content{Prose: sorter.prose.String(), Files: sorter.files()}
+	files := sorter.files()
+	kept := min(len(files), maxFiles)
+	return Content{Prose: sorter.prose.String(), Files: files[:kept], Omitted: len(files) - kept}
 }
 
 // sorter deals the blocks of a ticket into records, dumps and prose.

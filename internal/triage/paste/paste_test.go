@@ -185,7 +185,7 @@ func TestMangledLogsKeepTheirEvents(t *testing.T) {
 		"repeated": func(log string) string { return log + "\n\nAgain:\n\n" + quoted(wrapped(log, 72)) },
 	}
 	logs := 0
-	err := filepath.WalkDir(testcase.Corpus(t), func(path string, _ fs.DirEntry, err error) error {
+	err := filepath.WalkDir(testcase.Fixture(), func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || filepath.Ext(path) != ".log" {
 			return err
 		}

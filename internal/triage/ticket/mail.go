@@ -21,6 +21,7 @@ import (
 const (
 	maxHeader    = 1 << 20
 	maxPartDepth = 20
+	maxParts     = 500
 )
 
 var (
@@ -154,6 +155,9 @@ func (l letter) addParts(container entity, boundary string, alternatives bool, d
 		pieces = pieces[:len(pieces)-1]
 	} else {
 		err = errors.New("the mail is cut short")
+	}
+	if len(pieces) > maxParts {
+		pieces, err = pieces[:maxParts], fmt.Errorf("it has more than %d parts", maxParts)
 	}
 	var parts []entity
 	for _, piece := range pieces {
