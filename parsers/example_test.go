@@ -36,6 +36,6 @@ func Example() {
 	}
 	fmt.Println(summary.Damage)
 	// Output:
-	// rows up to {1: 114, 2: 82}
+	// rows up to {0: 2, 1: 114, 2: 83}
 	// [ends inside a record at offset 12020]
 }

@@ -28,7 +28,8 @@ func TestPartOfTheEvidence(t *testing.T) {
 		{"doubled-console-transcript", `1-a|2-a`, "not-checked"},
 		{"healthy-lagging-replica-dumps", `bucket\.yaml`, "suspected doubled-bucket 40"},
 		{"healthy-lagging-replica-dumps", `1-b|2-a`, "not-checked"},
-		{"healthy-earlier-flap", `1-b|2-`, "not-checked"},
+		{"healthy-earlier-flap", `1-b|2-.*` + wal, "not-checked"},
+		{"healthy-earlier-flap", `1-b|2-`, "clear"}, // the rebalancer's count after the transfer is right
 		{"lost-bucket", wal, "confirmed lost-bucket 20"},
 		{"lost-bucket", `\.log$`, "confirmed lost-bucket 20"},
 		{"lost-bucket", `storage-1.*` + wal, "not-checked"},

@@ -2,7 +2,7 @@ package identity
 
 import (
 	"cmp"
-	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,13 +73,12 @@ func identitiesOf(stream *timeline.Stream) []timeline.Identity {
 	if stream.WAL == nil {
 		return stream.Identities
 	}
-	file := stream.WAL
-	self := timeline.Identity{ID: file.Instance, Version: file.Version}
-	// Whoever joins starts after the row that registers it, so only the founder has the first row.
-	if !file.Snapshot && file.Start.Sum() == 0 && file.End[1] > 0 && file.End.Sum() == timeline.LSN(file.Rows) {
-		self.ReplicaID = 1
-	}
-	return append(slices.Clip(file.Identities), self)
+	return append(slices.Clip(stream.WAL.Identities), timeline.Identity{ID: stream.WAL.Instance, Version: stream.WAL.Version})
+}
+
+// hasFirstRow marks the founder of a replica set: whoever joins starts after the row that registers it.
+func hasFirstRow(file *timeline.WALFile) bool {
+	return !file.Snapshot && file.Start.Sum() == 0 && file.End[1] > 0 && file.End.Sum() == timeline.LSN(file.Rows)
 }
 
 func newInstance(stream *timeline.Stream) *instance {
@@ -122,15 +121,15 @@ func (in *instance) learn(said timeline.Identity) {
 
 // isSpecificAddress rules out a bare port and the addresses that mean "any".
 func isSpecificAddress(address string) bool {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return strings.Contains(address, "/")
+	if strings.Contains(address, "/") {
+		return address != "unix/:(socket)"
 	}
-	if host == "unix/" {
-		return port != "(socket)"
+	if numeric, err := netip.ParseAddrPort(address); err == nil {
+		return !numeric.Addr().IsUnspecified()
 	}
-	_, err = strconv.Atoi(port)
-	return err == nil && host != "" && !net.ParseIP(host).IsUnspecified()
+	host, port, _ := strings.Cut(address, ":")
+	_, err := strconv.Atoi(port)
+	return err == nil && host != ""
 }
 
 func (in *instance) root() *instance {
@@ -182,6 +181,9 @@ func (in *instance) node() *timeline.Node {
 				node.Version, latest = said.Version, stream.First.Nominal()
 			}
 		}
+	}
+	if node.ReplicaID == 0 && slices.ContainsFunc(node.WAL, hasFirstRow) {
+		node.ReplicaID = 1
 	}
 	slices.SortStableFunc(node.WAL, func(a, b *timeline.WALFile) int {
 		return cmp.Or(
