@@ -48,7 +48,7 @@ func TestArchiveOnStandardInput(t *testing.T) {
 		cmd := command(t, "analyze", "-", "--format", "json")
 		cmd.Stdin = bytes.NewReader(archive)
 		got := analysisOf(t, finish(t, cmd).stdout)
-		if got.mustMatch(t, truth); !slices.Contains(got.paths(), "stdin!shop-a/tarantool.log") {
+		if got.mustMatch(t, truth); !slices.Contains(got.paths(), "stdin!shop-a/shop-a.log") {
 			t.Errorf("sources are %q", got.paths())
 		}
 	}
@@ -61,7 +61,7 @@ func TestSeveralPathsAreShownAsTyped(t *testing.T) {
 	cmd.Dir = files.Write(t)
 	got := analysisOf(t, finish(t, cmd).stdout)
 	got.mustMatch(t, truth)
-	if !slices.Contains(got.paths(), "shop-a/tarantool.log") || !slices.Contains(got.paths(), "./shop-b/tarantool.log") {
+	if !slices.Contains(got.paths(), "shop-a/shop-a.log") || !slices.Contains(got.paths(), "./shop-b/tarantool.log") {
 		t.Errorf("sources are %q", got.paths())
 	}
 }
@@ -94,7 +94,7 @@ func TestInputIsNeverChanged(t *testing.T) {
 }
 
 func TestLostInputLeavesNothingClear(t *testing.T) {
-	const log, xlog = "shop-a/tarantool.log", "shop-a/00000000000000000000.xlog"
+	const log, xlog = "shop-a/shop-a.log", "shop-a/00000000000000000000.xlog"
 	flipped := func(content []byte, at int) []byte {
 		content[at] ^= 0x55
 		return content
@@ -163,7 +163,7 @@ func TestMemberNamesAreNeverPaths(t *testing.T) {
 func TestPasswordsNeverShow(t *testing.T) {
 	t.Parallel()
 	files, _ := fixtureNamed(t, lostTail)
-	const log = "shop-a/tarantool.log"
+	const log = "shop-a/shop-a.log"
 	files[log] = append(files[log], "2026-12-25 23:00:00.000 [1] main/103/init I> set 'replication' configuration option to [\"replicator:hunter2@127.0.0.1:3301\"]\n"...)
 	dir := files.Write(t)
 	for _, args := range [][]string{{"analyze", "-v"}, {"analyze", "--format", "json"}, {"timeline"}, {"timeline", "--format", "jsonl"}} {

@@ -28,7 +28,7 @@ func TestDeepNesting(t *testing.T) {
 
 func TestLongLine(t *testing.T) {
 	t.Parallel()
-	const log = "shop-a/tarantool.log"
+	const log = "shop-a/shop-a.log"
 	files, truth := fixtureNamed(t, lostTail)
 	wanted := analyzeJSON(t, files.Write(t)).Sources
 	line := append(bytes.Repeat([]byte("long "), 1<<20), '\n')
