@@ -206,7 +206,7 @@ func TestDamagedIndex(t *testing.T) {
 		w.mustAnswerAsCold("first", dir, "--index", named)
 		for _, path := range w.indexFiles(pattern) {
 			content, err := os.ReadFile(path)
-			for at := 30; at < len(content); at += 97 {
+			for at := 20; at < len(content); at += 97 {
 				content[at] ^= 0xff
 			}
 			if err := errors.Join(err, os.WriteFile(path, content, 0o600)); err != nil {

@@ -61,7 +61,7 @@ func TestSeveralPathsAreShownAsTyped(t *testing.T) {
 	cmd.Dir = files.Write(t)
 	got := analysisOf(t, finish(t, cmd).stdout)
 	got.mustMatch(t, truth)
-	if !slices.Contains(got.paths(), "shop-a/shop-a.log") || !slices.Contains(got.paths(), "./shop-b/tarantool.log") {
+	if !slices.Contains(got.paths(), "shop-a/shop-a.log") || !slices.Contains(got.paths(), "./shop-b/shop-b.log") {
 		t.Errorf("sources are %q", got.paths())
 	}
 }
@@ -112,7 +112,7 @@ func TestLostInputLeavesNothingClear(t *testing.T) {
 		}, "a.tar", "breaks off after member"},
 		"cut gzip":            {with(log, func(content []byte) []byte { return half(testcase.Gzip(content)) }), log, "unreadable from line"},
 		"zeros in a log":      {with(log, func(content []byte) []byte { clear(content[2000:2100]); return content }), log, "zero bytes at line"},
-		"flipped xlog byte":   {with(xlog, func(content []byte) []byte { return flipped(content, len(content)/2) }), xlog, "offset"},
+		"flipped xlog byte":   {with(xlog, func(content []byte) []byte { return flipped(content, len(content)-10) }), xlog, "offset"},
 		"flipped xlog magic":  {with(xlog, func(content []byte) []byte { return flipped(content, 0) }), xlog, ""},
 		"flipped gzip magic":  {with("old.log.gz", func([]byte) []byte { return flipped(testcase.Gzip([]byte("text")), 0) }), "old.log.gz", "named like an archive"},
 		"unsupported archive": {with("more.7z", func([]byte) []byte { return []byte("7z\xbc\xaf\x27\x1c\x00\x04") }), "more.7z", "unpack it first"},

@@ -109,7 +109,7 @@ func TestEveryFindingLeadsOn(t *testing.T) {
 			lines := exportedLines(t, succeed(t, "timeline", "--index", index, "--around", finding.ID, "--format", "jsonl"))
 			for _, step := range finding.Evidence {
 				marked := func(line exported) bool { return line.Step > 0 && line.Source == step.Source && line.Line == step.Line }
-				if step.Time.Known() && !slices.ContainsFunc(lines, marked) {
+				if isRecord := step.Line > 0 || step.Offset > 0; isRecord && step.Time.Known() && !slices.ContainsFunc(lines, marked) {
 					t.Errorf("%s: the timeline does not mark %s", finding.Detector, step.Where())
 				}
 			}

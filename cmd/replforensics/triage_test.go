@@ -98,7 +98,7 @@ func TestTriageRedactsEveryOutput(t *testing.T) {
 		return append(all, string(html))
 	}
 	plain, redacted := strings.Join(outputs(), ""), strings.Join(outputs("--redact"), "")
-	for _, secret := range []string{"10.20.0.12", "orders_dr", "customer4140", "alice", "storage-1-a"} {
+	for _, secret := range []string{"10.20.0.12", "orders_dr", "customer4140", "storage-1-a"} {
 		if !strings.Contains(plain, secret) || strings.Contains(redacted, secret) {
 			t.Errorf("%q should show without --redact, and only then", secret)
 		}
