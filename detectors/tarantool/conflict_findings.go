@@ -48,11 +48,14 @@ func (s *replicaSet) conflictFacts(found []conflict) []conflictFacts {
 // conflictFinding fills in what the findings about overlaps have in common.
 func (s *replicaSet) conflictFinding(outcome string, found []conflict) (detectors.Finding, writeConflictFacts) {
 	keys := comparison{set: s, unsure: outcome == ""}
-	var nodes []*timeline.Node
+	var nodes, holders []*timeline.Node
 	var writes []detectors.Writes
 	for _, c := range found {
 		for side, author := range c.authors {
-			keys.record(c.key, author, c.states[side])
+			keys.record(c.key, c.holders[side], c.states[side])
+			if !slices.Contains(holders, c.holders[side].node) {
+				holders = append(holders, c.holders[side].node)
+			}
 			if !slices.Contains(nodes, author.node) {
 				nodes = append(nodes, author.node)
 			}
@@ -64,7 +67,7 @@ func (s *replicaSet) conflictFinding(outcome string, found []conflict) (detector
 	s.citeConflict(&a, found[0])
 	id := detectors.NewID(writeConflictID, s.key(), outcome, found[0].pair)
 	return detectors.Finding{
-		ID: id, Severity: detectors.Divergence, Data: facts.examples(), Versions: versionSeen(nodes...), Nodes: namesOf(nodes),
+		ID: id, Severity: detectors.Divergence, Data: facts.examples(), Versions: versionSeen(nodes...), Nodes: namesOf(append(nodes, holders...)),
 		Facts: facts, Steps: a, More: []string{"xlog", "diff"}, States: s.masterStates(), Picture: s.conflictPicture(found), Writes: writes,
 	}, facts
 }
@@ -77,6 +80,13 @@ func (s *replicaSet) citeConflict(a *argument, c conflict) (wrote [2]int) {
 		wrote[side] = a.cite(rows[side][c.pair[side]].at, "%s wrote the key as its LSN %d, without having LSN %d of %s",
 			author.name(), c.pair[side].lsn, c.pair[1-side].lsn, c.authors[1-side].name())
 	}
+	if c.holders != c.authors {
+		for _, holder := range c.holders {
+			last := s.laterOf(holder, c.pair)
+			a.link(a.cite(s.findOne(holder, last).at, "%s applied the row of %s last", holder.name(), s.holderOf(last.origin).Name), wrote[:]...)
+		}
+		return wrote
+	}
 	for side, author := range c.authors {
 		received, verb := rows[side][c.pair[1-side]], "applied"
 		if received.Row != nil && received.Type == timeline.Nop {
@@ -85,6 +95,18 @@ func (s *replicaSet) citeConflict(a *argument, c conflict) (wrote [2]int) {
 		a.link(a.cite(received.at, "%s then %s the row of %s", author.name(), verb, c.authors[1-side].name()), wrote[:]...)
 	}
 	return wrote
+}
+
+// laterOf returns the row of a pair that comes second in a history.
+func (s *replicaSet) laterOf(h *history, pair rowPair) rowID {
+	for c := s.read(h, func(file *timeline.WALFile) bool { return file == h.fileWith(pair[0]) || file == h.fileWith(pair[1]) }); c.next(); {
+		if first := slices.Index(pair[:], idOf(c.row)); first >= 0 && h.fileWith(pair[1-first]) != nil {
+			return pair[1-first]
+		} else if first >= 0 { // the other is older than the xlogs
+			return pair[first]
+		}
+	}
+	return pair[1]
 }
 
 func (s *replicaSet) conflictPicture(found []conflict) *detectors.Picture {
@@ -107,7 +129,15 @@ func (s *replicaSet) conflictPicture(found []conflict) *detectors.Picture {
 func (s *replicaSet) divergedFinding(found, suspects []conflict) detectors.Finding {
 	f, facts := s.conflictFinding("diverged", found)
 	f.Verdict = detectors.Confirmed
-	f.Title = fmt.Sprintf("%s wrote the same %s at once and now hold different tuples", phrase.List(f.Nodes), phrase.Count(len(facts.DifferingKeys), "key"))
+	var authors []string
+	for _, c := range found {
+		authors = append(authors, c.authors[0].node.Name, c.authors[1].node.Name)
+	}
+	authors, result := phrase.Distinct(authors), " and now hold different tuples"
+	if thirds := f.Nodes[len(authors):]; len(thirds) > 0 {
+		result = ", and " + phrase.List(thirds) + " ended with other tuples"
+	}
+	f.Title = fmt.Sprintf("%s wrote the same %s at once%s", phrase.List(authors), phrase.Count(len(facts.DifferingKeys), "key"), result)
 	f.Impact = facts.summary() + " Both rows were delivered, so replication sees nothing to repair."
 	f.Actions = []string{
 		"Do not rebootstrap a node to make them equal: each holds a write that the other has dropped.",

@@ -24,6 +24,7 @@ type clue struct {
 	author, witness *timeline.Node
 	holder          *history // the witness's files, if the clue comes from them
 	proven          bool
+	afterCopy       bool          // the author's files end before the witness wrote the rows
 	clockMargin     time.Duration // by how much the order of two clocks decides it, if it does
 
 	logged *loggedLoss // set if it comes from a log
@@ -111,6 +112,11 @@ func (r *lossReview) refutes(c clue) bool {
 
 func (l *loss) proven() bool {
 	return slices.ContainsFunc(l.clues, func(c clue) bool { return c.proven })
+}
+
+// copiedBefore reports whether the author's files may be the ones with the lost rows.
+func (l *loss) copiedBefore() bool {
+	return !slices.ContainsFunc(l.clues, func(c clue) bool { return !c.afterCopy })
 }
 
 // settle works out the outcome and the keys. Xlogs decide where they reach, logs elsewhere.

@@ -134,7 +134,7 @@ func (l *loss) describe(f *detectors.Finding) {
 		}
 	case healed:
 		f.Severity = detectors.Harmless
-		f.Title = fmt.Sprintf("%s %s %s of its own and got them back from %s", author, lost, rows, witnesses)
+		f.Title = fmt.Sprintf("%s %s %s of its own and got %s back from %s", author, lost, rows, phrase.Agree(l.rows(), "it", "them"), witnesses)
 		f.Impact = where + " The data is whole. Had the node taken a write before it synced, it would have diverged."
 		f.Actions = []string{"No repair is needed. Find out why the end of the xlog was lost.", prevent}
 	default:
@@ -171,7 +171,7 @@ func (l *loss) steps() []detectors.Step {
 		}
 		held = a.cite(old.at, "%s received %v of %s", holder.name(), holder.rows, author)
 	}
-	if restarted = a.cite(logged.logged.restart, "%s restarted with its own rows only up to LSN %d", author, logged.from-1); restarted == 0 && own != nil {
+	if restarted = a.cite(logged.logged.restart, "%s restarted with its own rows only up to LSN %d", author, logged.from-1); restarted == 0 && own != nil && !l.copiedBefore() {
 		restarted = l.citeFiles(&a, own)
 	}
 	var reused int
@@ -219,6 +219,10 @@ func (l *loss) citeOwnRows(a *argument, own *history, because ...int) {
 func (l *loss) caveats() (caveats []string) {
 	if before := l.predecessor(); before != nil {
 		caveats = append(caveats, fmt.Sprintf("%s took over replica id %d from %s, which had written the lost rows.", l.author.Name, l.origin, before.name()))
+	}
+	if l.copiedBefore() {
+		caveats = append(caveats, fmt.Sprintf("The files of %s end before %s received these rows. If they were copied before the loss, "+
+			"the sides are the other way round: they hold the lost rows, and the loss may reach further.", l.author.Name, phrase.List(l.witnesses())))
 	}
 	var clocks clue
 	for _, c := range l.clues {

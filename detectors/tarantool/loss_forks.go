@@ -54,6 +54,7 @@ type fork struct {
 	rewritten     bool          // a row differs as under a trigger, but is inverted
 	measured      bool          // earlier rows gave the usual delay
 	returned      bool          // later rows show the usual delay again
+	afterCopy     bool          // the witness wrote it after the author's files end
 }
 
 // forkFinder walks through the rows that an author and a witness share.
@@ -163,7 +164,7 @@ func (f *forkFinder) compareRows(rows span) {
 		inverted := a.row.Time.Known() && w.row.Time.Known() && delay < f.usual-threshold && f.existedBeforeRestart(a, w)
 		switch {
 		case differs || inverted:
-			f.extend(a, differs, !same && !differs, max(0, f.usual-delay))
+			f.extend(a, w, differs, !same && !differs, max(0, f.usual-delay))
 			continue
 		case !same:
 			f.rewritten++
@@ -196,10 +197,14 @@ func (f *forkFinder) existedBeforeRestart(a, w *cursor) bool {
 // blameClock takes back all that rested on times.
 func (k *fork) blameClock() { k.to, k.margin, k.rewritten = k.lastDiffering, 0, false }
 
-func (f *forkFinder) extend(a *cursor, differs, rewritten bool, margin time.Duration) {
+func (f *forkFinder) extend(a, w *cursor, differs, rewritten bool, margin time.Duration) {
 	last, first := f.lastFork(), a.file.Start[f.origin]+1
 	if last == nil || last.file != a.file && last.to+1 < first {
 		last = &fork{span: span{f.origin, first, 0}, usual: f.usual, measured: f.measured}
+		// The author's files may then be from before the loss, and show no restart at all.
+		if last.afterCopy = differs && w.row.Time.Add(-f.usual) > f.author.lastWrite(); last.afterCopy {
+			last.from = a.row.LSN
+		}
 		f.forks = append(f.forks, last)
 	}
 	if last.file != a.file {
@@ -213,7 +218,7 @@ func (f *forkFinder) extend(a *cursor, differs, rewritten bool, margin time.Dura
 }
 
 func (f *forkFinder) clueOf(k *fork) (c clue, ok bool) {
-	c = clue{span: k.span, author: f.author.node, witness: f.witness.node, holder: f.witness, proven: k.lastDiffering > 0}
+	c = clue{span: k.span, author: f.author.node, witness: f.witness.node, holder: f.witness, proven: k.lastDiffering > 0, afterCopy: k.afterCopy}
 	if !c.proven {
 		c.clockMargin = k.margin
 		c.proven = k.measured && k.margin > clearInversion && (k.returned || k.rewritten)

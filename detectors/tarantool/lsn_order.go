@@ -98,9 +98,13 @@ func (s *replicaSet) brokenOrderFinding(node *timeline.Node, rows *repeat, logge
 	}
 	a.link(a.cite(logged.Place, "%s met an LSN of replica id %d that is not above the last", node.Name, facts.ReplicaID), len(a))
 
-	title := fmt.Sprintf("The WAL of %s has LSN %d after LSN %d", node.Name, facts.LSN, facts.PreviousLSN)
+	subject := "The WAL of " + node.Name + " has"
+	if rows == nil {
+		subject = node.Name + " logged that its WAL met"
+	}
+	title := fmt.Sprintf("%s LSN %d after LSN %d", subject, facts.LSN, facts.PreviousLSN)
 	if facts.LSN == facts.PreviousLSN {
-		title = fmt.Sprintf("The WAL of %s has LSN %d twice", node.Name, facts.LSN)
+		title = fmt.Sprintf("%s LSN %d twice", subject, facts.LSN)
 	}
 	impact := fmt.Sprintf("Rows of replica id %d are out of order.", facts.ReplicaID)
 	if facts.Rows > 0 {

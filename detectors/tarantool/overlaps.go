@@ -57,7 +57,22 @@ func newOverlaps(set *replicaSet, surveyors []*surveyor) *overlaps {
 	return o
 }
 
-// add takes a write that the surveyor's own node authored.
+// addIfAheadOfAuthor takes a write at the first node to reach it, if that node
+// had fewer rows before it than the author. The author then lost the row and
+// fetched it back, so its WAL overstates what it had seen when it wrote it.
+func (o *overlaps) addIfAheadOfAuthor(v *surveyor) {
+	for _, author := range o.masters {
+		if author == v || author.node.ReplicaID != v.row.Origin || author.row == nil {
+			continue
+		}
+		id := idOf(v.row)
+		if level := author.sum == v.sum && idOf(author.row) == id; !level && wal.IsWrite(v.row) && author.history.fileWith(id) != nil {
+			o.add(v)
+		}
+	}
+}
+
+// add takes a write whose author had seen no more than the surveyor has.
 func (o *overlaps) add(v *surveyor) {
 	row := v.row
 	if len(o.masters) < 2 || row.Local {

@@ -79,6 +79,7 @@ func (s *replicaSet) survey() {
 			if row.LSN > defined[row.Origin] {
 				defined[row.Origin] = row.LSN
 				s.schema.Apply(row)
+				s.overlaps.addIfAheadOfAuthor(v)
 			}
 			s.take(v)
 		}

@@ -49,7 +49,13 @@ type conflict struct {
 	key     spaceKey
 	pair    rowPair
 	authors [2]*history
+	holders [2]*history // the authors, unless they agree and a third node does not
 	states  [2]*keyState
+}
+
+func (c conflict) diverged() bool {
+	x, y := c.states[0], c.states[1]
+	return x.known && y.known && !wal.Equal(x.tuple, y.tuple) && !x.overwritten && !y.overwritten
 }
 
 // conflicts sorts the overlaps of a replica set by what came of them.
@@ -111,12 +117,12 @@ func (s *replicaSet) judgeBetween(ids [2]timeline.ReplicaID, keys []spaceKey, fo
 	authors := [2]*history{s.historyOf(s.holderOf(ids[0])), s.historyOf(s.holderOf(ids[1]))}
 	shared := earliest(authors[0].end, authors[1].end)
 	onFirst, onSecond := s.replay(authors[0], authors[1], keys, shared)
-	var unsettled, unanswered []conflict
+	var unsettled, unanswered, agreed []conflict
 	for _, key := range keys {
 		o, x, y := s.overlaps.found[overlapKey{key, ids}], onFirst[key], onSecond[key]
-		c := conflict{key, o.exchanged, authors, [2]*keyState{x, y}}
+		c := conflict{key, o.exchanged, authors, authors, [2]*keyState{x, y}}
 		switch exchanged, known := o.exchanged != (rowPair{}), x.known && y.known; {
-		case exchanged && known && !wal.Equal(x.tuple, y.tuple) && !x.overwritten && !y.overwritten:
+		case exchanged && c.diverged():
 			found.diverged = append(found.diverged, c)
 		case o.pending != rowPair{}:
 			c.pair = o.pending
@@ -125,10 +131,35 @@ func (s *replicaSet) judgeBetween(ids [2]timeline.ReplicaID, keys []spaceKey, fo
 			unsettled = append(unsettled, c)
 		case !wal.Equal(x.tuple, y.tuple): // the write that may repair it has not reached both
 			found.unsettled = append(found.unsettled, c)
+		default:
+			agreed = append(agreed, c)
 		}
+	}
+	for _, third := range s.current() {
+		found.diverged = append(found.diverged, s.divergedOn(third, agreed)...)
 	}
 	found.unsettled = append(found.unsettled, s.withoutCommuting(unsettled)...)
 	found.unanswered = append(found.unanswered, s.withoutCommuting(unanswered)...)
+}
+
+// divergedOn returns the conflicts on which two authors agree, but that a third
+// node, given the rows in another order, resolved otherwise.
+func (s *replicaSet) divergedOn(third *history, agreed []conflict) (diverged []conflict) {
+	if len(agreed) == 0 || slices.Contains(agreed[0].authors[:], third) {
+		return nil
+	}
+	var keys []spaceKey
+	for _, c := range agreed {
+		keys = append(keys, c.key)
+	}
+	author := agreed[0].authors[0]
+	onAuthor, onThird := s.replay(author, third, keys, earliest(author.end, third.end))
+	for _, c := range agreed {
+		if c.holders[1], c.states = third, [2]*keyState{onAuthor[c.key], onThird[c.key]}; c.diverged() {
+			diverged = append(diverged, c)
+		}
+	}
+	return diverged
 }
 
 // withoutCommuting drops from conflicts between two authors those whose order does not matter.

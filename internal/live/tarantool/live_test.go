@@ -51,6 +51,9 @@ func TestLiveFaults(t *testing.T) {
 		for _, name := range slices.Sorted(maps.Keys(total.counts)) {
 			t.Logf("%5d %s", total.counts[name], name)
 		}
+		if finished := total.counts["schedules"]; 2*finished < *schedules {
+			t.Errorf("only %d of %d schedules came to their end", finished, *schedules)
+		}
 	})
 	for number := range uint64(*schedules) {
 		seed := *firstSeed + number

@@ -70,12 +70,34 @@ func (s *server) await() {
 		}
 		select {
 		case <-s.exited:
-			log, _ := os.ReadFile(filepath.Join(s.dir, "tarantool.log"))
-			s.t.Fatalf("%s exited at its start:\n%s", s.name, log[max(0, len(log)-1000):])
+			s.abandon()
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
 	s.t.Fatalf("%s did not start", s.name)
+}
+
+func (s *server) log() string {
+	log, err := os.ReadFile(filepath.Join(s.dir, "tarantool.log"))
+	must(s.t, err)
+	return string(log)
+}
+
+// abandon ends a schedule in which Tarantool died by itself: it can no longer tell the truth.
+func (s *server) abandon() {
+	log := s.log()
+	s.t.Skipf("%s died:\n%s", s.name, log[max(0, len(log)-600):])
+}
+
+func (s *server) mustAnswer(err error) {
+	if err != nil {
+		select {
+		case <-s.exited:
+			s.abandon()
+		case <-time.After(5 * time.Second):
+			s.t.Fatal(err)
+		}
+	}
 }
 
 func (s *server) stop(signal syscall.Signal) {
@@ -101,9 +123,9 @@ func (s *server) probe() (recovered serverState) {
 func (s *server) eval(result any, format string, args ...any) {
 	must(s.t, s.control.SetDeadline(time.Now().Add(patience)))
 	_, err := fmt.Fprintf(s.control, format+"\n", args...)
-	must(s.t, err)
+	s.mustAnswer(err)
 	line, err := s.answers.ReadBytes('\n')
-	must(s.t, err)
+	s.mustAnswer(err)
 	answer := struct {
 		Result any
 		Error  string

@@ -19,6 +19,7 @@ type truth struct {
 	stops      []string // the errors that stopped upstreams
 	level      bool     // all vclocks were equal at the end
 	stuck      bool     // an upstream was stopped at the end
+	brokenLSN  bool     // a server complained of one in its log
 	differing  map[string]bool
 }
 
@@ -50,6 +51,7 @@ func (t *truth) readTuples(servers []*server) {
 	for i, node := range servers {
 		node.eval(&held[i], "return tuples()")
 		t.level = t.level && t.observe(node) == t.observe(servers[0])
+		t.brokenLSN = t.brokenLSN || strings.Contains(node.log(), "Attempt to write a broken LSN")
 		t.stuck = t.stuck || len(node.state().Stopped) > 0
 	}
 	for _, a := range held {
@@ -108,6 +110,8 @@ func (t *truth) bearsOut(finding report.Finding, facts facts) bool {
 		return t.sharedKeys
 	case "tarantool-wal-gap":
 		return t.stopped("Missing .xlog")
+	case "tarantool-lsn-order":
+		return t.brokenLSN
 	}
 	return false
 }
