@@ -127,16 +127,42 @@ func (e *episode) fleeting() bool {
 }
 
 // settledByPoll reports whether the rebalancer found the right total after the
-// last transfer and the last promotion that the logs show.
+// last transfer and the last change of master that the input shows.
 func (c *cluster) settledByPoll() bool {
 	polls := c.polls()
 	if len(polls) == 0 || !polls[len(polls)-1].balanced {
 		return false
 	}
-	last := polls[len(polls)-1].last.Time
+	last := polls[len(polls)-1].last
 	return !slices.ContainsFunc(c.storages(), func(in *instance) bool {
-		return in.Damaged() ||
-			slices.ContainsFunc(in.log.terms, func(t *term) bool { return t.at.Time > last }) ||
-			slices.ContainsFunc(in.log.sends, func(s *send) bool { return s.at.Time > last })
+		return in.Damaged() || in.logsChangeAfter(last.Time) || in.rowsChangeAfter(last)
 	})
+}
+
+// logsChangeAfter reports whether the instance took or left the master role, or sent buckets, after a time.
+func (in *instance) logsChangeAfter(t timeline.Time) bool {
+	return slices.ContainsFunc(in.log.terms, func(term *term) bool { return term.at.Time > t || !term.open && term.until >= t }) ||
+		slices.ContainsFunc(in.log.sends, func(s *send) bool { return s.at.Time > t })
+}
+
+// rowsChangeAfter reports whether the instance's xlogs show, after a count, a
+// bucket coming or going, or rows by what may be a new master.
+func (in *instance) rowsChangeAfter(count timeline.Place) bool {
+	l := in.ledger
+	if l == nil {
+		return false
+	}
+	later := func(at timeline.Place) bool { return in.set.cluster.lead(at, count).positive() }
+	if later(l.LastOwn.At) && l.LastForeign.At.Known() && in.log.currentTerm() == nil {
+		return true
+	}
+	for _, id := range l.Buckets() {
+		for _, change := range l.Changes(id) {
+			collected := change.From.Status.Discarded() && change.Status.Discarded()
+			if change.Replayed() && !collected && later(change.At) {
+				return true
+			}
+		}
+	}
+	return false
 }
