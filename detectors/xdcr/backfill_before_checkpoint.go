@@ -78,7 +78,9 @@ type stopWatcher struct {
 	moved  []xdcr.VB // away since the last resume block
 	down   *downtime
 	raises []*downRaise
+	raised bool   // the log has a raise, in a downtime or not
 	doubt  string // why a raise could not be judged
+	failed string // says that the last raise in a downtime failed
 }
 
 func (w *stopWatcher) see(event timeline.Event) {
@@ -86,6 +88,9 @@ func (w *stopWatcher) see(event timeline.Event) {
 		raise.see(event)
 	}
 	if about, ok := event.Payload.(xdcr.AboutPipeline); ok && about.Pipeline().Backfill {
+		if _, ok := event.Payload.(xdcr.BackfillTasksReceived); ok && !w.raised {
+			w.doubt = cmp.Or(w.doubt, "a backfill ran"+at(event.Place)+", and its raise is not in the log")
+		}
 		return
 	}
 	switch e := event.Payload.(type) {
@@ -106,7 +111,12 @@ func (w *stopWatcher) see(event timeline.Event) {
 		w.moved = append(w.moved, e.Removed...)
 		w.seeOwned(nil)
 	case xdcr.BackfillRaised:
+		w.raised, w.failed = true, ""
 		w.seeRaise(e, event)
+	case xdcr.BackfillFailed:
+		if w.main.state != running {
+			w.failed = "raising a backfill failed" + at(event.Place) + ", and none was raised after that"
+		}
 	case resumed:
 		w.seeResume(e.resumeBlock)
 	case linesMissing:
@@ -139,8 +149,8 @@ func (w *stopWatcher) loseTrack(at timeline.Time) {
 
 func (w *stopWatcher) seeRaise(e xdcr.BackfillRaised, event timeline.Event) {
 	if w.down == nil || w.main.resuming {
-		if w.main.state == unknown {
-			w.doubt = "a backfill was raised" + at(event.Place) + ", and the log does not show whether the main pipeline was running"
+		if w.main.state != running {
+			w.doubt = "a backfill was raised" + at(event.Place) + ", and the log shows the main pipeline neither running nor stopping before that"
 		}
 		return
 	}
@@ -230,5 +240,6 @@ func (w *stopWatcher) conclude(c *conclusion) {
 	for _, raise := range w.raises {
 		raise.conclude(c)
 	}
-	c.covered(w.doubt == "" && len(w.main.ran) > 0, cmp.Or(w.doubt, "the log does not show the main pipeline running"))
+	doubt := cmp.Or(w.doubt, w.failed)
+	c.covered(doubt == "" && len(w.main.ran) > 0, cmp.Or(doubt, "the log does not show the main pipeline running"))
 }

@@ -20,6 +20,7 @@ var (
 func TestBackfillBeforeCheckpoint(t *testing.T) {
 	raced := with(running, stop, short, start(after))
 	everyTask := everyVB(seqnos{1: 50, 2: 20})
+	failedRaise := lines("BackfillMgr: %s Executing explicitMapChange with retry resulted in No source kv node is found", id)
 	play(t, shortBackfill, []scenario{
 		{name: "race", log: raced, want: confirmed, facts: facts{
 			"gaps": `{"1":[40,50],"2":[0,20]}`, "gap_vb_count": "2", "gap_seqno_total": "30",
@@ -38,6 +39,12 @@ func TestBackfillBeforeCheckpoint(t *testing.T) {
 		{name: "owners unknown", log: with(stop, raise("s.c", seqnos{1: 50}), start(after)), want: suspected, facts: facts{"vbs_without_task": "[2]"}},
 		{name: "raise of another node", log: with(running, stop, raise("s.c", seqnos{700: 5}), start(after)), want: notChecked},
 		{name: "stop rotated away", log: with(short, start(after)), want: notChecked},
+		{name: "only the end of the stop", log: with(lines("PipelineMgr: Pipeline %s has been stopped", id), short, start(after)), want: notChecked},
+		{name: "raise rotated away", want: notChecked, log: with(start(after),
+			lines("DcpNozzle: dcp_backfill_%s_10.0.0.1:11210_0 Received backfill tasks for vb to endSeqno: map[1:40]", id))},
+		{name: "raise after a crash", log: with(running, boot, short, start(after)), want: notChecked},
+		{name: "raise failed", log: with(running, stop, failedRaise, start(after)), want: notChecked},
+		{name: "raise failed, and was repeated", log: with(running, stop, failedRaise, whole, start(after)), want: healthy},
 
 		{name: "still paused", log: with(boot, start(seqnos{1: 10, 2: 10}), stop, short), want: suspected, facts: facts{"vbs_without_task": "[2]", "gaps": ""}},
 		{name: "still paused, raised during the checkpoint", log: with(running, stopping, raise("s.c", everyTask), checkpointDone), want: suspected},
@@ -61,6 +68,8 @@ func TestBackfillBeforeCheckpoint(t *testing.T) {
 		{name: "restreamed", log: with(raced, restream), want: healthy, note: "queued again"},
 		{name: "deleted", log: with(raced, spec("deleted", "a", "")), want: healthy, note: "deleted"},
 		{name: "other nodes missing", log: with(boot, start(seqnos{1: 10})), want: notChecked},
+		{name: "other nodes missing, resume rotated away", want: notChecked, log: with(periodic,
+			lines("CheckpointMgr: Checkpointing for MainPipeline replication %s, vb_list=[2 1], time_to_wait=0s", id))},
 	})
 }
 

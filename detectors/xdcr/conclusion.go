@@ -2,7 +2,6 @@ package xdcr
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -72,13 +71,16 @@ func (c *conclusion) covered(enough bool, lacking string) {
 
 // checkAbsentNodes reports the vBuckets that no node of the input streams.
 func (c *conclusion) checkAbsentNodes() {
-	seen, atRisk := map[xdcr.VB]xdcr.Seqno{}, false
+	seen, atRisk := map[xdcr.VB]bool{}, false
 	for _, r := range c.cluster {
-		if r.main.lastResume == nil && len(r.main.ran) > 0 {
+		vbs := r.main.vbuckets()
+		if len(vbs) == 0 && len(r.main.ran) > 0 {
 			return // it streams some, and the log does not say which
 		}
-		if r.main.lastResume != nil && !r.deleted.Known() {
-			maps.Copy(seen, r.main.lastResume.seqnos)
+		if len(vbs) > 0 && !r.deleted.Known() {
+			for _, vb := range vbs {
+				seen[vb] = true
+			}
 			atRisk = atRisk || !c.allImmune(r)
 		}
 	}
@@ -90,7 +92,7 @@ func (c *conclusion) checkAbsentNodes() {
 	size, _ := slices.BinarySearch(counts, highest+1)
 	var absent []xdcr.VB
 	for vb := range counts[min(size, len(counts)-1)] {
-		if _, ok := seen[vb]; !ok {
+		if !seen[vb] {
 			absent = append(absent, vb)
 		}
 	}

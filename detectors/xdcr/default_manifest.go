@@ -104,13 +104,16 @@ type baselineWatcher struct {
 
 	missed  []*missedBackfill
 	answers []answer
-	doubt   string // why a skip or a target change could not be judged
+	// Why a skip or a target change could not be judged. A raise shows the
+	// baseline to be sound, which settles doubt but says nothing of earlier baselines.
+	doubt, earlierDoubt string
 }
 
 func (w *baselineWatcher) see(event timeline.Event) {
 	switch e := event.Payload.(type) {
 	case restarted, linesMissing:
-		w.failedRead, w.sourcePulls, w.targetPulls, w.baselineSeen = timeline.Event{}, 0, 0, false
+		w.dropBaseline()
+		w.sourcePulls, w.targetPulls, w.baselineSeen = 0, 0, false
 	case xdcr.ManifestReadFailed:
 		w.failedRead, w.baselineSeen = event, true
 	case xdcr.ManifestsLoaded:
@@ -149,8 +152,13 @@ func (w *baselineWatcher) seeSource(e xdcr.ManifestUpdated, at timeline.Place) {
 	w.learnSource(e.New, at)
 	// The backfill manager is not told of a process's first pull.
 	if w.sourcePulls++; w.sourcePulls > 1 || e.Old > 0 {
-		w.failedRead, w.sourceChanged, w.baselineSeen = timeline.Event{}, at, true
+		w.dropBaseline()
+		w.sourceChanged, w.baselineSeen = at, true
 	}
+}
+
+func (w *baselineWatcher) dropBaseline() {
+	w.failedRead, w.doubt, w.earlierDoubt = timeline.Event{}, "", cmp.Or(w.earlierDoubt, w.doubt)
 }
 
 func (w *baselineWatcher) firstTargetPull() bool { return w.targetPulls == 1 && w.target.Old == 0 }
@@ -158,14 +166,19 @@ func (w *baselineWatcher) firstTargetPull() bool { return w.targetPulls == 1 && 
 func (w *baselineWatcher) seeTarget(e xdcr.ManifestUpdated, at timeline.Place) {
 	w.target, w.targetAt = e, at
 	w.targetPulls++
-	if w.firstTargetPull() || w.mode != xdcr.Explicit && w.mode != xdcr.Migration {
+	if w.firstTargetPull() || w.mode == xdcr.Implicit {
 		return
 	}
-	// This is withdrawn if a raise follows.
-	if missed := w.snapshot(); missed.failedRead.Known() && missed.sourceUID > 0 {
+	// Each of these is withdrawn if a raise follows.
+	switch missed := w.snapshot(); {
+	case missed.sourceAt.Known() && missed.sourceUID == 0:
+	case !w.baselineSeen:
+		w.doubt = "the target manifest changed, no backfill followed, and the start of the goxdcr process is not in the log"
+	case !missed.failedRead.Known():
+	case w.mode == "" || !missed.sourceAt.Known():
+		w.doubt = "the target manifest changed after the failed read, and the log lacks the mapping mode or the source manifest"
+	default:
 		w.missed = append(w.missed, missed)
-	} else if !w.baselineSeen {
-		w.doubt = "the target manifest changed under " + string(w.mode) + " mapping, and the start of the goxdcr process is not in the log"
 	}
 }
 
@@ -179,7 +192,7 @@ func (w *baselineWatcher) snapshot() *missedBackfill {
 
 func (w *baselineWatcher) seeSkip(event timeline.Event) {
 	missed := w.snapshot()
-	missed.skip = event
+	missed.skip, w.doubt = event, "" // the skip is the answer to the change
 	afterPull := soonAfter(w.targetAt, event.Place)
 	if !afterPull { // it answers a manual request
 		missed.targetAt = timeline.Place{}
@@ -247,5 +260,6 @@ func (w *baselineWatcher) conclude(c *conclusion) {
 		c.note("the node still has the default manifest as its baseline. A collection created on the target now would not be backfilled.")
 	}
 	sound := w.baselineSeen && !w.failedRead.Known() || w.sourceAt.Known() && w.sourceUID == 0
-	c.covered(w.doubt == "" && (sound || len(w.main.ran) > 0), cmp.Or(w.doubt, "the log shows neither a sound baseline nor a running pipeline"))
+	doubt := cmp.Or(w.earlierDoubt, w.doubt)
+	c.covered(doubt == "" && (sound || len(w.main.ran) > 0), cmp.Or(doubt, "the log shows neither a sound baseline nor a running pipeline"))
 }

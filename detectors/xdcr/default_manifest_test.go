@@ -65,6 +65,11 @@ func TestDefaultManifest(t *testing.T) {
 		{name: "explicit mapping, first pull", log: explicit, want: healthy},
 		{name: "explicit mapping, backfilled", log: with(explicit, target(4, 8), backfill), want: healthy},
 		{name: "explicit mapping, baseline replaced", log: with(explicit, source(4, 5), wait(time.Minute), target(4, 8)), want: healthy},
+		{name: "explicit mapping, source unknown", log: with(explicit[:2], readFailed, start(everyVB(nil)), target(4, 8)), want: notChecked},
+		{name: "mapping mode unknown", log: with(joined, target(4, 8), wait(time.Minute), idle), want: notChecked},
+		{name: "mapping mode unknown, backfilled", log: with(joined, target(4, 8), backfill), want: healthy},
+		{name: "a new baseline settles no earlier skip", want: notChecked,
+			log: with(start(everyVB(nil)), target(4, 8), skip, wait(time.Minute), source(4, 5), wait(time.Minute), target(8, 9), backfill)},
 		{name: "explicit mapping, start rotated away", want: notChecked, log: with(start(everyVB(nil)),
 			lines("XDCRRouter: CollectionsRouter Router_%s started in explicit mapping mode with rules map[]", nozzle), target(4, 8))},
 	})

@@ -20,6 +20,8 @@ func TestStreamEndStall(t *testing.T) {
 		{name: "rotated file missing", log: with(running, closed, later, rotate, left(10)), want: notChecked},
 		{name: "backfill stream", log: with(running, closed.about("backfill_"+id), later, left(10)), want: healthy},
 		{name: "rebalance", log: with(running, closed, moved(2), later, left(10)), want: healthy},
+		{name: "rebalance noticed first", log: with(running, moved(2), closed, later, left(10)), want: healthy},
+		{name: "moved away and back", log: with(running, moved(2), stop, start(after), closed, later, left(10)), want: confirmed},
 		{name: "other vBucket moved", log: with(running, closed, moved(3), later, left(10)), want: confirmed},
 		{name: "closed while stopping", log: with(running, stop, closed, later, idle), want: healthy},
 		{name: "backfill pipeline restarted", log: with(running, closed, startBackfill(seqnos{2: 0}), later, left(10)), want: confirmed},

@@ -26,6 +26,8 @@ type pipeline struct {
 	lastResume *resumeBlock // the latest that is over
 	resuming   bool         // resume is open
 	resumed    bool         // this instance's block is over
+
+	visited map[xdcr.VB]bool // by its checkpoints, while no resume block has been seen
 }
 
 // resumeBlock is the seqnos that a pipeline starts from, one record per vBucket.
@@ -57,7 +59,29 @@ func (p *pipeline) see(event timeline.Event) {
 		}
 	case xdcr.PipelineStopping, xdcr.StopCheckpointBegan, xdcr.PipelineStopped:
 		p.leave(stopped, event.Time)
+	case xdcr.CheckpointVisits:
+		p.visit(e.VBs)
 	}
+}
+
+func (p *pipeline) visit(vbs []xdcr.VB) {
+	if p.lastResume != nil {
+		return
+	}
+	if p.visited == nil {
+		p.visited = map[xdcr.VB]bool{}
+	}
+	for _, vb := range vbs {
+		p.visited[vb] = true
+	}
+}
+
+// vbuckets returns those that the pipeline streams, as far as the log says.
+func (p *pipeline) vbuckets() []xdcr.VB {
+	if p.lastResume != nil {
+		return sortedVBs(p.lastResume.seqnos)
+	}
+	return sortedVBs(p.visited)
 }
 
 func (p *pipeline) start(instance string, at timeline.Place) {

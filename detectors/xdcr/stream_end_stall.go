@@ -14,7 +14,7 @@ var streamEndStall = &signature{
 	id:       "xdcr-stream-end-stall",
 	affected: []releases{since(7, 0).before(7, 2, 4)},
 	watch: func(r *replication) watcher {
-		return &stallWatcher{replication: r, closed: map[xdcr.VB]closedStream{}}
+		return &stallWatcher{replication: r, closed: map[xdcr.VB]closedStream{}, movedFrom: map[xdcr.VB]int{}}
 	},
 	doc: detectors.Doc{
 		Summary: "The data service ends a main pipeline's stream, and goxdcr never opens it again",
@@ -60,6 +60,8 @@ type stallWatcher struct {
 	leftAt   timeline.Place // the latest count of changes left since a stream was closed
 	lostFrom timeline.Time  // when the log stopped showing the closed streams' fate
 	past     []period       // stalls that ended
+
+	movedFrom map[xdcr.VB]int // the pipeline.starts of the instance that a rebalance took each from
 }
 
 func (w *stallWatcher) see(event timeline.Event) {
@@ -68,6 +70,9 @@ func (w *stallWatcher) see(event timeline.Event) {
 	}
 	switch e := event.Payload.(type) {
 	case xdcr.StreamClosed:
+		if instance, moved := w.movedFrom[e.VB]; moved && instance == w.main.starts {
+			return
+		}
 		if _, again := w.closed[e.VB]; !again && w.main.state != stopped {
 			w.closed[e.VB] = closedStream{event, e.Seqno, w.log.process}
 		}
@@ -77,6 +82,9 @@ func (w *stallWatcher) see(event timeline.Event) {
 		}
 	case xdcr.VBucketsMoved:
 		w.reopen(e.Removed...)
+		for _, vb := range e.Removed {
+			w.movedFrom[vb] = w.main.starts
+		}
 	case xdcr.RollbackAsked: // the answer to a new request for the stream
 		w.reopen(e.VB)
 	case restarted, xdcr.PipelineStopping, xdcr.StopCheckpointBegan, xdcr.PipelineStopped, xdcr.PipelineStarting, xdcr.ResumeBegan:
