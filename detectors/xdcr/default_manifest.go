@@ -121,6 +121,9 @@ func (w *baselineWatcher) see(event timeline.Event) {
 		w.learnSource(e.SourceUID, event.Place)
 	case xdcr.SpecSeen:
 		w.baselineSeen = w.baselineSeen || e.Change == xdcr.Created
+		if e.Remapped {
+			w.changed = event.Place
+		}
 	case resumed:
 		if !e.Backfill {
 			w.learnSource(e.sourceUID, e.sourceAt)

@@ -58,6 +58,9 @@ func TestDefaultManifest(t *testing.T) {
 		{name: "re-created", log: with(spec("existing", "a", ""), skipped, spec("new", "b", ""), start(everyVB(nil))), want: healthy, note: "deleted"},
 		{name: "raise for a later change", log: with(skipped, source(4, 5), raise("s.d", seqnos{1: 30})), want: confirmed},
 		{name: "raise for new rules", log: with(skipped, lines("PipelineMgr: %s calling one callback...", id), raise("s.d", seqnos{1: 30})), want: confirmed},
+		{name: "raise for new rules, with no callback", want: confirmed, log: with(skipped,
+			lines("BackfillMgr: BackfillMgr detected specId %s old Id: %[1]s colMappingRules:map[] co new Id: %[1]s colMappingRules:map[s.d:s.d] co", id),
+			raise("s.d", seqnos{1: 30}))},
 		{name: "raise for another replication", log: with(skipped, backfill.about(otherID)), want: confirmed},
 		{name: "restart repairs nothing", log: with(skipped, stop, boot, loaded("received"), start(seqnos{1: 30})), want: confirmed},
 
