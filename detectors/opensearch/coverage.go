@@ -70,8 +70,46 @@ func (c *cluster) reportCoverage(pass *detectors.Pass) {
 	if len(c.members) < 2 && len(logged) < 2 {
 		pass.Unchecked("%sonly one node's log, and replication takes two", c.scope())
 	}
+	if short := c.logsCutShort(); len(short) > 0 {
+		pass.Unchecked("%sthe log of %s ends before a change of members that every node logs", c.scope(), phrase.Some(short, 5))
+	}
 	if len(damaged) > 0 {
 		pass.Unchecked("%spart of the log of %s could not be read", c.scope(), phrase.Some(damaged, 5))
+	}
+}
+
+// logsCutShort returns the nodes whose log was copied early. A quiet node logs
+// nothing for hours, but none that is still a member misses another's leaving.
+func (c *cluster) logsCutShort() (names []string) {
+	for name, node := range c.logs {
+		_, last := period(node)
+		missed := func(m mention) bool { return m.at.Time.Sub(last) > allowedSkew }
+		left := func(m mention) bool { return m.node == name && last.Sub(m.at.Time) < aftermath }
+		if last.Known() && slices.ContainsFunc(c.removals, missed) && !slices.ContainsFunc(c.removals, left) {
+			names = append(names, node.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// reportLateLogs keeps a signature from passing as clear if a log begins after
+// a change of primary of its kind, whose conflict would have been logged then.
+func (c *cluster) reportLateLogs(pass *detectors.Pass, promotions bool) {
+	for _, node := range c.servers {
+		first, _ := period(node)
+		startsThere := func(m mention) bool { return m.at.Node == node && m.at.Time.Sub(first) < aftermath }
+		if slices.ContainsFunc(c.restarts, startsThere) {
+			continue
+		}
+		for _, s := range c.ordered {
+			if i := slices.IndexFunc(s.changes, func(ch *change) bool {
+				return ch.promotion == promotions && ch.isDated() && ch.at.Time < first
+			}); i >= 0 {
+				pass.Unchecked("%sthe log of %s begins after a %s of %s", c.scope(), node.Name, s.changes[i].noun(), s.Label())
+				return
+			}
+		}
 	}
 }
 

@@ -53,6 +53,7 @@ func findFailoverConflicts(pass *detectors.Pass) {
 			}
 		}
 		c.reportCoverage(pass)
+		c.reportLateLogs(pass, true)
 		c.reportUnexplained(pass)
 	}
 }

@@ -224,10 +224,13 @@ func TestWhatIsNotClear(t *testing.T) {
 		all + "1m a hands-to b; 9m c idles":  report.Clear,
 		all + "1m a hands-to b; 61s c idles": report.NotChecked,
 		all + "20s a builds d":               report.NotChecked,
-		all + "1m c is-offered 1 5 25; 2m c is-offered 1 7 23":                report.NotChecked,
-		"0s a idles; 0s b idles":                                              report.NotChecked,
-		"0s c is-offered 1 1 1":                                               report.NotChecked,
-		strings.ReplaceAll(all, "2.9", "2.4") + "1m a hands-to b; 9m c idles": report.NotChecked,
+		all + "1m c is-offered 1 5 25; 2m c is-offered 1 7 23":                              report.NotChecked,
+		all + "5m a loses c 7; 5m b loses c 7":                                              report.Clear,
+		all + "5m a loses b 7":                                                              report.NotChecked,
+		"0s a starts 2.9.0; 0s b starts 2.9.0; 10s a builds c; 1m a hands-to b; 9m c idles": report.NotChecked,
+		"0s a idles; 0s b idles":                                                            report.NotChecked,
+		"0s c is-offered 1 1 1":                                                             report.NotChecked,
+		strings.ReplaceAll(all, "2.9", "2.4") + "1m a hands-to b; 9m c idles":               report.NotChecked,
 	} {
 		if check := analyze(t, logsOf(t, logs)).Checks[0]; check.Status != want {
 			t.Errorf("%s: %s is %s (%s), want %s", logs, check.Detector, check.Status, check.Reason, want)

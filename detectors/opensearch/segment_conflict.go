@@ -77,6 +77,7 @@ func findHandOffConflicts(pass *detectors.Pass) {
 			}
 		}
 		c.reportCoverage(pass)
+		c.reportLateLogs(pass, false)
 		c.reportUnexplained(pass)
 		if listed > 0 {
 			pass.Checked("%sthe listed segments of %s", c.scope(), phrase.Count(listed, "shard"))
