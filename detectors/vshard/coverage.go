@@ -47,10 +47,23 @@ func (r *replicaset) blindSpot() string {
 			return fmt.Sprintf("no files of instance %s of %s", shortID(l.Members[id]), r)
 		}
 	}
+	if in := first(r.instances, (*instance).mayHaveWrittenUnseen); in != nil {
+		return "no xlogs of " + in.Name + ", which may have been master"
+	}
 	if in := first(r.instances, (*instance).lostRows); in != nil {
 		return "the xlogs of " + in.Name + " have a gap or are damaged"
 	}
 	return ""
+}
+
+// mayHaveWrittenUnseen reports whether the input has none of the instance's
+// xlogs, and no log or dump that shows it as a replica. A snapshot may be of any age.
+func (in *instance) mayHaveWrittenUnseen() bool {
+	if slices.ContainsFunc(in.WAL, func(file *timeline.WALFile) bool { return !file.Snapshot }) {
+		return false
+	}
+	logged, _ := in.Covered()
+	return len(in.log.terms) > 0 || !logged.Known() && in.dump.role() != vshard.Replica
 }
 
 func (in *instance) lostRows() bool {

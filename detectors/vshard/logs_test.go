@@ -2,6 +2,7 @@ package vshard_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,7 @@ func TestWhatALogAloneShows(t *testing.T) {
 		messages []string
 		want     string
 	}{
+		"no count for hours":          {append([]string{balanced}, slices.Repeat([]string{"Rebalancer is disabled. Sleep"}, 200)...), "not-checked"},
 		"one surplus":                 {[]string{balanced, over}, "suspected doubled-bucket 10"},
 		"a surplus that raced":        {[]string{balanced, over, balanced}, "clear"},
 		"a surplus twice":             {[]string{balanced, over, over}, "confirmed doubled-bucket 10"},
@@ -88,5 +90,22 @@ func TestWhatDumpsAloneShow(t *testing.T) {
 		if got := summary(t, analyze(t, files)); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAWritableReplicaIsNotTakenForTheMaster(t *testing.T) {
+	writable := func(name string, id, set int, tuples string) testcase.Tree {
+		return testcase.Tree{name + ".txt": fmt.Appendf(nil, `shop:%[1]s> box.info
+{uuid = "00000000-0000-4000-8000-0000000000%[3]d%[2]d", id = %[2]d, ro = false, vclock = {9}, cluster = {uuid = "00000000-0000-4000-8000-00000000000%[3]d"}};
+shop:%[1]s> box.space._bucket:select()
+{%[4]s};
+`, name, id, set, tuples)}
+	}
+	files := together(
+		writable("a", 1, 1, `{1, "active"}, {2, "sent", "00000000-0000-4000-8000-000000000002"}`),
+		writable("b", 2, 1, `{1, "active"}, {2, "active"}`),
+		writable("c", 1, 2, `{2, "active"}, {3, "active"}`))
+	if got, want := summary(t, analyze(t, files)), "suspected doubled-bucket 1 stale-master-promoted"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

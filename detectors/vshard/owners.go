@@ -22,7 +22,16 @@ type view struct {
 }
 
 // byMaster reports whether the view is that of its replicaset's master.
-func (v *view) byMaster() bool { return v.in == v.in.set.master }
+func (v *view) byMaster() bool { return v.in == v.in.set.master && !v.in.isOnlyWritable() }
+
+// isOnlyWritable reports whether nothing but the read-only flag makes the instance
+// the master, although another member is writable too, as under Cartridge's all_rw.
+func (in *instance) isOnlyWritable() bool {
+	if in.dump.storage != nil && in.dump.storage.event.Role == vshard.Master || in.lastActed().Known() {
+		return false
+	}
+	return slices.ContainsFunc(in.set.instances, func(other *instance) bool { return other != in && other.dump.role() == vshard.Master })
+}
 
 func (v *view) status(id vshard.BucketID) vshard.Status {
 	if state, ok := v.buckets[id]; ok || !v.complete {

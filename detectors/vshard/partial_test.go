@@ -1,6 +1,7 @@
 package vshard_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -33,6 +34,7 @@ func TestPartOfTheEvidence(t *testing.T) {
 		{"lost-bucket", wal, "confirmed lost-bucket 20"},
 		{"lost-bucket", `\.log$`, "confirmed lost-bucket 20"},
 		{"lost-bucket", `storage-1.*` + wal, "not-checked"},
+		{"lost-bucket", `-a.*` + wal + `|-b.*snap$`, "not-checked"},
 		{"stuck-transfer", wal, "confirmed stuck-transfer 4"},
 		{"stuck-transfer", `\.log$`, "confirmed stuck-transfer 4"},
 		{"stuck-transfer", `storage-1`, "not-checked"},
@@ -44,6 +46,21 @@ func TestPartOfTheEvidence(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestALogThatEndsWhileRecoveryFailsClearsNothing(t *testing.T) {
+	files := only(fixture(t, "stuck-transfer"), `\.log$`)
+	firstPass := regexp.MustCompile(`(?s)^.*?Error during recovery of bucket[^\n]*\n`)
+	for path, content := range files {
+		if start := firstPass.Find(content); start != nil {
+			files[path] = start
+		}
+	}
+	for _, check := range analyze(t, files).Checks {
+		if check.Detector == "vshard-stuck-transfer" && !strings.Contains(check.Reason, "while recovery fails") {
+			t.Errorf("%s: %s", check.Status, check.Reason)
+		}
 	}
 }
 

@@ -126,6 +126,9 @@ func (e *episode) fleeting() bool {
 	return !e.reading().repeated() && e.after != nil && e.after.first.Time.Sub(e.end().Time) < time.Minute
 }
 
+// pollInterval is a little more than the hour that the rebalancer sleeps in a balanced cluster.
+const pollInterval = 65 * time.Minute
+
 // settledByPoll reports whether the rebalancer found the right total after the
 // last transfer and the last change of master that the input shows.
 func (c *cluster) settledByPoll() bool {
@@ -135,7 +138,8 @@ func (c *cluster) settledByPoll() bool {
 	}
 	last := polls[len(polls)-1].last
 	return !slices.ContainsFunc(c.storages(), func(in *instance) bool {
-		return in.Damaged() || in.logsChangeAfter(last.Time) || in.rowsChangeAfter(last)
+		_, logged := in.Covered()
+		return in.Damaged() || logged.Sub(last.Time) > pollInterval || in.logsChangeAfter(last.Time) || in.rowsChangeAfter(last)
 	})
 }
 

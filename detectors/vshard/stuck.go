@@ -22,6 +22,7 @@ type stall struct {
 	buckets  map[vshard.BucketID]bool
 	sets     [2]*replicaset // the first is that of the first end; the second is nil for buckets that are only readonly
 	blockage *blockage      // the longest
+	young    *blockage      // one that a log ends in before it has lasted long enough
 	proof    proof
 }
 
@@ -42,11 +43,14 @@ func runStuck(pass *detectors.Pass) {
 			case len(s.ends) > 0:
 				pass.Unchecked("the files of %s end with %s in transfer, too soon to tell a stuck one: copy them again",
 					s.ends[0].view.in.Name, namedBuckets(sortedIDs(s.buckets)))
+			case s.young != nil:
+				pass.Unchecked("the log of %s ends while recovery fails for bucket %d, too soon to tell a stuck transfer: copy it again",
+					s.young.last.Node.Name, s.young.Bucket)
 			}
 		}
 		for _, set := range c.sets {
 			switch {
-			case set.final != nil && set.final.byMaster() && set.final.complete:
+			case set.final != nil && set.final.byMaster() && set.final.complete && (set.final.dumped.Known() || !set.master.mayHaveWrittenUnseen()):
 				pass.Checked("_bucket on %s", set.master.Name)
 			case set.master != nil && set.master.log.currentTerm() != nil && !set.master.Damaged():
 				pass.Checked("the log of %s", set.master.Name)
@@ -136,7 +140,13 @@ func (s *stall) waited(run *blockage) (longest lead) {
 }
 
 func (s *stall) addBlockage(run *blockage) {
-	if len(s.ends) > 0 && !s.buckets[run.Bucket] || max(run.lasted(), s.waited(run).by) <= patience {
+	if len(s.ends) > 0 && !s.buckets[run.Bucket] {
+		return
+	}
+	if max(run.lasted(), s.waited(run).by) <= patience {
+		if _, logEnd := run.last.Node.Covered(); logEnd.Sub(run.last.Time) < patience && !s.cluster.settled(run) {
+			s.young = run
+		}
 		return
 	}
 	s.proof = proven
@@ -146,13 +156,11 @@ func (s *stall) addBlockage(run *blockage) {
 }
 
 // over reports whether a stall that only the logs show has since been settled.
-func (s *stall) over() bool {
-	if len(s.ends) > 0 {
-		return false
-	}
-	run := s.blockage
-	in := s.cluster.instances[run.last.Node]
-	if run.settled.Known() || s.cluster.totalRightAfter(run.last.Time) {
+func (s *stall) over() bool { return len(s.ends) == 0 && s.cluster.settled(s.blockage) }
+
+func (c *cluster) settled(run *blockage) bool {
+	in := c.instances[run.last.Node]
+	if run.settled.Known() || c.totalRightAfter(run.last.Time) {
 		return true
 	}
 	return in.ledger != nil && in.ledger.LastRow.At.Time > run.first.Time && in.ledger.Last(run.Bucket) != nil && !in.ledger.Final(run.Bucket).Status.InTransfer()

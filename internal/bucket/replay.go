@@ -138,7 +138,7 @@ func (r *replayer) row(file *timeline.WALFile, row *timeline.Row) {
 	switch {
 	case row.Origin != r.ID:
 		r.LastForeign = mark
-	case row.Type != timeline.Nop:
+	case row.Type != timeline.Nop && !row.Local: // a read-only replica may write to a local space
 		r.LastOwn = mark
 	}
 }

@@ -95,6 +95,14 @@ func (f *files) open(file *timeline.WALFile) timeline.Rows {
 
 func (f *files) ledger() *Ledger { return Replay([]*timeline.Node{&f.node}, f.open)[&f.node] }
 
+func TestALocalRowShowsNoMaster(t *testing.T) {
+	local := put(orders, 1, "", 1)
+	local.Local = true
+	if own := snapshot(10).xlog(10, put(orders, 2, "", 1), local).ledger().LastOwn.Row; own.LSN != 11 {
+		t.Errorf("the last own row is %v, want LSN 11", own)
+	}
+}
+
 func TestReplay(t *testing.T) {
 	active, sending := put(bucketSpace, 1, "active"), put(bucketSpace, 1, "sending", "rs2")
 	for name, c := range map[string]struct {
