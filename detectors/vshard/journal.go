@@ -24,6 +24,7 @@ type journal struct {
 	sends      []*send
 	blockages  []*blockage
 	recoveries []cited[vshard.RecoveryFinished] // that settled something
+	leftOver   map[vshard.Status]timeline.Place // the last recovery pass, if it left buckets unsettled
 	errors     map[vshard.ErrorName]*errorRun
 	alert      *cited[vshard.DoubledAlert]
 	routers    map[string]*discovery
@@ -68,6 +69,7 @@ type journalReader struct {
 func readJournal(pass *detectors.Pass, node *timeline.Node) journal {
 	r := journalReader{node: node, journal: journal{
 		peers: map[string]bool{}, errors: map[vshard.ErrorName]*errorRun{}, routers: map[string]*discovery{},
+		leftOver: map[vshard.Status]timeline.Place{},
 	}}
 	for event := range pass.Events(node, journalKinds...) {
 		if !r.readStorageEvent(event) && !r.readRouterEvent(event) {

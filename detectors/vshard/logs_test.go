@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/replforensics/replforensics/internal/report"
 	"github.com/replforensics/replforensics/internal/testcase"
 )
 
@@ -62,6 +63,20 @@ func TestWhatALogAloneShows(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestALogThatEndsInATransferClearsNoStuckOne(t *testing.T) {
+	const pass = "Finish bucket recovery step, %d sending buckets are recovered among 4"
+	for last, want := range map[string]report.Status{
+		fmt.Sprintf(pass, 4): report.Clear,
+		fmt.Sprintf(pass, 0): report.NotChecked,
+	} {
+		checks := analyze(t, logOf(fmt.Sprintf(pass, 0), last)).Checks
+		stuck := checks[slices.IndexFunc(checks, func(c report.Check) bool { return c.Detector == "vshard-stuck-transfer" })]
+		if stuck.Status != want {
+			t.Errorf("after %q: %s (%s), want %s", last, stuck.Status, stuck.Reason, want)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package vshard
 
 import (
+	"slices"
 	"time"
 
 	"github.com/replforensics/replforensics/internal/event/vshard"
@@ -35,6 +36,9 @@ func (r *journalReader) finishRecovery(event vshard.RecoveryFinished, at timelin
 	if event.Settled > 0 {
 		r.recoveries = append(r.recoveries, cited[vshard.RecoveryFinished]{event, at})
 	}
+	if delete(r.leftOver, event.Status); event.Settled < event.Total {
+		r.leftOver[event.Status] = at
+	}
 	if len(r.blockages) == 0 {
 		return
 	}
@@ -53,3 +57,18 @@ func (r *journalReader) finishRecovery(event vshard.RecoveryFinished, at timelin
 }
 
 func (b *blockage) lasted() time.Duration { return b.last.Time.Sub(b.first.Time) }
+
+// endsInTransfer reports whether the log ends with a batch under way, or with
+// buckets that recovery leaves unsettled. Before vshard 0.1.18 it does not name them.
+func (in *instance) endsInTransfer() bool {
+	_, end := in.Covered()
+	open := func(at timeline.Place) bool {
+		return end.Sub(at.Time) < patience && !in.set.cluster.totalRightAfter(at.Time.Add(settlingTime))
+	}
+	for _, at := range in.log.leftOver {
+		if open(at) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(in.log.sends, func(s *send) bool { return !s.finished && open(s.at) })
+}

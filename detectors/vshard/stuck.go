@@ -52,6 +52,8 @@ func runStuck(pass *detectors.Pass) {
 			switch {
 			case set.final != nil && set.final.byMaster() && set.final.complete && (set.final.dumped.Known() || !set.master.mayHaveWrittenUnseen()):
 				pass.Checked("_bucket on %s", set.master.Name)
+			case set.master != nil && set.master.endsInTransfer():
+				pass.Unchecked("the log of %s ends with buckets in transfer", set.master.Name)
 			case set.master != nil && set.master.log.currentTerm() != nil && !set.master.Damaged():
 				pass.Checked("the log of %s", set.master.Name)
 			default:
