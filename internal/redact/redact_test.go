@@ -39,6 +39,7 @@ var texts = []struct{ text, want string }{
 
 	{"peer of 10.1.2.30:43582.", "peer of address-#:43582."},
 	{"bound to [fd00:1::5]:3301 and ::1", "bound to [address-#]:3301 and address-#"},
+	{"nodes [[cb1.localhost:9001]] on localhost", "nodes [[host-#:9001]] on localhost"},
 	{"write to ops@example.org", "write to user-#@host-#"},
 	{"applier/replicator:hunter2@db7:3301 I> ok", "applier/user-#:data-#@host-#:3301 I> ok"},
 	{"GET https://search.example.org:9200/pools/clients failed", "GET https://host-#:9200/pools/path-# failed"},
@@ -59,6 +60,11 @@ var texts = []struct{ text, want string }{
 	{"unique index 'pk' in space 'jobs'", "unique index 'pk' in space 'space-#'"},
 	{"[shardId [logs-2024][0]] [gc][6]", "[shardId [index-#][0]] [gc][6]"},
 	{"Scope: sales Collection: _default|", "Scope: space-# Collection: _default|"},
+	{"Scope Uid: 8 Name: crm {  Collection { Uid: 9 Name: leads } Collection { Uid: 0 Name: _default }", "Scope Uid: 8 Name: space-# {  Collection { Uid: 9 Name: space-# } Collection { Uid: 0 Name: _default }"},
+	{`colMappingRules:map[crm.leads:crm.old tags[0]="vip":crm.vip] compression_type:3`, "colMappingRules:map[data-#] compression_type:3"},
+	{`filter_expression:city = "Bad Ems" filter_expression_version:1`, "filter_expression:data-# filter_expression_version:1"},
+	{"colMappingRules:map[] a:1 filter_expression: filter_expression_version:0", "colMappingRules:map[] a:1 filter_expression: filter_expression_version:0"},
+	{"building TREE index 'status'", "building TREE index 'status'"},
 
 	{"16:27:52.342 box.info txn.cc:3301 java.net.Socket Store::add 7.1.4-3601 ./src/box/gc.c main/103/x vclock {1: 25}",
 		"16:27:52.342 box.info txn.cc:3301 java.net.Socket Store::add 7.1.4-3601 ./src/box/gc.c main/103/x vclock {1: 25}"},

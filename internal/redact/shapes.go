@@ -24,7 +24,7 @@ const (
 	indexName  = `[a-z0-9.][\w.+-]*`
 	quoted     = `\\?["']`
 	// Not every real suffix: box.info, txn.cc and Store.java are no hosts.
-	hostSuffix = `com|net|org|edu|gov|io|co|ai|biz|cloud|tech|local|localdomain|internal|intranet|intra|lan|corp|svc|example|test|` +
+	hostSuffix = `com|net|org|edu|gov|io|co|ai|biz|cloud|tech|local|localhost|localdomain|internal|intranet|intra|lan|corp|svc|example|test|` +
 		`at|au|be|br|ca|ch|cn|cz|de|dk|es|eu|fi|fr|il|it|jp|kr|kz|mx|nl|no|nz|pl|ru|se|sg|tr|ua|uk|us|za`
 	serverPort = `33\d\d|1?809\d|112(?:07|10)|9[23]\d\d`
 )
@@ -56,6 +56,10 @@ var phraseShapes = []shape{
 	newShape(holding(1, "{["), `(?:index|delete|update) \{\[(?P<index>`+indexName+`)\](?:\[_doc\])?\[(?P<data>[^\]]+)\]`, nil),
 	newShape(holding(1, "Bucket"), `(?:Source|Target)Bucket(?:Name)?"?[:=] ?"?(?P<bucket>`+bucketName+`)`, nil),
 	newShape(holding(1, "Scope: "), `Scope: (?P<space>[\w%-]+) Collection: (?P<space>[\w%-]+)`, nil),
+	newShape(holding(1, " Name: "), `Uid: \w+ Name: (?P<space>[\w%-]+)`, nil),
+	// A rule for migration and a filter are expressions over documents, and quote their values.
+	newShape(holding(1, "colMappingRules:"), `colMappingRules:map\[(?P<data>[^\]].*?)(?:\] \w+:|\]\]|$)`, nil),
+	newShape(holding(1, "filter_expression:"), `filter_expression:(?P<data>\S.*?)(?: filter_\w+:|$)`, nil),
 	newShape(holding(1, "space "), `[Ss]pace `+quoted+`(?P<space>[^"'\\\s]+)`+quoted, nil),
 	newShape(holding(1, "index "), `[Ii]ndex (?:`+quoted+`|\[)(?P<index>`+indexName+`)(?:`+quoted+`|\])`, nil),
 	newShape(holding(1, "] creating index"), `\[(?P<index>`+indexName+`)\] creating index`, nil),

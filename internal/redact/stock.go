@@ -13,7 +13,7 @@ import (
 var stockNames = strings.Fields(`
 	couchbase opensearch opensearch-api tarantool vshard xdcr ns_1 n_0 guest admin localhost
 	default pk primary secondary master replica leader follower router storage source target
-	node cluster bucket bucket_id index space shard data log logs input stdin api console dump dumps main
+	node cluster bucket bucket_id status index space shard data log logs input stdin api console dump dumps main
 `)
 
 // stockPathNames are the folders, file names and extensions that the products
