@@ -29,7 +29,7 @@ func Bucket(in detectors.Input, id int) ([]Entry, error) {
 	if !life.known[life.id] {
 		return nil, life.unknown(id)
 	}
-	return append(life.merge(), life.dumped...), nil
+	return slices.Concat(life.merge(), life.endings, life.dumped), nil
 }
 
 // bucketEntry is an entry and, if it is a row of _bucket, its change.
@@ -39,11 +39,12 @@ type bucketEntry struct {
 }
 
 type bucketLife struct {
-	id     vshard.BucketID
-	nodes  []*timeline.Node
-	known  map[vshard.BucketID]bool
-	queues [][]bucketEntry // each in the order of one WAL or one log
-	dumped []Entry         // which have no time
+	id      vshard.BucketID
+	nodes   []*timeline.Node
+	known   map[vshard.BucketID]bool
+	queues  [][]bucketEntry // each in the order of one WAL or one log
+	endings []Entry         // one for each node whose files have had the bucket
+	dumped  []Entry         // which have no time
 }
 
 func (b *bucketLife) unknown(id int) error {
@@ -68,6 +69,17 @@ func (b *bucketLife) readLedger(ledger *bucket.Ledger) {
 		}
 	}
 	b.queues = append(b.queues, queue)
+	if len(queue) > 0 {
+		b.endings = append(b.endings, b.ending(ledger, queue[len(queue)-1]))
+	}
+}
+
+func (b *bucketLife) ending(ledger *bucket.Ledger, last bucketEntry) Entry {
+	entry := Entry{last.At, "in the end: " + b.describe(last.change.Bucket)}
+	if entry.At.Time = 0; !ledger.Unbroken {
+		entry.What += ", unless rows that its files lack changed that"
+	}
+	return entry
 }
 
 func (b *bucketLife) describeChange(change *bucket.Change) string {

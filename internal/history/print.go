@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -67,7 +68,7 @@ func WriteText(w io.Writer, lines []Line) error {
 		case line.Source != "":
 			place = fmt.Sprintf("  (%s)", line.Source)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", line.Time, plain.Line(line.Node), plain.Line(line.What+place))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", cmp.Or(line.Time.String(), "-"), plain.Line(line.Node), plain.Line(line.What+place))
 	}
 	return table.Flush()
 }

@@ -54,9 +54,10 @@ func unknownShard(subject event.ShardID, known map[event.ShardID]bool) error {
 
 // shardStory gathers what one cluster tells of a shard, node by node.
 type shardStory struct {
-	subject event.ShardID
-	holders map[string]bool // the nodes that had a copy
-	lines   []*shardLine
+	subject  event.ShardID
+	holders  map[string]bool // the nodes that had a copy
+	lines    []*shardLine
+	segments []timeline.Event // rows of _cat/segments
 	// running holds the lines that repeats are folded into, until the node logs something new.
 	running map[string]*shardLine
 	writer  *timeline.Node
@@ -70,6 +71,9 @@ type shardLine struct {
 }
 
 func (s *shardStory) add(e timeline.Event) {
+	if row, ok := e.Payload.(event.SegmentListed); ok && row.Of() == s.subject {
+		s.segments = append(s.segments, e)
+	}
 	what, about, routine := s.describe(e)
 	if what == "" {
 		return
@@ -160,7 +164,7 @@ func describeListed(payload timeline.Payload) string {
 
 // entries puts the lines in order of time. What has no time, as most listings, comes last.
 func (s *shardStory) entries() (entries []Entry) {
-	if len(s.holders) == 0 {
+	if len(s.holders) == 0 && len(s.segments) == 0 {
 		return nil
 	}
 	for _, line := range s.lines {
@@ -172,6 +176,7 @@ func (s *shardStory) entries() (entries []Entry) {
 		}
 		entries = append(entries, line.Entry)
 	}
+	entries = append(entries, segmentEntries(s.segments)...)
 	slices.SortStableFunc(entries, func(a, b Entry) int {
 		if !a.At.Time.Known() || !b.At.Time.Known() {
 			return cmp.Compare(b.At.Time, a.At.Time)

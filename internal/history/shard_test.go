@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -8,15 +9,39 @@ import (
 	"github.com/replforensics/replforensics/internal/testcase"
 )
 
-func TestShard(t *testing.T) {
-	in, err := incident.Open(t.Context(), incident.Options{
-		Paths: []string{testcase.Fixture("opensearch", "failover-conflict", "input")}, IndexDir: t.TempDir(),
-	})
+func open(t *testing.T, fixture string) *incident.Incident {
+	t.Helper()
+	in, err := incident.Open(t.Context(), incident.Options{Paths: []string{testcase.Fixture(fixture, "input")}, IndexDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer in.Close()
+	t.Cleanup(func() { in.Close() })
+	return in
+}
 
+// told returns the entries that start with some words, each after its node's name.
+func told(entries []Entry, start string) (lines []string) {
+	for _, entry := range entries {
+		if rest, ok := strings.CutPrefix(entry.What, start); ok {
+			lines = append(lines, entry.At.Node.Name+" "+rest)
+		}
+	}
+	return lines
+}
+
+func TestShardTellsTheSegmentsThatDiffer(t *testing.T) {
+	entries, err := Shard(open(t, "opensearch/cat-segments-conflict"), "orders", 0)
+	want := []string{
+		"opensearch-api _3 of the replica on 127.0.0.1 has 79 documents, deleted ones included",
+		"opensearch-api _3 of the primary on 127.0.0.1 has 401 documents, deleted ones included",
+	}
+	if got := told(entries, "listed: segment "); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestShard(t *testing.T) {
+	in := open(t, "opensearch/failover-conflict")
 	entries, err := Shard(in, "events", 2)
 	if err != nil {
 		t.Fatal(err)
