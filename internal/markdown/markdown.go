@@ -26,13 +26,14 @@ var source string
 var layout = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("report").Funcs(template.FuncMap{
 		"text": text, "paragraphs": paragraphs, "code": code, "fenced": fenced,
-		"join":    strings.Join,
-		"period":  report.Span,
-		"system":  report.SystemName,
-		"shorten": func(quote string) string { return plain.Shorten(quote, maxQuoteBytes) },
-		"facts":   factsOf,
-		"inTime":  inTime,
-		"number":  func(index int) int { return index + 1 },
+		"join":     strings.Join,
+		"period":   report.Span,
+		"system":   report.SystemName,
+		"shorten":  func(quote string) string { return plain.Shorten(quote, maxQuoteBytes) },
+		"byReason": byReason, "toCollect": toCollect,
+		"facts":  factsOf,
+		"inTime": inTime,
+		"number": func(index int) int { return index + 1 },
 	}).Parse(source))
 })
 

@@ -110,3 +110,19 @@ func TestNothingCheckedIsNoAllClear(t *testing.T) {
 		}
 	}
 }
+
+func TestEachObstacleAndRequestIsToldOnce(t *testing.T) {
+	got := rendered(t, &report.Report{Checks: []report.Check{
+		{Detector: "a", Status: report.NotChecked, Reason: "a torn file", Collect: []string{"xlogs", "logs"}},
+		{Detector: "b", Status: report.NotChecked, Reason: "no dumps", Collect: []string{"dumps"}},
+		{Detector: "c", Status: report.NotChecked, Reason: "a torn file", Collect: []string{"logs"}},
+	}})
+	for _, want := range []string{
+		"<li>a, c could not be checked: a torn file</li>\n<li>b could not be checked: no dumps</li>",
+		"<ul>\n<li>xlogs</li>\n<li>logs</li>\n<li>dumps</li>\n</ul>",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in\n%s", want, got)
+		}
+	}
+}
