@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -31,6 +32,7 @@ func TestLivePage(t *testing.T) {
 		{"keyboard", keyboardZoomsAndOpens},
 		{"no scripts", readsWithoutScripts},
 		{"thirty nodes, narrow and dark", thirtyNodesFitANarrowWindow},
+		{"time axis adds up", timeAxisAddsUp},
 		{"queue", queueDrawsACaseOnceOpened},
 	} {
 		t.Run(check.name, func(t *testing.T) { check.run(browser, t) })
@@ -85,10 +87,15 @@ func plantedMarkupStaysText(browser context.Context, t *testing.T) {
 			logs[planted+name] = bytes.ReplaceAll(content, []byte("Store corruption"), []byte(planted+"Store corruption"))
 		}
 	}
-	path, _ := pageOf(t, testcase.Tree{"logs.zip": logs.Zip()}.Write(t))
+	path, answer := pageOf(t, testcase.Tree{"logs.zip": logs.Zip()}.Write(t))
 	page := openTab(browser, t, path)
 	page.untilDrawn()
-	page.clickStep(2)
+	for i, step := range answer.Findings[0].Evidence {
+		if strings.Contains(step.Text, planted+"Store corruption") {
+			page.clickStep(i + 1)
+			break
+		}
+	}
 
 	for _, shown := range []struct{ where, text string }{
 		{".inspector .excerpt", planted + "Store corruption"},
@@ -171,6 +178,24 @@ func thirtyNodesFitANarrowWindow(browser context.Context, t *testing.T) {
 	const brightness = `(colour => Number(colour.match(/\d+/)[0]))`
 	page.until(`%s.length === 30`, labels)
 	page.until(`%[1]s(getComputedStyle(%[2]s[0]).fill) - %[1]s(getComputedStyle(document.body).backgroundColor) > 150`, brightness, labels)
+}
+
+// A narrow window has no room for every step's time, and an interval must not refer to one left out.
+func timeAxisAddsUp(browser context.Context, t *testing.T) {
+	path, _ := pageOf(t, testcase.Fixture("xdcr/default-manifest-rebalance-in/input"))
+	page := openTab(browser, t, path, chromedp.EmulateViewport(500, 700))
+	page.untilDrawn()
+	const lines = `[...document.querySelector('.chart').querySelectorAll('text')].map(text => text.textContent)`
+	got := evaluate[[]string](page, lines+`.filter(line => /^(\d\d:\d\d:|\+\d)/.test(line))`)
+	if len(got) < 3 || len(got) > 7 {
+		t.Fatalf("want the times of some steps, but not of all seven: %q", got)
+	}
+	first, _ := time.Parse(time.TimeOnly, got[0])
+	second, _ := time.Parse(time.TimeOnly, got[1])
+	interval, err := time.ParseDuration(strings.NewReplacer(" ", "", "min", "m").Replace(got[2]))
+	if want := second.Sub(first); err != nil || (interval-want).Abs() > want/100 {
+		t.Errorf("the axis reads %q", got)
+	}
 }
 
 func queueDrawsACaseOnceOpened(browser context.Context, t *testing.T) {

@@ -53,6 +53,7 @@ func upTo[T any](limit int, items []T) capped[T] {
 type finding struct {
 	report.Finding
 	Steps    []step
+	Terms    []term
 	Race     *figure
 	Pictures []*figure
 	Nearby   []record
@@ -128,6 +129,9 @@ func (c *collector) addDetail(f *finding, original, shown *report.Finding) int {
 		if step.Excerpt = c.excerpt(original.Evidence[i]); !shows(step.Excerpt, quote) {
 			step.Text = plain.Shorten(quote, citedBytes)
 		}
+	}
+	if len(original.Nodes) > 0 && c.nodes[original.Nodes[0]] != nil {
+		f.Terms = termsIn(shown, c.nodes[original.Nodes[0]].System)
 	}
 	f.Nearby = c.nearby(original)
 	f.Race = raceFigure(shown, f.Nearby)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
@@ -103,7 +104,7 @@ func bandsFigure(picture *detectors.Picture, rows []detectors.PictureRow, captio
 	axis := opts.XAxis{Type: "value", Name: plain.Line(picture.Axis), Min: whole.from, Max: whole.to, MinInterval: 1}
 	switch picture.Shape {
 	case detectors.Ownership:
-		axis.Type = "time"
+		axis.Type, axis.Name = "time", time.UnixMilli(int64(whole.from)).UTC().Format("from 2006-01-02, UTC")
 	case detectors.Grid:
 		axis.Data = visible(picture.Columns)
 	}

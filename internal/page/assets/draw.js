@@ -89,7 +89,7 @@ function rowLabel(area, label, top, height) {
 const isoTime = (ms) => new Date(Math.floor(ms)).toISOString();
 
 function duration(ms) {
-  if (ms < 1) return '0 ms';
+  if (ms < 1) return `${Number(ms.toFixed(2))} ms`;
   const units = [[864e5, 'd'], [36e5, 'h'], [6e4, 'min'], [1e3, 's'], [1, 'ms']];
   const [size, name] = units.find(([size]) => ms >= size * (size > 1e3 ? 2 : 1));
   return `${Number((ms / size).toPrecision(3))} ${name}`;

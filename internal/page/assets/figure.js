@@ -33,13 +33,13 @@ function tooltip(content) {
 
 function marginFor(labels, width) {
   const widest = Math.max(0, ...labels.map((label) => textWidth(label, 'bold')));
-  return Math.ceil(Math.min(widest + 14, Math.max(70, width * 0.15)));
+  return Math.ceil(Math.min(widest + 14, Math.max(96, width * 0.15)));
 }
 
 function styledAxis(axis, width) {
   const clock = '{HH}:{mm}:{ss}';
   const formatter = axis.type === 'time'
-    ? { year: '{yyyy}', month: '{yyyy}-{MM}', day: '{MM}-{dd}', hour: '{HH}:{mm}', minute: '{HH}:{mm}', second: clock, millisecond: clock + '.{SSS}', none: clock + '.{SSS}' }
+    ? { year: '{yyyy}', month: '{yyyy}-{MM}', day: '{MM}-{dd}', hour: clock, minute: clock, second: clock, millisecond: clock + '.{SSS}', none: clock + '.{SSS}' }
     : String;
   return {
     splitNumber: Math.max(2, Math.round(width / 170)), splitLine: { show: false },

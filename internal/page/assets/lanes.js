@@ -5,7 +5,7 @@ const RECORD_HEIGHT = 12;
 const TRACK = 6; // between the arrows that run beside a row of cards
 const BADGE = 11; // radius
 const CARD_WIDTH = 250;
-const CARD_LINES = 5;
+const CARD_LINES = 8;
 
 // byStep gives each step the same room, so that a millisecond shows beside an
 // hour. Other times are placed in proportion between the steps around them.

@@ -83,7 +83,7 @@ function paintArrow({ cause, effect, track, upward }, area, x) {
   ]);
 }
 
-// paintStepTimes is the axis of byStep: each step's time, and how long after the last it came.
+// paintStepTimes is the axis of byStep: each step's time, and how long after the label before it.
 function paintStepTimes(steps, area, x) {
   const y = area.y + area.height;
   const parts = [polyline([[area.x, y], [area.x + area.width, y]], 'var(--muted)')];
@@ -100,9 +100,9 @@ function paintStepTimes(steps, area, x) {
       if (at - half > free) {
         parts.push(text(lines, at, y + 7, { align: 'center', verticalAlign: 'top', fill: 'var(--muted)' }));
         free = at + half + 4;
+        if (step.timed) previous = step;
       }
     }
-    if (step.timed) previous = step;
   }
   return group(parts);
 }
