@@ -208,6 +208,6 @@ func queueDrawsACaseOnceOpened(browser context.Context, t *testing.T) {
 	page.until(`document.querySelector('.chart') && !document.querySelector('.chart svg')`)
 	page.do(chromedp.SendKeys("#find-case", "case-1"))
 	page.until(`document.querySelectorAll('#queue tbody tr:not([hidden])').length === 1`)
-	page.do(chromedp.Click("#queue a"))
+	page.do(chromedp.Click("#queue tr:not([hidden]) a"))
 	page.untilDrawn()
 }
