@@ -64,6 +64,9 @@ comments and never written. This command connects to nothing.`,
 			for _, warning := range plan.Warnings {
 				cmd.PrintErrln("warning:", plain.Line(redactor.Text(warning)))
 			}
+			for _, caveat := range finding.Caveats {
+				cmd.PrintErrln("caveat:", plain.Line(redactor.Text(caveat)))
+			}
 			cmd.PrintErrln(plan.Summary())
 			if *format == "lua" {
 				return plan.WriteLua(cmd.OutOrStdout())

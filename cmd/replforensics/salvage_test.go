@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/replforensics/replforensics/internal/testcase"
 	w "github.com/replforensics/replforensics/internal/waltest"
 )
 
@@ -52,4 +53,16 @@ func TestSalvageSetsApartWhatItMustNotWrite(t *testing.T) {
 	if both := jsonl + script; strings.Contains(both, "the hash") || strings.Contains(both, fmt.Sprintf("%x", "the hash")) {
 		t.Error("a password hash is shown")
 	}
+}
+
+// The files of this fixture cannot show which side is the lost one.
+func TestSalvageRepeatsWhatTheFindingIsUnsureOf(t *testing.T) {
+	input := testcase.Fixture("tarantool/live-author-copied-before-loss/input")
+	finding := analyzeJSON(t, input).Findings[0]
+	if len(finding.Caveats) == 0 {
+		t.Fatal("the finding has no caveat")
+	}
+	got := finish(t, command(t, "salvage", input, "--finding", finding.ID, "--format", "lua"))
+	mustMention(t, got.stdout, "-- CAVEAT: "+finding.Caveats[0], "-- FIRST: "+finding.Actions[0])
+	mustMention(t, got.stderr, "caveat: "+finding.Caveats[0])
 }

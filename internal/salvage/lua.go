@@ -57,6 +57,12 @@ func (s script) about(p *Plan) {
 	for _, warning := range p.Warnings {
 		s.comment("", "WARNING: %s.", warning)
 	}
+	for _, caveat := range p.finding.Caveats {
+		s.comment("", "CAVEAT: %s", caveat)
+	}
+	if len(p.finding.Actions) > 0 {
+		s.comment("", "FIRST: %s", p.finding.Actions[0])
+	}
 }
 
 func (s script) setApart(from *side) {
