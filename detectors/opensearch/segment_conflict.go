@@ -34,7 +34,9 @@ var segmentConflict = &detectors.Detector{
 			"copies. At TRACE, \"performing relocation hand-off\" is followed by a RecoveryDiff whose different list holds .si, " +
 			".cfs and .cfe files. Developers speak of primary to primary peer recovery, in which the new primary reindexes replayed " +
 			"operations into segment files of its own that conflict with those that the old primary copied out; of a forced segment " +
-			"sync with NRTReplicationEngine before the handoff; and of failures in SegmentReplicationRelocationIT.",
+			"sync with NRTReplicationEngine before the handoff; and of failures in SegmentReplicationRelocationIT. That forced round " +
+			"of segment replication must be synchronous and finish while the operation permits block writes on the old primary, or " +
+			"the primary relocation loses those writes and leaves the copies inconsistent.",
 		Decision: "Confirmed when a replica logs differing segments within 15 minutes of a hand-off, and was not in step with the new " +
 			"primary in between. The hand-off is stated by a TRACE record or by _recovery, or inferred: a node finalizes a recovery to " +
 			"another, which then acts as primary without having been promoted. Suspected when the hand-off is older, undated or only " +

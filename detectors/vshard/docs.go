@@ -38,8 +38,12 @@ var doubledDoc = detectors.Doc{
 		"calls or crud.select return rows twice. Once replication from the old master is restored, the new master's garbage " +
 		"collector silently deletes its copy, and acknowledged writes are lost; or its applier stops with " +
 		"BUCKET_INVALID_UPDATE. A storage restored from an old backup, a manual bucket_send, or recovery making a SENDING " +
-		"bucket ACTIVE again has the same result. Developers speak of syncing _bucket with replicas before a send and after a " +
-		"master change.",
+		"bucket ACTIVE again has the same result. So has a network message that is delayed past the sender's timeout: the " +
+		"receiver's recovery finds no bucket on the sender, which has since sent it elsewhere, and activates a duplicate. An " +
+		"early sign is that replication breaks when the master changes during rebalancing, because the new master starts sending " +
+		"a bucket that has an RW ref on the old master, where RW requests still run. Developers speak of RW refs that break " +
+		"replication, of syncing _bucket with replicas before a send and after a " +
+		"master change, and of bucket generations that tell recovery which copy is the later one.",
 	Decision: "Confirmed from xlogs when one instance gave a bucket away and another member of its replicaset later wrote as master without that row; " +
 		"from dumps when the masters of two replicasets both have it active; from logs when the rebalancer repeats the same surplus and bucket_count is " +
 		"known to be right. Suspected for a single surplus, a promotion during an outage in which buckets were sent, dumps of unknown role, or an order " +
