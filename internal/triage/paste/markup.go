@@ -3,6 +3,7 @@ package paste
 import (
 	"html"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/replforensics/replforensics/internal/logtext"
@@ -45,7 +46,8 @@ var (
 
 // withoutMarkup undoes entities, typography, quoting, fences and escapes. A
 // fence mark leaves an unfenced blank line, so that two blocks never touch.
-func withoutMarkup(text ticket.Text) (lines []line) {
+func withoutMarkup(text ticket.Text) []line {
+	lines := make([]line, 0, len(text.Lines))
 	var open fence
 	var openDepth int
 	for _, raw := range text.Lines {
@@ -117,10 +119,21 @@ func withoutPatches(lines []line) []line {
 		if i > 0 && each.fence == noFence && lines[i-1].fence != noFence {
 			inPatch[each.depth] = false
 		}
-		inPatch[each.depth] = patchStart.MatchString(each.text) || inPatch[each.depth] && patchLine.MatchString(each.text)
+		inPatch[each.depth] = patchStart.MatchString(each.text) ||
+			inPatch[each.depth] && (patchLine.MatchString(each.text) || isMangledContext(lines[i:]))
 		if inPatch[each.depth] {
 			lines[i].text = ""
 		}
 	}
 	return lines
+}
+
+// isMangledContext reports whether the first line lies within a patch although
+// it has no mark: HTML drops the blank before context, and mail wraps long lines.
+func isMangledContext(lines []line) bool {
+	const longestContext = 6 // between two changes of one hunk
+	first := lines[0]
+	return !opensSentence(first.text) && slices.ContainsFunc(lines[1:min(len(lines), longestContext+1)], func(next line) bool {
+		return next.depth == first.depth && next.fence == first.fence && (strings.HasPrefix(next.text, "+") || patchStart.MatchString(next.text))
+	})
 }

@@ -150,6 +150,17 @@ func TestSeparate(t *testing.T) {
 	}
 }
 
+func TestProseLeavesOutWhatNobodySaid(t *testing.T) {
+	for name, body := range map[string]string{
+		"a patch without its blanks": "@@ -1,3 +1,4 @@\n-- the bucket is lost\nlocal x\n+-- or it is doubled\n+-- for good\nThanks for the patch.",
+		"an unticked box":            "- [ ] Data was lost\n\nThanks for the patch.",
+	} {
+		if got := strings.TrimSpace(separate(body).Prose); got != "Thanks for the patch." {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
 // eventsIn prints the distinct events of a log, without the blanks that pasting may change.
 func eventsIn(log []byte) (events []string) {
 	for _, record := range new(logtext.Splitter).Split(log, 1) {

@@ -16,6 +16,7 @@ var (
 	callOrAssignment = regexp.MustCompile(`(?:[(=,]|^[-+])\s*["'` + "`" + `]$|^\s*["']$|^\s*(?://|--|#|\*)?\s*\w+\(`)
 	otherLog         = regexp.MustCompile(`^\W{0,3}(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]\d )\d\d:\d\d:\d\d`)
 	trailer          = regexp.MustCompile(`^(?:[A-Z][\w-]+-(?:by|on|Id): |NO_[A-Z]+=)`)
+	unticked         = regexp.MustCompile(`^\s*[-*+] ~*\[ \]`) // a form's statement that the writer does not make
 	listItem         = regexp.MustCompile(`^\s*(?:[-*#•]+|\d+[.)]|h\d\.|Subject:)\s`)
 )
 
@@ -84,7 +85,8 @@ func writeLine(out *strings.Builder, each line) {
 			return
 		}
 	}
-	if isCode(each.text) || otherLog.MatchString(text) || trailer.MatchString(text) || traceLine.MatchString(text) || each.fence != noFence && !isProse(text) {
+	if isCode(each.text) || otherLog.MatchString(text) || trailer.MatchString(text) || unticked.MatchString(text) ||
+		traceLine.MatchString(text) || each.fence != noFence && !isProse(text) {
 		return
 	}
 	if listItem.MatchString(text) {

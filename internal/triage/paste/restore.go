@@ -16,9 +16,10 @@ func (g *grammar) restore(candidates []line, header int, wrap layout) (lines []l
 			break
 		}
 	}
+	cutsWords := wrap.cutsWords(candidates[:used])
 	byLook := func(i int) string {
 		switch previous, next := candidates[i-1].text, candidates[i].text; {
-		case wrap.cutsWords(candidates[:used]):
+		case cutsWords:
 			return ""
 		case i < header || !traceLine.MatchString(next) && !collected.MatchString(next) && (isJSON || wrap.wraps(previous, next)):
 			return " "

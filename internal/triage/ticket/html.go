@@ -40,6 +40,7 @@ type renderer struct {
 	row    int // index in source of the text being read
 
 	inside       atom.Atom // title, script or style, whose text is not shown
+	furniture    int       // depth in a saved page's menus and controls, which nobody wrote for the ticket
 	preformatted bool
 	pending      strings.Builder
 	pendingRow   int
@@ -54,6 +55,14 @@ func (r *renderer) tag(name atom.Atom, opens bool) {
 		if r.inside = 0; opens {
 			r.inside = name
 		}
+	case atom.Nav, atom.Button, atom.Select, atom.Template, atom.Noscript, atom.Dialog:
+		if opens {
+			r.furniture++
+		} else if r.furniture > 0 {
+			r.furniture--
+		}
+	case atom.Main, atom.Body:
+		r.furniture = 0 // whatever was left unclosed
 	case atom.Pre:
 		r.endLine()
 		if r.preformatted != opens {
@@ -83,6 +92,9 @@ func (r *renderer) text(text string) {
 		if r.inside == atom.Title && r.title == "" {
 			r.title = strings.Join(strings.Fields(text), " ")
 		}
+		return
+	}
+	if r.furniture > 0 && !r.preformatted {
 		return
 	}
 	for line := range strings.Lines(text) {

@@ -48,7 +48,7 @@ const fence = "```"
 
 // numbered splits text into lines that count from first.
 func numbered(text string, first int) []Line {
-	var lines []Line
+	lines := make([]Line, 0, strings.Count(text, "\n")+1)
 	for line := range strings.Lines(text) {
 		lines = append(lines, Line{first + len(lines), strings.TrimRight(line, "\r\n")})
 	}

@@ -87,6 +87,10 @@ var formats = []struct {
 		[]string{"page in page: Yellow & slow", "page:1 Yellow & slow", "page:2 one line", "page:3 two", "page:4 ```", "page:4 a <ud>key</ud>", "page:5  b I>", "page:5 ```"},
 	},
 	{
+		"saved.html", "<html><nav>Pricing\n<button>Sign in</button> Security</nav>\n<p>Rows lost<button>Reply</button></p><nav>More<main>at night",
+		[]string{"saved.html in saved.html: ", "saved.html:3 Rows lost", "saved.html:3 at night"},
+	},
+	{
 		"mixed.eml", `From: a@example.com
 Subject: =?UTF-8?B?Q2Fmw6k=?=
  folded

@@ -26,8 +26,9 @@ const (
 	localShare   = 0.6  // of the best passage, against the whole text
 	harmShare    = 0.2  // of the harm, against its circumstances
 	harmFloor    = 0.03 // so that a very close description of the circumstances may do alone
+	choicePower  = 0.2  // of the opening's harm, among signatures that pass
 	lengthPower  = 0.6  // a longer text matches more by chance
-	strangeMass  = 0.3  // what a term that no description has adds to that length
+	strangeMass  = 0.45 // what a term that no description has adds to that length
 	shortestMass = 10   // a shorter text is not favoured further
 )
 
@@ -44,25 +45,36 @@ type Lead struct {
 // enough. The ticket holds logs of the logged systems.
 func (r *Ranker) Rank(title, prose string, logged []timeline.System) (Lead, bool) {
 	text := readText(title, prose)
-	whole := text.terms(passage{0, len(text.sentences)})
-	about := topicOf(text.products, whole, logged)
+	whole := text.terms(text.whole())
+	about := topicOf(text, whole, logged)
 	admitted := make([]bool, len(r.descriptions))
 	for i, candidate := range r.descriptions {
 		admitted[i] = about.admits(candidate.system)
 	}
 
 	overall := r.fits(whole, admitted)
+	prominence := text.whole().prominence()
+	for i := range overall {
+		overall[i] *= prominence
+	}
 	local := slices.Clone(overall)
 	for _, passage := range text.passages() {
 		for i, fit := range r.fits(text.terms(passage), admitted) {
-			local[i] = max(local[i], fit)
+			local[i] = max(local[i], fit*passage.prominence())
 		}
 	}
+	told, _, _ := r.sums(text.terms(text.opening()))
 	var lead Lead
-	chosen := 0
+	chosen, best := 0, 0.0
 	for i := range overall {
-		if score := (1-localShare)*overall[i] + localShare*local[i]; score > lead.Score {
-			lead, chosen = Lead{Detector: r.descriptions[i].detector, Score: score}, i
+		score := (1-localShare)*overall[i] + localShare*local[i]
+		// The signatures of one system share their circumstances; the harm that the ticket opens with tells them apart.
+		merit := score
+		if score >= 1 {
+			merit *= math.Pow(1+told[i], choicePower)
+		}
+		if merit > best {
+			lead, chosen, best = Lead{Detector: r.descriptions[i].detector, Score: score}, i, merit
 		}
 	}
 	if lead.Detector != nil {

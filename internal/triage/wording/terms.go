@@ -47,11 +47,12 @@ func sentences(text string) (all [][]string) {
 	for paragraph := range strings.SplitSeq(text, "\n\n") {
 		fields := strings.Fields(paragraph)
 		for len(fields) > 0 {
-			end := 1 + slices.IndexFunc(fields, func(field string) bool {
+			longest := fields[:min(len(fields), longPassage)]
+			end := 1 + slices.IndexFunc(longest, func(field string) bool {
 				return strings.ContainsAny(field[len(field)-1:], ".!?")
 			})
-			if end == 0 || end > longPassage {
-				end = min(len(fields), longPassage)
+			if end == 0 {
+				end = len(longest)
 			}
 			all, fields = append(all, fields[:end]), fields[end:]
 		}

@@ -15,7 +15,8 @@ type topic struct {
 	terms   []mention
 }
 
-func topicOf(products []string, terms []mention, logged []timeline.System) topic {
+func topicOf(ticket *text, terms []mention, logged []timeline.System) topic {
+	products := ticket.products(ticket.whole())
 	about, others := topic{named: slices.Clone(logged), terms: terms}, 0
 	for _, product := range products {
 		if product == otherProduct {
@@ -26,7 +27,8 @@ func topicOf(products []string, terms []mention, logged []timeline.System) topic
 	}
 	// Customers mention what surrounds their database, but they start with what the ticket is about.
 	ours := len(about.named)
-	about.foreign = len(logged) == 0 && (others > 3*ours || others > ours && products[0] == otherProduct)
+	about.foreign = len(logged) == 0 && slices.Contains(ticket.products(ticket.opening()), otherProduct) &&
+		(others > 3*ours || others > ours && products[0] == otherProduct)
 	return about
 }
 

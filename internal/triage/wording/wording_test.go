@@ -2,6 +2,7 @@ package wording
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -89,6 +90,70 @@ func TestLongThreadIsJudgedByItsSubject(t *testing.T) {
 	}
 	if got := leadOf(NewRanker(catalog.Detectors), "Re: [PATCH] resend lost rows to the master", thread); got != "tarantool-lost-wal-tail" {
 		t.Errorf("got %s", got)
+	}
+}
+
+// review is a thread of so many replies, each with a bot's notice and a remark on the code.
+func review(replies int) string {
+	remarks := []string{
+		"Please move this helper next to its caller and give it a clearer name.",
+		"The new test hangs on my machine now and then, and the error is ignored.",
+		"A comment is missing here; the argument is not used anywhere else.",
+		"I would rather keep the old signature, so that the backport stays small.",
+	}
+	var thread strings.Builder
+	for i := range replies {
+		fmt.Fprintf(&thread, "Build %d failed on commit %x7. Is the failure a flaky test?\n\n", i, i)
+		fmt.Fprintf(&thread, "In %s: %s\n\n", strings.Repeat("x", 2+i), remarks[i%len(remarks)])
+	}
+	return thread.String()
+}
+
+func TestOpeningDecidesAThread(t *testing.T) {
+	const (
+		doubled = "After a master switch in the middle of rebalancing one bucket is active on two replicasets.\n\n"
+		aside   = "Once a bucket stayed in the receiving state for hours after a timeout, until recovery reached the sender.\n\n"
+	)
+	ranker := NewRanker(catalog.Detectors)
+	for name, test := range map[string]struct{ title, prose, want string }{
+		"bots and remarks":        {"", doubled + review(60), "vshard-doubled-bucket"},
+		"a sibling in a reply":    {"", doubled + review(20) + aside + review(40), "vshard-doubled-bucket"},
+		"another product in one":  {"", doubled + review(20) + "MongoDB keeps a version for this.", "vshard-doubled-bucket"},
+		"a fault only in a reply": {"vshard", review(40) + aside + review(60), "vshard-stuck-transfer"},
+		"a hint only in a reply":  {"vshard: tidy the test helpers", review(40) + "A bucket may stay sending after a timeout.\n\n" + review(60), noLead},
+		"writes after a hand-off": {
+			"Block writes during the forced sync",
+			"With segrep, a write can still reach the old primary while the shard is relocated.\n\n" + review(30),
+			"opensearch-segment-conflict",
+		},
+		"a delayed message": {
+			"A late packet duplicates a bucket",
+			"The send times out and the bucket goes to a third replicaset. Then the first message arrives, the bucket is RECEIVING, and recovery activates it.",
+			"vshard-doubled-bucket",
+		},
+	} {
+		if got := leadOf(ranker, test.title, test.prose); got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestNoticesThatDifferInNumbersCountOnce(t *testing.T) {
+	read := readText("Builds", "Build 7 failed on 3fa9.\n\nBuild 8 failed on c0de.\n\nBuild 9 passed.")
+	if len(read.sentences) != 2 {
+		t.Errorf("got %d sentences, want 2", len(read.sentences))
+	}
+}
+
+func TestHeadline(t *testing.T) {
+	for prose, want := range map[string]string{
+		"Doubled buckets\n\nSince Monday.":    "Doubled buckets",
+		"Hello team,\n\nSince Monday.":        "",
+		"We lost rows\nlast night\n\nWhy so?": "",
+	} {
+		if got := headline(prose); got != want {
+			t.Errorf("%q: got %q, want %q", prose, got, want)
+		}
 	}
 }
 
