@@ -80,10 +80,11 @@ func (c *cluster) addSurpluses(all []*doubling) []*doubling {
 func (d *doubling) explains(c *cluster, e *episode) bool {
 	same := d.count == e.reading().size
 	began, ended := d.began(), d.ended()
+	unplaced := same && len(c.sets) == 1 && !c.configured && began.Known() && e.start().Time.Sub(began) < 24*time.Hour
 	switch {
 	case d.proof == unproven && !same, len(d.overlaps) == 0 && d.episode != nil:
 		return false
-	case d.cluster != c && !(same && len(c.sets) == 1 && !c.configured && began.Known() && e.start().Time.Sub(began) < 24*time.Hour):
+	case d.cluster != c && !unplaced:
 		return false
 	default:
 		return began.Add(-unmeasuredMargin) <= e.end().Time && (!ended.Known() || e.start().Time <= ended.Add(unmeasuredMargin))

@@ -19,7 +19,7 @@ func (d *doubling) draw(f *draft, h *harm) {
 		f.Picture = d.drawDumps()
 		return
 	}
-	_, end := d.cluster.extent()
+	end := d.cluster.end()
 	doubledFrom, doubledTo := max(left, h.firstOwn.At.Time), cmp.Or(d.ended(), end)
 	if t := d.stale.termAfter(doubledFrom); t != nil && d.cause != reactivated && d.cause != madeByHand && (t.at.Time < doubledFrom || !h.firstOwn.At.Known()) {
 		doubledFrom = max(left, t.at.Time)

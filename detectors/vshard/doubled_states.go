@@ -76,9 +76,9 @@ func newStandoff(a, b *view) *standoff {
 			return nil
 		}
 		s.ceiling, s.doubt = likely, "Nothing in the input shows that "+a.in.Name+" and "+b.in.Name+" are in one cluster."
-	case nameless && !(a.complete && b.complete && a.differsFrom(b)):
+	case nameless && (!a.complete || !b.complete || !a.differsFrom(b)):
 		s.ceiling, s.doubt = likely, a.in.Name+" and "+b.in.Name+" may be members of one replicaset."
-	case dumps && !(a.atRest() && b.atRest()):
+	case dumps && (!a.atRest() || !b.atRest()):
 		s.ceiling, s.doubt = likely, "Buckets were on the move while the dumps were taken."
 	}
 	if !a.byMaster() || !b.byMaster() {

@@ -48,9 +48,9 @@ func (d *draft) citeOutage(o *outage) int {
 }
 
 // citeEpisode cites the rebalancer's wrong count.
-func (d *draft) citeEpisode(e *episode, because ...int) int {
+func (d *draft) citeEpisode(e *episode, because ...int) {
 	if e == nil {
-		return 0
+		return
 	}
 	r := e.reading()
 	for i, cause := range because { // the count can come before the row that proves its cause
@@ -65,7 +65,6 @@ func (d *draft) citeEpisode(e *episode, because ...int) int {
 	if e.after != nil {
 		d.cite(e.after.first, "the total was right again")
 	}
-	return step
 }
 
 func (d *draft) caveat(text string) {

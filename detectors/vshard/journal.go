@@ -73,14 +73,14 @@ func readJournal(pass *detectors.Pass, node *timeline.Node) journal {
 	}}
 	for event := range pass.Events(node, journalKinds...) {
 		if !r.readStorageEvent(event) && !r.readRouterEvent(event) {
-			r.links.read(event)
+			r.readLinkEvent(event)
 		}
 	}
 	if current := r.currentTerm(); current != nil {
 		_, last := node.Covered()
 		current.until = max(current.until, last)
 	}
-	r.journal.outages = r.links.all
+	r.outages = r.all
 	return r.journal
 }
 

@@ -238,7 +238,7 @@ func (l *loss) draw(f *draft) {
 		f.Picture = &detectors.Picture{Shape: detectors.Gaps, Caption: "The buckets that no master has.", Axis: "bucket id", Rows: []detectors.PictureRow{row}}
 		return
 	}
-	_, end := l.cluster.extent()
+	end := l.cluster.end()
 	master, moved := l.set.master, o.since.Time
 	lostAt := moved
 	if t := master.termAfter(moved); t != nil && t.at.Time > moved {

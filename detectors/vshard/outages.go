@@ -37,7 +37,7 @@ type links struct {
 	instances map[string]string  // UUIDs by address
 }
 
-func (l *links) read(event timeline.Event) {
+func (l *links) readLinkEvent(event timeline.Event) {
 	switch payload := event.Payload.(type) {
 	case tarantool.Connected:
 		if l.instances == nil {

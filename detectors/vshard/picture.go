@@ -29,22 +29,15 @@ func (m *marks) add(t timeline.Time) {
 	}
 }
 
-// extent returns the times of the cluster's first and last record or row.
-func (c *cluster) extent() (from, to timeline.Time) {
+// end returns the time of the cluster's last record or row.
+func (c *cluster) end() (t timeline.Time) {
 	for _, in := range c.instances {
-		first, last := in.Covered()
-		times := []timeline.Time{first, last}
-		if in.ledger != nil {
-			times = append(times, in.ledger.FirstRow.At.Time, in.ledger.LastRow.At.Time)
-		}
-		for _, t := range times {
-			if t.Known() && (!from.Known() || t < from) {
-				from = t
-			}
-			to = max(to, t)
+		_, logged := in.Covered()
+		if t = max(t, logged); in.ledger != nil {
+			t = max(t, in.ledger.LastRow.At.Time)
 		}
 	}
-	return from, to
+	return t
 }
 
 // band appends a stretch of time to a row of a picture, unless it is empty.

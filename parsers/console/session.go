@@ -3,7 +3,6 @@ package console
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"path"
 	"regexp"
 	"slices"
@@ -81,8 +80,12 @@ func (s session) identity() timeline.Identity {
 		}
 		return timeline.Identity{}
 	}
-	host, port, err := net.SplitHostPort(target)
-	if err != nil {
+	colon := strings.LastIndexByte(target, ':')
+	if colon < 0 {
+		return timeline.Identity{}
+	}
+	host, port := target[:colon], target[colon+1:]
+	if strings.Contains(host, ":") && !strings.HasPrefix(host, "[") { // only an IPv6 address in brackets has more colons
 		return timeline.Identity{}
 	}
 	if _, err := strconv.Atoi(port); err != nil {
