@@ -85,6 +85,8 @@ func (r *Redactor) more(f *report.Finding) {
 		case i > 0 && f.Detail.More[i-1] == "--key":
 			space, key, _ := strings.Cut(word, ":")
 			word = r.Text(space) + ":" + r.Data(key)
+		case i > 0 && f.Detail.More[i-1] == "--rules":
+			word = "RULES"
 		case i > 0 && !strings.HasPrefix(word, "--"):
 			word = r.Text(word)
 		}
