@@ -102,8 +102,9 @@ func (s *step) add(clause *clauseSyntax, given once) (err error) {
 		s.say = *clause.Say
 		return given.use("say", clause.Pos)
 	case clause.Within != nil:
-		if s.within, err = time.ParseDuration(clause.Within.Text); err != nil || s.within <= 0 || s.within > maxPeriod {
-			return query.Mistakef(clause.Within.Pos, "expected %s, up to a year; found %q", aPeriod, clause.Within.Text)
+		period := strings.TrimSpace(clause.Within.Text + " " + clause.Within.Unit)
+		if s.within, err = time.ParseDuration(period); err != nil || s.within <= 0 || s.within > maxPeriod {
+			return query.Mistakef(clause.Within.Pos, "expected %s, up to a year; found %q", aPeriod, period)
 		}
 		return given.use("within", clause.Pos)
 	}

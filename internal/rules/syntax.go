@@ -57,9 +57,11 @@ type clauseSyntax struct {
 	Say     *quoted          `parser:"| 'say' @@"`
 }
 
+// period takes in a unit that is spelt out, so that the mistake is told as one of the period.
 type period struct {
 	Pos  lexer.Position
 	Text string `parser:"@Word"`
+	Unit string `parser:"@('ms' | 's' | 'm' | 'h' | 'sec' | 'min' | 'second' | 'seconds' | 'minute' | 'minutes' | 'hour' | 'hours' | 'day' | 'days')?"`
 }
 
 type alias struct {

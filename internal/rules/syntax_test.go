@@ -39,6 +39,7 @@ func TestMistakesGiveFileLineAndColumn(t *testing.T) {
 		head + first + "where level >":        `4:14: expected a value, found the end`,
 		head + first + "within 5s":            `3:1: "within" counts from the step before`,
 		head + first + "within soon":          `4:8: expected a period, such as 500ms, 10s or 1h30m`,
+		head + first + "within 5 minutes":     `4:8: expected a period, such as 500ms, 10s or 1h30m, up to a year; found "5 minutes"`,
 		head + first + "with id replication":  `4:9: expected "=", found "replication"`,
 		head + first + "with node = source":   `3:1: "node" is where the record was written`,
 		head + first + "by vb":                `3:1: this step does not give the key "vb"`,
