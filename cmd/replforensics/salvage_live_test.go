@@ -87,7 +87,7 @@ func applyScript(t *testing.T, dir, script string) (got application) {
 	return got
 }
 
-func TestSalvageBringsALostTailBack(t *testing.T) {
+func TestLiveSalvageBringsALostTailBack(t *testing.T) {
 	dir, tail, want := replicateAwkwardValues(t)
 	master := filepath.Join(dir, "master")
 	xlogs, _ := filepath.Glob(filepath.Join(master, "*.xlog"))
@@ -111,7 +111,7 @@ func TestSalvageBringsALostTailBack(t *testing.T) {
 	}
 }
 
-func TestSalvageMovesAStaleCopysWritesToTheOwner(t *testing.T) {
+func TestLiveSalvageMovesAStaleCopysWritesToTheOwner(t *testing.T) {
 	incident := testcase.Fixture("vshard", "doubled-resumed-old-version")
 	input := filepath.Join(incident, "input")
 	args := []string{"salvage", input, "--finding", "vshard-doubled-bucket", "--side", "stale copy"}
@@ -149,7 +149,7 @@ func TestSalvageMovesAStaleCopysWritesToTheOwner(t *testing.T) {
 	}
 }
 
-func TestXlogCatAgreesWithTheXlogModule(t *testing.T) {
+func TestLiveXlogCatAgreesWithTheXlogModule(t *testing.T) {
 	type row struct {
 		Type        string
 		Origin, LSN int
