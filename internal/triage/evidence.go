@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/page"
@@ -19,6 +20,8 @@ import (
 )
 
 const excerptCaveat = "It rests on lines pasted into the ticket; lines that were left out could change it."
+
+const cutWarning = "the pasted log is cut, so nothing follows from a line's absence"
 
 // evidence is what the detectors made of a ticket's pastes and attachments, redacted if that is asked for.
 type evidence struct {
@@ -75,11 +78,23 @@ func filesOf(t *ticket.Ticket, content paste.Content) (files []incident.File) {
 	for _, pasted := range content.Files {
 		files = append(files, incident.File{
 			Path: pasted.Path,
-			Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(pasted.Text)), nil },
+			Open: func() (io.ReadCloser, error) { return io.NopCloser(readerOf(pasted)), nil },
 		})
 	}
 	return files
 }
+
+// readerOf ends a cut paste as a damaged file ends, so that no detector concludes anything from a record's absence.
+func readerOf(pasted *paste.File) io.Reader {
+	if pasted.Cut {
+		return io.MultiReader(bytes.NewReader(pasted.Text), cutMark{})
+	}
+	return bytes.NewReader(pasted.Text)
+}
+
+type cutMark struct{}
+
+func (cutMark) Read([]byte) (int, error) { return 0, errors.New(cutWarning) }
 
 // citations turn places in restored pastes into the ticket's own lines.
 type citations []*paste.File
@@ -132,7 +147,9 @@ func (c citations) inReport(answer *report.Report, ticketSource string) *report.
 		}
 	}
 	for i, warning := range answer.Warnings {
-		if c.find(warning.Source) != nil {
+		if strings.Contains(warning.Message, cutWarning) {
+			answer.Warnings[i] = report.Warning{Source: ticketSource, Message: cutWarning}
+		} else if c.find(warning.Source) != nil {
 			answer.Warnings[i] = report.Warning{Source: ticketSource, Message: "in the pasted text, counting its lines alone: " + warning.Message}
 		}
 	}

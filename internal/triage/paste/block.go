@@ -50,6 +50,25 @@ func blocksOf(lines []line) (blocks []block) {
 	return blocks
 }
 
+var elision = regexp.MustCompile(`(?i)^\s*(?:[\[(<]?\.{3,}[\])>]?|[\[(<]\W*(?:snip|cut|skipped|omitted)\W*[\])>])\s*$`)
+
+// isCut reports whether a mark within the block stands for lines that were left out.
+func (b block) isCut() bool {
+	inYAML := false // whose end is three dots too
+	for i, each := range b.lines {
+		switch {
+		case strings.HasSuffix(strings.TrimSpace(each.text), "---"):
+			inYAML = true
+		case !elision.MatchString(each.text):
+		case inYAML:
+			inYAML = false
+		case i > 0 && i < len(b.lines)-1:
+			return true
+		}
+	}
+	return false
+}
+
 // spacesRecord reports whether lines start with the blanks that a mail
 // program puts after each line of a record.
 func spacesRecord(lines []line) bool {

@@ -24,6 +24,7 @@ const maxFiles = 200
 type File struct {
 	Path    string
 	Text    []byte
+	Cut     bool     // the ticket marks that records were left out of it
 	origins []Origin // of each line
 }
 
@@ -63,11 +64,13 @@ type sorter struct {
 	records  distinctRecords
 	dumps    []*File
 	openDump *File // the dump that the next block continues, if it is one too
+	cut      bool
 	prose    strings.Builder
 }
 
 func (s *sorter) sort(block block) {
 	var rest []line
+	hasRecord := false
 	for lines := block.lines; len(lines) > 0; {
 		record, around, used := s.grammar.recordAt(lines, block.layout)
 		if used == 0 {
@@ -75,9 +78,11 @@ func (s *sorter) sort(block block) {
 			continue
 		}
 		s.records.add(record)
+		hasRecord = true
 		rest, lines = append(rest, around), lines[used:]
 	}
 	s.records.endPaste()
+	s.cut = s.cut || hasRecord && block.isCut()
 	if !holdsDump(rest) {
 		s.openDump = nil
 	} else {
@@ -94,7 +99,7 @@ func (s *sorter) sort(block block) {
 // files returns one log, so that a story told over several comments stays
 // whole, and a file for each dump or bare error, which only its file sets apart.
 func (s *sorter) files() []*File {
-	log := &File{}
+	log := &File{Cut: s.cut}
 	files := []*File{log}
 	for _, record := range s.records.all {
 		into := log

@@ -161,6 +161,14 @@ func TestProseLeavesOutWhatNobodySaid(t *testing.T) {
 	}
 }
 
+func TestElisionMarksALogAsCut(t *testing.T) {
+	for between, want := range map[string]bool{"...": true, "[...]": true, "<snip>": true, "---\nid: 8\n...": false, "\t... 12 more": false} {
+		if got := separate(vclocks + "\n" + between + "\n" + surplus).Files[0].Cut; got != want {
+			t.Errorf("%q: cut is %t", between, got)
+		}
+	}
+}
+
 // eventsIn prints the distinct events of a log, without the blanks that pasting may change.
 func eventsIn(log []byte) (events []string) {
 	for _, record := range new(logtext.Splitter).Split(log, 1) {
