@@ -15,9 +15,9 @@ func (f *redactFlag) register(cmd *cobra.Command) {
 }
 
 // redactor is nil, and so changes nothing, unless the flag is set.
-func (f *redactFlag) redactor(in *incident.Incident, prose ...string) *redact.Redactor {
+func (f *redactFlag) redactor(in *incident.Incident) *redact.Redactor {
 	if !f.on {
 		return nil
 	}
-	return redact.For(in, prose...)
+	return redact.For(in)
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"hash"
 	"maps"
-	"net"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -163,6 +162,8 @@ func (l *learner) value(class tag.Class, text string) {
 	}
 }
 
+var hostAndPort = regexp.MustCompile(`^(?:\[([^\]]*)\]|([^:]*)):[^:]*$`)
+
 // server learns the host of user@host:port. The port stays, to tell instances apart.
 func (l *learner) server(text string) {
 	if _, rest, ok := strings.Cut(text, "://"); ok {
@@ -173,8 +174,8 @@ func (l *learner) server(text string) {
 		l.value(tag.Path, socket)
 		return
 	}
-	if host, _, err := net.SplitHostPort(text); err == nil {
-		text = host
+	if parts := hostAndPort.FindStringSubmatch(text); parts != nil {
+		text = parts[1] + parts[2]
 	}
 	if _, err := netip.ParseAddr(text); err == nil {
 		l.name(tag.Address, text)

@@ -156,3 +156,13 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestServersAreLearnedWithoutTheirPorts(t *testing.T) {
+	for server, want := range map[string]string{"db7:3301": "host-A:3301", "[fd00::5]:3301": "[address-A]:3301", "fd00::5": "address-A"} {
+		l := newLearner()
+		l.server(server)
+		if got := l.redactor().Text(server); got != want {
+			t.Errorf("%s becomes %s, want %s", server, got, want)
+		}
+	}
+}
