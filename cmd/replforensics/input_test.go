@@ -173,3 +173,18 @@ func TestPasswordsNeverShow(t *testing.T) {
 		}
 	}
 }
+
+func TestOwnReportsAreNoInput(t *testing.T) {
+	t.Parallel()
+	files, _ := fixtureNamed(t, "vshard/doubled-master-switch")
+	dir := files.Write(t)
+	before := analyzeJSON(t, dir, "--html", filepath.Join(dir, "report.html"))
+	for _, format := range []string{"text", "json", "markdown"} {
+		if err := os.WriteFile(filepath.Join(dir, "report."+format), []byte(succeed(t, "analyze", dir, "-v", "--format", format)), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if after := analyzeJSON(t, dir); !slices.Equal(after.paths(), before.paths()) {
+		t.Errorf("the sources are %q", after.paths())
+	}
+}

@@ -104,7 +104,7 @@ func setZoneFromOwnFiles(node *timeline.Node, marks []vclockMark) {
 		}
 	}
 	if east, ok := zoneFromXlogs(node, marks); ok {
-		setFixedZone(node, int32(east.Seconds()), "its xlogs")
+		setFixedZone(node, int32(east.Seconds()), "the xlogs")
 	}
 }
 

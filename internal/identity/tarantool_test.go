@@ -102,7 +102,7 @@ func TestTwoClustersOnTheSameAddresses(t *testing.T) {
 }
 
 func TestTarantoolZones(t *testing.T) {
-	for basis, kept := range map[string]string{"its xlogs": "", "subscriptions that a peer logged too": ".log"} {
+	for basis, kept := range map[string]string{"the xlogs": "", "subscriptions that a peer logged too": ".log"} {
 		tree := rearranged(t, "lost-tail-reused-torn-row", nil)
 		maps.DeleteFunc(tree, func(name string, _ []byte) bool { return !strings.HasSuffix(name, kept) })
 		clock := tarantoolNodesOf(t, tree)[1].Clock

@@ -78,13 +78,18 @@ func whyUnreadable(member *unwrap.Member) error {
 	return nil
 }
 
-// textOf returns a member as UTF-8, or nil if it is no text.
+// ownReport matches the start of our own output, which users save beside the
+// logs. The records that it quotes would pass for those of another node.
+var ownReport = regexp.MustCompile(`^(# Root-cause report\s+## Summary\s|\d+ confirmed, \d+ suspected |` +
+	`<!doctype html>\s*<html lang="en" data-generator="replforensics">|\{\s*"schema": ?\d+,\s*"(findings|tickets)":)`)
+
+// textOf returns a member as UTF-8, or nil if it is no text to read.
 func textOf(member *unwrap.Member) io.Reader {
 	skipHole(member)
 	text := bufio.NewReaderSize(transform.NewReader(member, unicode.BOMOverride(transform.Nop)), sniffSize)
 	head, _ := text.Peek(sniffSize)
 	const recordsAmidNoise = 3
-	if len(head) == 0 || isBinary(head) && len(new(logtext.Splitter).Split(bytes.Clone(head), 1)) < recordsAmidNoise {
+	if len(head) == 0 || ownReport.Match(head) || isBinary(head) && len(new(logtext.Splitter).Split(bytes.Clone(head), 1)) < recordsAmidNoise {
 		return nil
 	}
 	return text
