@@ -2,6 +2,7 @@ package tarantool
 
 import (
 	"bytes"
+	"regexp"
 
 	"github.com/replforensics/replforensics/internal/scan"
 	"github.com/replforensics/replforensics/parsers"
@@ -150,8 +151,12 @@ func matchPlain(record *timeline.Record) *parsers.Message {
 func isPastedError(text []byte) bool {
 	for _, mark := range [...]string{gapText, splitBrainText, usedTwiceText, brokenLSNText, "error applying row: {"} {
 		if scan.Contains(text, mark) {
-			return true
+			return filledIn.Match(text)
 		}
 	}
 	return false
 }
+
+// filledIn tells those messages from the format strings and test patterns in source code.
+var filledIn = regexp.MustCompile(regexp.QuoteMeta(gapText) + `\s+\d|` + splitBrainText + `:\s+[a-z]|\d` + usedTwiceText + `|` +
+	brokenLSNText + `:\s+replica id: \d|error applying row: \{type: '[A-Z]`)

@@ -244,3 +244,19 @@ func FuzzLine(f *testing.F) {
 		}
 	})
 }
+
+func TestSourceCodeIsNoPastedError(t *testing.T) {
+	for text, want := range map[string]bool{
+		"message: 'Split-Brain discovered: got a request from a foreign synchro queue owner'": true,
+		"message: Missing .xlog file between LSN 5 {1: 5} and 9 {1: 9}":                       true,
+		"LSN for 2 is used twice or COMMIT order is broken: confirmed: 5, new: 5":             true,
+		`fail("Split-Brain discovered: %s", why)`:                                             false,
+		`if message:match('Split-Brain discovered') then`:                                     false,
+		`log("Missing .xlog file between LSN %d and %d", a, b)`:                               false,
+		`die("LSN for %u is used twice or COMMIT order is broken")`:                           false,
+	} {
+		if got := Logs[0].Headless([]byte(text)); got != want {
+			t.Errorf("%s: taken for a record: %v", text, got)
+		}
+	}
+}
