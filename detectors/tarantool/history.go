@@ -153,6 +153,14 @@ func (h *history) held(origin timeline.ReplicaID) span {
 	return held
 }
 
+// firstXlogStart returns the rows that are older than the xlogs.
+func (h *history) firstXlogStart() timeline.VClock {
+	if len(h.xlogs) == 0 {
+		return h.end
+	}
+	return h.xlogs[0].Start
+}
+
 // fileWith returns the xlog that holds a row, or nil.
 func (h *history) fileWith(id rowID) *timeline.WALFile {
 	for _, file := range h.xlogs {

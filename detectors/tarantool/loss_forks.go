@@ -17,6 +17,9 @@ const (
 	faintInversion = 10 * time.Millisecond
 )
 
+// agreement is how close two delays are that stand for one offset.
+const agreement = 100 * time.Millisecond
+
 // forks compares each author's rows with every other copy of them.
 func (r *lossReview) forks() (clues []clue) {
 	for _, origin := range r.set.writers() {
@@ -91,19 +94,32 @@ func (f *forkFinder) allDelays(origin timeline.ReplicaID) (delays []time.Duratio
 
 // estimateClocks bounds the offset before any row is judged. A witness that
 // seems late may only lag, unless its own rows show the same offset on their
-// way to the author. Those alone do not do: it may have lost and fetched them.
+// way to the author. Of such offsets the least counts: a witness that lost rows
+// and fetched them again seems late in both directions too.
 func (f *forkFinder) estimateClocks() {
 	delays := f.allDelays(f.origin)
 	if len(delays) == 0 {
 		return
 	}
-	forth := delays[len(delays)/2]
-	if id := f.witness.node.ReplicaID; id != f.origin {
-		if back := f.allDelays(id); len(back) > 0 && (forth-back[len(back)/2]).Abs() < clearInversion/5 {
-			f.ceiling = max(0, min(forth, back[len(back)/2]))
-		}
+	inStep := slices.ContainsFunc(delays, func(delay time.Duration) bool { return delay.Abs() < agreement })
+	if id := f.witness.node.ReplicaID; id != f.origin && !inStep {
+		f.ceiling = max(0, leastInBoth(delays, f.allDelays(id)))
 	}
-	f.usual = min(f.ceiling, forth)
+	f.usual = min(f.ceiling, delays[len(delays)/2])
+}
+
+// leastInBoth returns the least delay on which two sorted lists about agree, or zero.
+func leastInBoth(a, b []time.Duration) time.Duration {
+	for len(a) > 0 && len(b) > 0 {
+		if a[0] > b[0] {
+			a, b = b, a
+		}
+		if b[0]-a[0] < agreement {
+			return a[0]
+		}
+		a = a[1:]
+	}
+	return 0
 }
 
 func (f *forkFinder) search(authored span) (clues []clue) {

@@ -14,6 +14,7 @@ type restart struct {
 	kept    timeline.LSN    // the node's last own LSN in its files
 	cleared map[string]bool // by UUID, the peers seen to hold no more than that
 	met     map[string]bool // the peers seen to be not ahead of the node
+	ahead   map[string]bool // the peers that were ahead of it when they subscribed
 
 	served   bool           // a peer has subscribed or joined, so may hold newer rows
 	writable bool           // it has left orphan mode
@@ -79,7 +80,9 @@ type lossReader struct {
 	open     []*clue // of the node's own losses, those not yet repaired or overwritten
 }
 
-func (r *lossReader) begin() { r.run = &restart{cleared: map[string]bool{}, met: map[string]bool{}} }
+func (r *lossReader) begin() {
+	r.run = &restart{cleared: map[string]bool{}, met: map[string]bool{}, ahead: map[string]bool{}}
+}
 
 func (r *lossReader) read(e timeline.Event) {
 	r.peers.observe(e.Payload)
@@ -153,6 +156,7 @@ func (r *lossReader) checkOwnRows(e timeline.Event, peer *timeline.Node, from si
 	unsent := run.at.Known() && !run.served
 	whole := unsent && run.at.Stream == e.Stream && !e.Source.Damaged
 	switch {
+	case remote > local && from == applierSide && run.ahead[peer.ID]: // it may have had new rows since
 	case remote > local && (from == masterSide || unsent || run.waiting.Known() || run.at.Known() && !run.writable):
 		r.noteLoss(e, peer, local, remote, true)
 	case remote > local && !run.met[peer.ID]: // a busy node may have written since it sent its vclock
@@ -164,7 +168,7 @@ func (r *lossReader) checkOwnRows(e timeline.Event, peer *timeline.Node, from si
 		run.cleared[peer.ID] = run.cleared[peer.ID] || remote <= run.kept
 	}
 	if from == masterSide {
-		run.served = true
+		run.served, run.ahead[peer.ID] = true, remote > local
 	} else if remote > local && (!run.writable || r.fetchesWhileWritable()) {
 		run.fetching = true
 		for _, c := range r.open {

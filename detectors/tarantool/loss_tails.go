@@ -28,14 +28,30 @@ func (r *lossReview) tailsBeyondAuthors(known []clue) (clues []clue) {
 			// The order of the witness's own rows means nothing if it lost them in turn.
 			c.proven = ok && id != 0 && min(author.end[id], witness.end[id]) > own && !author.endsUnreadable(origin) &&
 				len(r.set.authorsOf(id)) == 1 && !slices.ContainsFunc(known, func(other clue) bool { return other.has(c.proof) })
+			later := c
 			if c.proven {
-				clues = append(clues, c)
-			} else {
-				r.ahead = append(r.ahead, c)
+				c.to = r.set.lastReceivedWithin(author, witness, c.span)
+				clues, later.from = append(clues, c), c.to+1
+			}
+			if later.rows() > 0 {
+				r.ahead = append(r.ahead, later)
 			}
 		}
 	}
 	return clues
+}
+
+// lastReceivedWithin returns the last of some rows that a witness received
+// before the author's files end. The author may have written the rest since.
+func (s *replicaSet) lastReceivedWithin(author, witness *history, rows span) timeline.LSN {
+	id := witness.node.ReplicaID
+	end := max(author.lastWrite().Add(-author.node.Clock.Offset), s.findOne(witness, rowID{id, author.end[id]}).at.Time)
+	for c := range s.rowsIn(witness, span{rows.origin, rows.from + 1, rows.to}) {
+		if c.place().Time > end {
+			return c.row.LSN - 1
+		}
+	}
+	return rows.to
 }
 
 // ownLSNWhenPast returns a node's own LSN at the earliest point of its files

@@ -136,6 +136,8 @@ func (r *lossReview) reportXlogs(pass *detectors.Pass, own *history) {
 			pass.Unchecked("the rows of %s on %s: xlogs of the same period are needed from both", own.name(), witness.name())
 		case r.restartedOutside(own, witness, shared):
 			pass.Unchecked("the rows of %s on %s: it restarted before the oldest xlogs that both still have", own.name(), witness.name())
+		case own.firstXlogStart()[origin] > 0 && !hasLog(own.node):
+			pass.Unchecked("the rows of %s up to LSN %d: their xlogs are gone, so only its log could show a loss", own.name(), own.firstXlogStart()[origin])
 		case shared.rows() > 0:
 			pass.Checked("%v of %s on %s", shared, own.name(), witness.name())
 		}

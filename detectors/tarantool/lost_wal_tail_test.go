@@ -171,6 +171,7 @@ func TestLostTailInLogs(t *testing.T) {
 		"missing":                {[][]string{start, writable, master(15, 10)}, []string{"confirmed missing lost_lsn_from:11,lost_lsn_to:15"}},
 		"written past the loss":  {[][]string{start, writable, master(15, 40)}, []string{"confirmed diverged reused_lsn_from:11,reused_lsn_to:15"}},
 		"written after the loss": {[][]string{start, writable, master(15, 10), master(15, 12)}, []string{"confirmed diverged reused_lsn_to:12,missing_lsn_from:13"}},
+		"new rows after it met":  {[][]string{start, writable, master(15, 10), applier(17, 10)}, []string{"confirmed lost_lsn_from:11,lost_lsn_to:15"}},
 		"a second subscription":  {[][]string{start, writable, master(10, 10), master(15, 40)}, nil},
 		"a replica that joined":  {[][]string{start, writable, joining, master(15, 40)}, nil},
 		"a busy master":          {[][]string{start, writable, master(10, 10), applier(21, 20)}, nil},
@@ -195,4 +196,19 @@ func TestLostTailWithEvidenceMissing(t *testing.T) {
 	expect(t, without("*/*.snap"), "confirmed diverged lost_lsn_from:116,lost_lsn_to:124")
 	expectStatus(t, expect(t, without("shop-b/*")), "tarantool-lost-wal-tail", report.NotChecked)
 	expectStatus(t, expect(t, without("shop-a/*.xlog")), "tarantool-lost-wal-tail", report.NotChecked)
+}
+
+func TestCollectedXlogsLeaveTheirPeriodUnchecked(t *testing.T) {
+	c, a, b := newPair()
+	for _, n := range c.nodes {
+		n.restart(0)
+	}
+	a.write(replace(1, "x", 0))
+	b.pull(a)
+	for _, status := range []report.Status{report.Clear, report.NotChecked} {
+		answer := expect(t, c.files())
+		expectStatus(t, answer, "tarantool-lost-wal-tail", status)
+		expectStatus(t, answer, "tarantool-write-conflict", status)
+		a.xlogs, b.xlogs = a.xlogs[1:], b.xlogs[1:]
+	}
 }

@@ -204,9 +204,29 @@ func (s *replicaSet) reportConflictCoverage(pass *detectors.Pass) {
 		pass.Unchecked("%s: more than %d keys were written concurrently, and only those were replayed", s.label(), maxKeys)
 	case s.writesOutsideXlogs():
 		pass.Unchecked("%s: the xlogs of the masters do not start at the same time, or one is absent", s.label())
+	case s.wroteTogetherBeforeXlogs():
+		pass.Unchecked("%s: the xlogs show none, but several nodes also wrote before the oldest of them", s.label())
 	case len(writers) > 0:
 		pass.Checked("the writes of %s", cmp.Or(phrase.List(present), s.label()))
 	}
+}
+
+// wroteTogetherBeforeXlogs reports whether a node wrote before it had all those
+// rows of another that are older than the other's xlogs.
+func (s *replicaSet) wroteTogetherBeforeXlogs() bool {
+	for _, author := range s.current() {
+		origin := author.node.ReplicaID
+		gone := author.firstXlogStart()[origin]
+		for _, other := range s.current() {
+			if id := other.node.ReplicaID; origin == 0 || id == 0 || id == origin || gone == 0 || other.end[id] == 0 {
+				continue
+			}
+			if own, ok := s.ownLSNWhenPast(other, rowID{origin, gone - 1}); !ok || own > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // writesOutsideXlogs reports whether a master's rows that another has in its

@@ -5,6 +5,7 @@ package tarantool
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ type truth struct {
 	stops      []string // the errors that stopped upstreams
 	level      bool     // all vclocks were equal at the end
 	stuck      bool     // an upstream was stopped at the end
-	brokenLSN  bool     // a server complained of one in its log
+	logs       string   // of all servers, for the faults that pass between two looks at them
 	differing  map[string]bool
 }
 
@@ -51,7 +52,7 @@ func (t *truth) readTuples(servers []*server) {
 	for i, node := range servers {
 		node.eval(&held[i], "return tuples()")
 		t.level = t.level && t.observe(node) == t.observe(servers[0])
-		t.brokenLSN = t.brokenLSN || strings.Contains(node.log(), "Attempt to write a broken LSN")
+		t.logs += node.log()
 		t.stuck = t.stuck || len(node.state().Stopped) > 0
 	}
 	for _, a := range held {
@@ -98,6 +99,8 @@ func (t *truth) stopped(text string) bool {
 	return slices.ContainsFunc(t.stops, func(message string) bool { return strings.Contains(message, text) })
 }
 
+var stoppedApplier = regexp.MustCompile(`/applier/.* I> can't read row\n.*/applier/.* E> ER_TUPLE_FOUND`)
+
 // bearsOut reports whether a confirmed finding names a fault that happened.
 func (t *truth) bearsOut(finding report.Finding, facts facts) bool {
 	switch finding.Detector {
@@ -105,13 +108,13 @@ func (t *truth) bearsOut(finding report.Finding, facts facts) bool {
 		return t.lost(facts.ReplicaID, facts.From) && t.lost(facts.ReplicaID, facts.To)
 	case "tarantool-write-conflict":
 		if facts.Outcome == "applier-stopped" {
-			return t.stopped("Duplicate key")
+			return t.stopped("Duplicate key") || stoppedApplier.MatchString(t.logs)
 		}
 		return t.sharedKeys
 	case "tarantool-wal-gap":
 		return t.stopped("Missing .xlog")
 	case "tarantool-lsn-order":
-		return t.brokenLSN
+		return strings.Contains(t.logs, "Attempt to write a broken LSN")
 	}
 	return false
 }
