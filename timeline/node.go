@@ -11,6 +11,7 @@ type Node struct {
 	ClusterName string
 	Version     string
 	ReplicaID   ReplicaID // zero if unknown
+	ShardIndex  string    // vshard's shard_index, a name or a number, if the user gave one
 	Observer    bool      // not a server: it holds dumps that describe a whole cluster
 	Clock       Clock
 

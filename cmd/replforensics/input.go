@@ -15,16 +15,18 @@ import (
 	"github.com/replforensics/replforensics/internal/unwrap"
 )
 
-// readFlags are the flags that say how input is read: zones and limits.
+// readFlags are the flags that say how input is read.
 type readFlags struct {
-	zones  []string
-	limits unwrap.Limits
+	zones      []string
+	shardIndex string
+	limits     unwrap.Limits
 }
 
 func (f *readFlags) register(cmd *cobra.Command) {
 	f.limits = unwrap.DefaultLimits
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.zones, "tz", nil, "`ZONE` of times that state none, such as Europe/Berlin or +05:30; NODE=ZONE for one node")
+	flags.StringVar(&f.shardIndex, "shard-index", "", "`NAME` or number of vshard's shard_index, if it is not bucket_id")
 	flags.IntVar(&f.limits.Depth, "max-depth", f.limits.Depth, "most layers of archives and compression")
 	flags.IntVar(&f.limits.Expansion, "max-expansion", f.limits.Expansion, "most bytes that one byte of an archive may unpack to")
 	flags.Var((*byteSize)(&f.limits.Record), "max-record", "longest log record")
@@ -32,7 +34,7 @@ func (f *readFlags) register(cmd *cobra.Command) {
 }
 
 func (f *readFlags) options() (incident.Options, error) {
-	options := incident.Options{Limits: f.limits, Zones: map[string]*time.Location{}}
+	options := incident.Options{Limits: f.limits, ShardIndex: f.shardIndex, Zones: map[string]*time.Location{}}
 	for _, given := range f.zones {
 		at := strings.LastIndexByte(given, '=')
 		zone, err := parseZone(given[at+1:])

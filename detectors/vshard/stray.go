@@ -58,7 +58,7 @@ func (r *replicaset) checkStrays(pass *detectors.Pass) (found bool) {
 		pass.Unchecked("%s: no whole snapshot with all the xlogs after it", in.Name)
 		return false
 	case len(in.ledger.ShardedSpaces()) == 0:
-		pass.Unchecked("%s: no space has an index named bucket_id", in.Name)
+		pass.Unchecked("%s: no space has the shard index; if that is not bucket_id, name it with --shard-index", in.Name)
 		return false
 	case len(in.ledger.Buckets()) == 0 && len(r.cluster.knownBuckets()) == 0:
 		pass.Unchecked("%s: not bootstrapped", in.Name)

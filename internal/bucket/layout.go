@@ -1,6 +1,8 @@
 package bucket
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/replforensics/replforensics/internal/event/vshard"
@@ -17,12 +19,13 @@ type layout struct {
 	schema *wal.Schema // to start the replay with
 	final  *wal.Schema // with every definition that the files hold
 	space  uint32      // of _bucket; zero if there is none
+	index  string      // vshard's shard_index, which is stored nowhere
 }
 
 // definedLayout looks _bucket up in the node's schema. It reads no further
 // than the last definition in each file, so a node without vshard costs little.
 func definedLayout(node *timeline.Node, open wal.Opener) layout {
-	found := layout{schema: wal.InitialSchema(node.WAL, open)}
+	found := layout{schema: wal.InitialSchema(node.WAL, open), index: cmp.Or(node.ShardIndex, "bucket_id")}
 	found.final = found.schema.Clone()
 	for _, file := range node.WAL {
 		last := lastOffset(file, func(space uint32) bool { return space == wal.SpaceSpace || space == wal.IndexSpace })
@@ -95,15 +98,14 @@ func looksLikeBucket(tuple wal.Value) bool {
 	}
 }
 
-// shardIndex returns the index that makes a space sharded, or nil. vshard's
-// shard_index option can name another one, and is stored nowhere.
-func shardIndex(space *wal.Space) *wal.Index {
-	if space == nil || space.Dropped {
+// shardIndex returns the index that makes a space sharded, or nil.
+func (l *layout) shardIndex(space *wal.Space) *wal.Index {
+	if space == nil || space.Dropped || wal.IsSystem(space.ID) || space.ID == l.space {
 		return nil
 	}
 	for i := range space.Indexes {
 		index := &space.Indexes[i]
-		if index.Name == "bucket_id" && len(index.Parts) > 0 &&
+		if (index.Name == l.index || fmt.Sprint(index.ID) == l.index) && len(index.Parts) > 0 &&
 			slices.Contains([]string{"unsigned", "integer", "number"}, index.Parts[0].Type) {
 			return index
 		}
@@ -113,5 +115,5 @@ func shardIndex(space *wal.Space) *wal.Index {
 
 // ShardedSpaces returns the spaces whose rows belong to buckets.
 func (l *Ledger) ShardedSpaces() []*wal.Space {
-	return slices.DeleteFunc(l.layout.final.Spaces(), func(space *wal.Space) bool { return shardIndex(space) == nil })
+	return slices.DeleteFunc(l.layout.final.Spaces(), func(space *wal.Space) bool { return l.layout.shardIndex(space) == nil })
 }

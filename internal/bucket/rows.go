@@ -123,11 +123,11 @@ func (t *tracer) follow(row *timeline.Row) sharding {
 		shard, known := t.sharded[row.Space]
 		if !known {
 			space := t.schema.Space(row.Space)
-			shard = sharding{space, shardIndex(space)}
+			shard = sharding{space, t.ledger.layout.shardIndex(space)}
 			if shard.index == nil && space != nil && !space.Dropped {
 				// The index may be built only after the data is loaded.
 				if final := t.ledger.layout.final.Space(row.Space); final != nil && final.Name == space.Name {
-					shard.index = shardIndex(final)
+					shard.index = t.ledger.layout.shardIndex(final)
 				}
 			}
 			t.sharded[row.Space] = shard

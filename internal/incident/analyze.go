@@ -149,7 +149,7 @@ func (in *Incident) commandLine(words []string) string {
 	if len(in.options.Paths) == 0 && in.options.IndexDir == "" {
 		return ""
 	}
-	line := slices.Concat([]string{"replforensics"}, words, in.zoneArguments())
+	line := slices.Concat([]string{"replforensics"}, words, in.readingArguments())
 	if in.options.IndexDir != "" {
 		line = append(line, "--index", in.options.IndexDir)
 	} else {

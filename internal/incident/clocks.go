@@ -28,8 +28,11 @@ func (in *Incident) checkZoneNames() error {
 	return nil
 }
 
-// zoneArguments gives the zones as they would be typed.
-func (in *Incident) zoneArguments() (arguments []string) {
+// readingArguments gives the options that bear on an answer, as they would be typed.
+func (in *Incident) readingArguments() (arguments []string) {
+	if in.options.ShardIndex != "" {
+		arguments = append(arguments, "--shard-index="+in.options.ShardIndex)
+	}
 	for _, name := range slices.Sorted(maps.Keys(in.options.Zones)) {
 		value := in.options.Zones[name].String()
 		if name != "" {
@@ -42,7 +45,7 @@ func (in *Incident) zoneArguments() (arguments []string) {
 
 // question names an answer that the index may remember, with all that it depends on but the data.
 func (in *Incident) question(subject ...string) string {
-	return fmt.Sprintf("%q", slices.Concat(subject, in.zoneArguments(), []string{ingest.Build()}))
+	return fmt.Sprintf("%q", slices.Concat(subject, in.readingArguments(), []string{ingest.Build()}))
 }
 
 func (in *Incident) recall(question string, answer any) bool {

@@ -124,6 +124,9 @@ func (in *Incident) findNodes() {
 		streams = append(streams, source.Streams...)
 	}
 	in.nodes = identity.Nodes(streams)
+	for _, node := range in.nodes {
+		node.ShardIndex = in.options.ShardIndex
+	}
 	in.setClocks()
 }
 

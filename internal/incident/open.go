@@ -18,11 +18,12 @@ import (
 
 // Options say what to read and how.
 type Options struct {
-	Paths    []string
-	Stdin    io.Reader
-	IndexDir string                    // empty for one in the cache
-	Zones    map[string]*time.Location // by node name; "" is every other node
-	Limits   unwrap.Limits             // the zero value is unwrap.DefaultLimits
+	Paths      []string
+	Stdin      io.Reader
+	IndexDir   string                    // empty for one in the cache
+	Zones      map[string]*time.Location // by node name; "" is every other node
+	ShardIndex string                    // empty for vshard's default
+	Limits     unwrap.Limits             // the zero value is unwrap.DefaultLimits
 
 	Progress func(done, total int64) // may be nil
 	Notice   func(text string)       // gets what bears on the run but not on the answer; may be nil
