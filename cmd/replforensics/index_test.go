@@ -89,7 +89,7 @@ func TestIndexFollowsItsInput(t *testing.T) {
 	if !maps.EqualFunc(stored, testcase.ReadTree(t, w.cache), bytes.Equal) {
 		t.Error("a second run wrote to the index")
 	}
-	grown := append(files["cb0/goxdcr.log"], "2026-01-02T00:00:00.000Z INFO GOXDCR.ReplMgr: GOMAXPROCS=4\n"...)
+	grown := slices.Concat(files["cb0/goxdcr.log"], []byte("2026-01-02T00:00:00.000Z INFO GOXDCR.ReplMgr: GOMAXPROCS=4\n"))
 	for _, change := range []struct {
 		name string
 		make func() error

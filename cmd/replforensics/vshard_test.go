@@ -32,3 +32,15 @@ func TestShardIndexChoosesTheShardedSpaces(t *testing.T) {
 		t.Errorf("with an index that no space has: %+v", got.Checks)
 	}
 }
+
+func TestNoAdviceUndoesAnotherFindings(t *testing.T) {
+	t.Parallel()
+	stop := analyzeJSON(t, testcase.Fixture("vshard", "doubled-master-switch", "input")).Findings[0]
+	if !strings.HasPrefix(stop.Actions[1], "Do not restart replication") {
+		t.Errorf("beside doubled buckets, the actions of %s are %q", stop.Detector, stop.Actions)
+	}
+	findings := analyzeJSON(t, testcase.Fixture("vshard", "doubled-resumed-old-version", "input")).Findings
+	if cause, strays := findings[0], findings[1]; !strings.HasSuffix(cause.Actions[1], strays.Actions[0]) {
+		t.Errorf("the actions of a cause are %q, and those of its consequence %q", cause.Actions, strays.Actions)
+	}
+}

@@ -113,7 +113,7 @@ func (s *replicaSet) conflictPicture(found []conflict) *detectors.Picture {
 	const mostColumns = 12
 	picture := &detectors.Picture{Shape: detectors.Grid, Axis: "concurrent writes", Caption: "Each master wrote these keys before it had the other's row."}
 	for column, c := range found[:min(len(found), mostColumns)] {
-		picture.Columns = append(picture.Columns, fmt.Sprintf("%s #%d", s.schema.Name(c.key.space), column+1))
+		picture.Columns = append(picture.Columns, fmt.Sprintf("key %d, in %s", column+1, s.schema.Name(c.key.space)))
 		for side, author := range c.authors {
 			at := slices.IndexFunc(picture.Rows, func(row detectors.PictureRow) bool { return row.Label == author.name() })
 			if at < 0 {
@@ -196,6 +196,9 @@ func (s *replicaSet) stoppedFinding(stops []*stop, unanswered []conflict, losses
 			oneWriterPerKey,
 		},
 		Versions: versionSeen(involved...), Nodes: s.known(involved...), Steps: a, More: s.nextCommand(id), States: s.masterStates(),
+	}
+	if s.storesBuckets() {
+		f.Actions = slices.Insert(f.Actions, 1, "Do not restart replication while a vshard bucket may be doubled: catching up deletes the stale copy with its new writes.")
 	}
 	facts.keyFacts, f.Writes = s.stuckRows(stops)
 	f.Impact = fmt.Sprintf("Two nodes wrote the same unique key%s, and no later row of %s reaches %s. %s",

@@ -100,21 +100,21 @@ func (l *loss) finding() detectors.Finding {
 
 func (l *loss) describe(f *detectors.Finding) {
 	author, witnesses := l.author.Name, phrase.List(l.witnesses())
-	rows, lost := phrase.Count(l.rows(), "row"), "lost"
+	rows, lost, hold := phrase.Count(l.rows(), "row"), "lost", "hold"
 	if !l.proven() {
-		lost = "may have lost"
+		lost, hold = "may have lost", "may hold"
 	}
 	where := fmt.Sprintf("Replica id %d, %v.", l.origin, l.span)
 	prevent := "To prevent it, set wal_mode=fsync, or keep a crashed master read-only until it has synced with every peer."
 	switch l.outcome {
 	case diverged:
-		f.Title = fmt.Sprintf("%s and %s hold different rows under the same %s", author, witnesses, phrase.Count(l.reused().rows(), "LSN"))
+		f.Title = fmt.Sprintf("%s and %s %s different rows under the same %s", author, witnesses, hold, phrase.Count(l.reused().rows(), "LSN"))
 		f.Impact = fmt.Sprintf("%s %s %s (replica id %d, %v) and gave %v to new writes. %s Replication skips rows by LSN, so it will not repair this.",
 			author, lost, rows, l.origin, l.span, l.reused(), l.keys.summary())
 		f.Actions = []string{
 			"Do not rebuild either node before you have copied both data folders: each has rows that the other lacks.",
 			fmt.Sprintf("Stop writes to %s and to the keys that differ.", author),
-			fmt.Sprintf("Export both versions of the rows (replforensics salvage --finding %s), and write the right tuple for each key.", f.ID),
+			"Compare both versions of the rows, and write the right tuple for each key.",
 			"Rebootstrap the other nodes from the one that you repaired.",
 			prevent,
 		}

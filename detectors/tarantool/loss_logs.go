@@ -86,6 +86,9 @@ func (r *lossReader) begin() {
 
 func (r *lossReader) read(e timeline.Event) {
 	r.peers.observe(e.Payload)
+	if at := r.run.at; at.Known() && differ(at.Stream.Writer, e.Stream.Writer) { // the log lacks this process's start
+		r.begin()
+	}
 	switch line := e.Payload.(type) {
 	case event.Started, event.HotStandby:
 		r.begin()
@@ -120,6 +123,8 @@ func (r *lossReader) read(e timeline.Event) {
 		}
 	}
 }
+
+func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
 func (r *lossReader) changeMode(readOnly bool, at timeline.Place) {
 	if readOnly || r.run.waiting.Known() {

@@ -212,3 +212,12 @@ func TestCollectedXlogsLeaveTheirPeriodUnchecked(t *testing.T) {
 		a.xlogs, b.xlogs = a.xlogs[1:], b.xlogs[1:]
 	}
 }
+
+func TestAnotherProcessDoesNotInheritAStart(t *testing.T) {
+	const uuid = "aaaaaaaa-0000-4000-8000-000000000001"
+	log := logOf("main/103/init.lua I> instance uuid "+uuid, "main/103/init.lua I> assigned id 1 to replica "+uuid,
+		"main/103/init.lua I> instance vclock {1: 10}")
+	log = append(log, "2026-03-02 12:05:00.000 [4999] main/103/init.lua I> instance uuid "+uuid+"\n"+
+		"2026-03-02 12:05:01.000 [4999] main/112/applier/b:1 I> remote vclock {1: 30} local vclock {1: 30}\n"...)
+	expect(t, testcase.Tree{"a.log": log})
+}

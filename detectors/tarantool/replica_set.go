@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/event/vshard"
 	"github.com/replforensics/replforensics/internal/phrase"
 	"github.com/replforensics/replforensics/internal/wal"
 	"github.com/replforensics/replforensics/timeline"
@@ -71,6 +72,12 @@ func (s *replicaSet) standalone() bool {
 		return false
 	}
 	return !slices.ContainsFunc(s.histories, func(h *history) bool { return h.node.ReplicaID == 0 || h.end.Sum() > h.end[0]+h.end[1] })
+}
+
+// storesBuckets reports whether the nodes are vshard storages.
+func (s *replicaSet) storesBuckets() bool {
+	return s.schema.Named("_bucket") != nil ||
+		slices.ContainsFunc(s.nodes, func(node *timeline.Node) bool { return node.Count(kindsOf(vshard.Configured{}, vshard.RoleTaken{})...) > 0 })
 }
 
 // instance returns the node with a UUID. One that the input only mentions is made up.

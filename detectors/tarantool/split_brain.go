@@ -96,7 +96,7 @@ func (sp *split) finding() detectors.Finding {
 		Actions: []string{
 			"Do not rebootstrap either node or promote again before you have copied both data folders: each has acknowledged writes that the other lacks.",
 			"Keep one leader, and make the other read-only.",
-			fmt.Sprintf("Export the other's rows (replforensics salvage --finding %s), apply them on the leader, and rebootstrap the other with its followers.", id),
+			"Apply the other's rows on the leader, and rebootstrap the other with its followers.",
 			"Set replication_synchro_quorum to a majority: N / 2 + 1.",
 		},
 		Versions: versionSeen(sp.old.node, sp.next.node), Nodes: sp.set.known(sp.old.node, sp.next.node),

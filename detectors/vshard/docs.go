@@ -21,7 +21,7 @@ var (
 )
 
 var doubledDoc = detectors.Doc{
-	Summary: "A bucket is active on the masters of two replicasets, and routers write to both copies.",
+	Summary: "A bucket is active on the masters of two replicasets, and routers write to both copies",
 	Mechanism: "The source master of a transfer marks a bucket SENDING and then SENT in _bucket, and the destination makes it ACTIVE. " +
 		"Replication inside the source replicaset is asynchronous. If its replica lags or has stopped, that replica still has the bucket ACTIVE, " +
 		"and failover or a manual master switch turns it into a second owner. If it saw only SENDING, its recovery fiber makes the bucket ACTIVE again " +
@@ -63,7 +63,7 @@ var doubledDoc = detectors.Doc{
 }
 
 var lostDoc = detectors.Doc{
-	Summary: "A bucket is owned by no master, so every request for it fails.",
+	Summary: "A bucket is owned by no master, so every request for it fails",
 	Mechanism: "The destination master of a transfer receives a bucket and makes it ACTIVE, and the source marks it SENT and lets the garbage collector " +
 		"delete its rows. Replication inside the destination replicaset is asynchronous. If failover then promotes a replica that never got those rows, " +
 		"the bucket is in _bucket on no master. Its data survives only on the demoted master. Restoring the destination from an older backup, or " +
@@ -91,7 +91,7 @@ var lostDoc = detectors.Doc{
 }
 
 var stuckDoc = detectors.Doc{
-	Summary: "Buckets stay sending, receiving or readonly, and refuse writes.",
+	Summary: "Buckets stay sending, receiving or readonly, and refuse writes",
 	Mechanism: "When bucket_send is interrupted by a crash, a timeout or a lost connection, the bucket is left SENDING on the source and RECEIVING on " +
 		"the destination. The recovery fiber of each master settles it by asking the master of the other replicaset for the bucket's status. While that " +
 		"master is down, unreachable or removed from the configuration, recovery cannot decide, and the transfer stays open for good.",
@@ -116,7 +116,7 @@ var stuckDoc = detectors.Doc{
 }
 
 var strayDoc = detectors.Doc{
-	Summary: "A storage holds rows of buckets that it does not have, where routers cannot see them.",
+	Summary: "A storage holds rows of buckets that it does not have, where routers cannot see them",
 	Mechanism: "vshard checks bucket ownership only in calls made through vshard.storage.call. A script, a batch job or a background fiber that writes " +
 		"straight to a storage can insert a tuple whose bucket_id belongs to another replicaset. Up to 0.1.20, the end of a doubling leaves such rows too: " +
 		"the new master replays only the deletions of the rows that the old master knew. The garbage collector works from _bucket, so it never visits " +

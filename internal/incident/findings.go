@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/plain"
@@ -61,6 +62,15 @@ func masked(texts []string) []string {
 	return out
 }
 
+// afterCautions inserts an action behind those that say what not to do.
+func afterCautions(actions []string, action string) []string {
+	at := min(1, len(actions))
+	for at < len(actions) && strings.HasPrefix(actions[at], "Do not ") {
+		at++
+	}
+	return slices.Insert(actions, at, action)
+}
+
 // ranked puts the worst finding first, but each cause before what follows from it.
 func ranked(findings []report.Finding) []report.Finding {
 	slices.SortStableFunc(findings, report.WorstFirst)
@@ -75,6 +85,16 @@ func ranked(findings []report.Finding) []report.Finding {
 			f.ID = twin
 		}
 		byID[f.ID] = i
+		if len(f.Detail.Writes) > 0 && f.Severity != detectors.Harmless {
+			f.Actions = afterCautions(f.Actions, "Export the writes at stake: replforensics salvage PATH --finding "+f.ID)
+		}
+	}
+	for _, f := range findings {
+		// The repair of a cause may be just what its consequence forbids.
+		if at, reported := byID[f.Follows]; reported && len(f.Actions) > 0 && f.Severity != detectors.Harmless {
+			cause := &findings[at]
+			cause.Actions = afterCautions(cause.Actions, fmt.Sprintf("Heed finding %s, which follows from this one. %s", f.ID, f.Actions[0]))
+		}
 	}
 	ordered, placed := []report.Finding{}, make([]bool, len(findings))
 	var place func(i int)

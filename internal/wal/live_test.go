@@ -13,7 +13,7 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 )
 
-func TestAfterAgreesWithTarantool(t *testing.T) {
+func TestLiveAfterAgreesWithTarantool(t *testing.T) {
 	script, err := filepath.Abs("testdata/updates.lua")
 	if err != nil {
 		t.Fatal(err)

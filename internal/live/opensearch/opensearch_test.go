@@ -1,7 +1,7 @@
 //go:build opensearch && unix
 
 // Package opensearch tries the signatures on a real cluster that has the fix
-// for the hand-off race. See docs/validation-opensearch.md.
+// for the hand-off race. See docs/validation.md.
 package opensearch
 
 import (
