@@ -46,8 +46,8 @@ func (w *Writer) pack(key, data []byte) error {
 
 // worthPacking tries a sample, so that an xlog's zstd blocks are not compressed again.
 func worthPacking(data []byte) bool {
-	const sampleSize = 8 << 10
-	if len(data) < 4*sampleSize {
+	const sampleSize = 2 << 10
+	if len(data) < 16*sampleSize {
 		return true
 	}
 	estimate := s2.EstimateBlockSize(data[len(data)/2:][:sampleSize])

@@ -15,7 +15,7 @@ import (
 const (
 	// Badger maps its files, and every page touched stays resident until they
 	// are unmapped. Reopening after this many bytes keeps memory flat.
-	reopenAfter = 64 << 20
+	reopenAfter = 48 << 20
 	// A write to a mapped file on a full disk is a crash, not an error.
 	spaceReserve = 24 << 20
 )
@@ -55,6 +55,7 @@ func openDiskStore(dir string, writable bool) (*diskStore, error) {
 		WithNumCompactors(2).
 		WithValueThreshold(4 << 10).
 		WithValueLogFileSize(256 << 20).
+		WithValueLogMaxEntries(128). // a writer reads the whole of the last file when it opens
 		WithChecksumVerificationMode(options.OnTableRead).
 		WithVerifyValueChecksum(true)}
 	s.db, s.err = badger.Open(s.options)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	_ "time/tzdata" // --tz must work on machines without a zone database
 
@@ -19,12 +20,18 @@ const (
 	exitCannotRun = 2
 )
 
+const collectorSlack = 48 << 20
+
 // errFailOn ends a command with exitFailOn, after it has printed its result.
 var errFailOn = errors.New("--fail-on was met")
 
 func main() { os.Exit(run()) }
 
 func run() int {
+	// The live heap is small, so the collector would run every few megabytes. These
+	// bytes are never touched: they space it out by a fixed amount, which GOGC cannot.
+	defer runtime.KeepAlive(make([]byte, collectorSlack))
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once

@@ -72,7 +72,7 @@ func (p *Plan) fingerprint(file unwrap.File) string {
 // Run carries the plan out. If it is cut short, the next plan has the rest.
 func (p *Plan) Run(ctx context.Context, x *index.Index) error {
 	return x.Update(ctx, func(w *index.Writer) error {
-		run := &run{Plan: p, index: x, writer: w, slots: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
+		run := &run{Plan: p, index: x, writer: w, cores: int32(runtime.GOMAXPROCS(0))}
 		if len(p.derive) > 0 {
 			return inParallel(ctx, p.derive, run.deriveFile)
 		}
@@ -85,7 +85,8 @@ type run struct {
 	*Plan
 	index  *index.Index
 	writer *index.Writer
-	slots  chan struct{} // bounds the blocks in memory, over all files
+	cores  int32
+	busy   atomic.Int32 // goroutines at work on a file or a block
 
 	total int64
 	done  atomic.Int64
@@ -125,16 +126,25 @@ func inParallel[T any](ctx context.Context, items []T, work func(context.Context
 	return group.Wait()
 }
 
-// inBackground runs the work on one block as soon as there is room for it.
-func (r *run) inBackground(group *errgroup.Group, work func() error) {
-	r.slots <- struct{}{}
-	group.Go(func() error {
-		defer func() { <-r.slots }()
-		return work()
-	})
+// share hands the work on one block to an idle core. Without one it does the
+// work itself, while the block is still in this core's cache.
+func (r *run) share(group *errgroup.Group, work func() error) {
+	if r.busy.Add(1) <= r.cores {
+		group.Go(func() error {
+			defer r.busy.Add(-1)
+			return work()
+		})
+		return
+	}
+	r.busy.Add(-1)
+	if err := work(); err != nil {
+		group.Go(func() error { return err })
+	}
 }
 
 func (r *run) readFile(ctx context.Context, file unwrap.File) error {
+	r.busy.Add(1)
+	defer r.busy.Add(-1)
 	entry := index.File{Path: file.Path, Folder: file.Folder, Fingerprint: r.fingerprint(file), DerivedBy: Build()}
 	unread := file.Size
 	walker := unwrap.Walker{
@@ -172,6 +182,8 @@ func (r *run) advance(bytes int64) {
 }
 
 func (r *run) deriveFile(ctx context.Context, file index.File) error {
+	r.busy.Add(1)
+	defer r.busy.Add(-1)
 	// No build may trust the derived values while they are half replaced.
 	file.DerivedBy, file.Fingerprint = "", ""
 	if err := r.writer.PutFile(file); err != nil {

@@ -76,7 +76,7 @@ func (r *run) storeBlocks(ctx context.Context, cutter *logtext.Cutter, source *i
 			break
 		}
 		digests, source.Starts = append(digests, digest), append(source.Starts, int64(line))
-		r.inBackground(group, func() error {
+		r.share(group, func() error {
 			defer workspaces.Put(space)
 			if number > 0 {
 				digest.cleanAndRead(space, line, false)
@@ -99,7 +99,7 @@ func (r *run) deriveText(ctx context.Context, source *index.Source) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	for number := 0; number < len(digests) && groupCtx.Err() == nil; number++ {
 		digests[number] = &digest{}
-		r.inBackground(group, func() (err error) {
+		r.share(group, func() (err error) {
 			space := workspaces.Get().(*workspace)
 			defer workspaces.Put(space)
 			if space.block, err = r.index.Block(source.ID, number, space.block); err != nil {

@@ -102,7 +102,7 @@ func (s *storingReader) flush() {
 	s.source.Starts = append(s.source.Starts, s.offset-int64(len(full.block)))
 	s.space = workspaces.Get().(*workspace)
 	s.space.block = s.space.block[:0]
-	s.run.inBackground(s.group, func() error {
+	s.run.share(s.group, func() error {
 		defer workspaces.Put(full)
 		return s.run.writer.PutBlock(s.source.ID, number, full.block)
 	})

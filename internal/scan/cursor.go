@@ -75,10 +75,11 @@ func (c *Cursor) Word() []byte {
 
 // Uint reads a decimal number.
 func (c *Cursor) Uint() (value uint64) {
-	n := 0
-	for ; n < len(c.rest) && c.rest[n]-'0' < 10; n++ {
-		digit := uint64(c.rest[n] - '0')
-		if value > (math.MaxUint64-digit)/10 {
+	const safeDigits = 19
+	text, n := c.rest, 0
+	for ; n < len(text) && text[n]-'0' < 10; n++ {
+		digit := uint64(text[n] - '0')
+		if n >= safeDigits && value > (math.MaxUint64-digit)/10 {
 			c.fail()
 			return 0
 		}
