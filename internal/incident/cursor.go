@@ -44,6 +44,7 @@ var messageKinds = func() []timeline.Kind {
 type selection struct {
 	node     *timeline.Node
 	messages []bool // nil for all records
+	notable  bool   // all the messages are
 	window   Window
 }
 
@@ -58,6 +59,7 @@ type cursor struct {
 	runStreams       []*timeline.Stream // of the current block; nil for a run outside the chain
 	excerpt          logtext.Excerpt
 	records          []logtext.Record
+	record           logtext.Record
 	atSeam           bool
 
 	entry Entry
@@ -81,9 +83,8 @@ func (in *Incident) newCursor(chain *chain, wanted selection) *cursor {
 
 // next moves to the next entry. After the last it gives up the cursor's buffers.
 func (c *cursor) next() bool {
-	var record logtext.Record
 	for {
-		message, matched := c.excerpt.Next(c.messages, &record)
+		message, matched := c.excerpt.Next(c.messages, &c.record)
 		if !matched {
 			if len(c.records) == 0 {
 				if c.load() {
@@ -92,10 +93,10 @@ func (c *cursor) next() bool {
 				spareBuffers.Put(c.buffers)
 				return false
 			}
-			record, c.records = c.records[0], c.records[1:]
+			c.record, c.records = c.records[0], c.records[1:]
 			message = -1
 		}
-		if c.accept(&record, message) {
+		if c.accept(&c.record, message) {
 			return true
 		}
 	}
@@ -142,7 +143,7 @@ func (c *cursor) load() bool {
 		}
 		var err error
 		if c.messages != nil {
-			c.buffers.block, err = c.in.index.Derived(source.stored.ID, ingest.ExcerptPart(block), c.buffers.block)
+			c.buffers.block, err = c.in.index.Derived(source.stored.ID, ingest.ExcerptPart(block, c.notable), c.buffers.block)
 			c.excerpt = c.buffers.block
 		} else {
 			c.records, err = c.in.split(source, block, c.buffers)
@@ -161,7 +162,7 @@ func (c *cursor) chooseRuns(runs []ingest.Run) (some bool) {
 	c.runStreams = c.runStreams[:0]
 	for _, run := range runs {
 		stream := c.chain.streams[run.Stream]
-		if c.messages != nil && run.Events == 0 || !c.window.touches(c.node.Clock.Place(run.First), c.node.Clock.Place(run.Last)) {
+		if c.messages != nil && run.Events == 0 || c.notable && run.Notable == 0 || !c.window.touches(c.node.Clock.Place(run.First), c.node.Clock.Place(run.Last)) {
 			stream = nil
 		}
 		c.runStreams = append(c.runStreams, stream)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/internal/ingest"
+	"github.com/replforensics/replforensics/internal/logtext"
 	"github.com/replforensics/replforensics/parsers"
 	"github.com/replforensics/replforensics/timeline"
 )
@@ -22,12 +23,13 @@ func (in *Incident) Records(node *timeline.Node, window Window) iter.Seq[*Entry]
 func (in *Incident) Events(node *timeline.Node, kinds ...timeline.Kind) iter.Seq[timeline.Event] {
 	wanted := kindSet(kinds)
 	return func(yield func(timeline.Event) bool) {
-		messages := make([]bool, len(messageKinds))
+		messages, notable := make([]bool, len(messageKinds)), true
 		for i, kind := range messageKinds {
 			messages[i] = kind != "" && wanted.has(kind)
+			notable = notable && (!messages[i] || logtext.IsNotable(i))
 		}
 		chains := slices.DeleteFunc(in.chainsOf(node), func(c *chain) bool { return !wanted.inChain(c) })
-		more := in.merge(chains, selection{node: node, messages: messages}, func(e *Entry) bool {
+		more := in.merge(chains, selection{node: node, messages: messages, notable: notable}, func(e *Entry) bool {
 			return yield(timeline.Event{Place: e.Place, Stamp: e.Record.Stamp, Stream: e.Stream, Payload: e.payload})
 		})
 		for _, stream := range node.Streams {

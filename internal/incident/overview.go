@@ -66,8 +66,8 @@ func describeClock(node *timeline.Node) report.Clock {
 }
 
 var notableKinds = func() (kinds []timeline.Kind) {
-	for i, message := range logtext.Messages {
-		if _, notable := message.Zero.(timeline.Notable); notable {
+	for i := range logtext.Messages {
+		if logtext.IsNotable(i) {
 			kinds = append(kinds, messageKinds[i])
 		}
 	}

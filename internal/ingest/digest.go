@@ -44,7 +44,7 @@ func (d *digest) read(space *workspace, firstLine int, opening bool) {
 	records := space.splitter.Split(space.block, firstLine)
 	d.runs = logtext.Runs(records)
 	d.tallies = make([]tally, len(d.runs))
-	space.excerpt = space.excerpt[:0]
+	space.excerpt, space.notable = space.excerpt[:0], space.notable[:0]
 	for i := range records {
 		record := &records[i]
 		if d.headedFrom == 0 && !record.Headless {
@@ -54,10 +54,14 @@ func (d *digest) read(space *workspace, firstLine int, opening bool) {
 			if logtext.Messages[message].Decode != nil {
 				space.excerpt = space.excerpt.Append(record, message)
 			}
+			if logtext.IsNotable(message) {
+				space.notable = space.notable.Append(record, message)
+			}
 			d.tallies[record.Run].count(record, message, opening || d.runs[record.Run].Starts)
 		}
 	}
-	if firstLine > 1 {
+	// A paste may hold a dump among records. A long log is spared the search.
+	if longLog := d.headedFrom == 1 && len(space.block) > logtext.BlockSize*7/8; firstLine > 1 || longLog {
 		return
 	}
 	for _, document := range catalog.Documents {

@@ -79,6 +79,9 @@ func (b *streamBuilder) add(run logtext.Run, tally tally) Run {
 		if message := logtext.Messages[number]; message.Decode != nil {
 			b.Kinds[message.Zero.Kind()] += *matches
 			added.Events += *matches
+			if logtext.IsNotable(number) {
+				added.Notable += *matches
+			}
 		}
 	}
 	for _, identity := range tally.identities {

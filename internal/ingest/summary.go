@@ -12,11 +12,17 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 )
 
-// The derived parts of a source: its summary, then the excerpt of each block that has events.
+// The derived parts of a source: its summary, then the excerpts of each block that has events.
 const summaryPart = 0
 
 // ExcerptPart numbers the derived part that holds a block's logtext.Excerpt.
-func ExcerptPart(block int) int { return block + 1 }
+// The few notable events, which every report lists, are in one of their own too.
+func ExcerptPart(block int, notable bool) int {
+	if notable {
+		return 2*block + 2
+	}
+	return 2*block + 1
+}
 
 // Build identifies the running program. Derived data holds only for the build
 // that wrote it, so nobody has to remember a version when a parser changes.
@@ -45,6 +51,7 @@ type Run struct {
 	Stream          int
 	First, Last     timeline.Stamp
 	Records, Events int64
+	Notable         int64 // of the events
 }
 
 func putSummary(w *index.Writer, source index.SourceID, summary *Summary) error {

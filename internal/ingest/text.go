@@ -16,9 +16,9 @@ import (
 
 // workspace holds the buffers for one block.
 type workspace struct {
-	block    []byte
-	splitter logtext.Splitter
-	excerpt  logtext.Excerpt
+	block            []byte
+	splitter         logtext.Splitter
+	excerpt, notable logtext.Excerpt
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
@@ -87,11 +87,14 @@ func (r *run) storeBlocks(ctx context.Context, cutter *logtext.Cutter, source *i
 	return digests, group.Wait()
 }
 
-func (r *run) putExcerpt(source *index.Source, block int, space *workspace) error {
-	if len(space.excerpt) == 0 {
-		return nil
+func (r *run) putExcerpt(source *index.Source, block int, space *workspace) (err error) {
+	if len(space.excerpt) > 0 {
+		err = r.writer.PutDerived(source.ID, ExcerptPart(block, false), space.excerpt)
 	}
-	return r.writer.PutDerived(source.ID, ExcerptPart(block), space.excerpt)
+	if len(space.notable) > 0 && err == nil {
+		err = r.writer.PutDerived(source.ID, ExcerptPart(block, true), space.notable)
+	}
+	return err
 }
 
 func (r *run) deriveText(ctx context.Context, source *index.Source) error {

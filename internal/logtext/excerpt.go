@@ -25,6 +25,17 @@ func numberMessages() (messages []*parsers.Message, numbers map[*parsers.Message
 	return messages, numbers
 }
 
+// IsNotable reports whether a message's events are timeline.Notable.
+func IsNotable(message int) bool { return notable[message] }
+
+var notable = func() []bool {
+	is := make([]bool, len(Messages))
+	for i, message := range Messages {
+		_, is[i] = message.Zero.(timeline.Notable)
+	}
+	return is
+}()
+
 // Match returns the index into Messages of a record that is not yet unfolded.
 func (r *Record) Match() (message int, ok bool) {
 	matched := r.Log().Match(&r.Record)

@@ -56,6 +56,7 @@ type Splitter struct {
 	partsAt   int
 
 	layers [maxPrefixes + 1]layer
+	peeled layer // a local would be allocated for each line
 }
 
 type openRecord struct {
@@ -93,6 +94,12 @@ func (s *Splitter) Split(block []byte, firstLine int) []Record {
 
 func (s *Splitter) takeLine(at, end, number int) (prefixed bool) {
 	line := s.block[at:end:end]
+	if isJavaFrame(line) && s.bare && s.latestEnd+1 == at {
+		record := &s.records[s.latest]
+		record.setText(s.block[record.Offset:end:end])
+		s.latestEnd = end
+		return false
+	}
 	if s.openWithHeader(line, &origin{}, at, number) {
 		s.latestEnd = end
 		return false
@@ -115,11 +122,18 @@ func (s *Splitter) takeLine(at, end, number int) (prefixed bool) {
 	return true
 }
 
+// isJavaFrame spares the lines of a stack trace, a third of a troubled
+// OpenSearch log, the search for a prefix and a header.
+func isJavaFrame(line []byte) bool {
+	return len(line) > 4 && (line[0] == '\t' || line[0] == '"') && string(line[1:4]) == "at "
+}
+
 // takePrefixed peels a line until a header shows. Failing that, it continues a record.
-func (s *Splitter) takePrefixed(line layer, at, end, number int) (prefixed bool) {
-	layers := s.layers[:0]
+func (s *Splitter) takePrefixed(outer layer, at, end, number int) (prefixed bool) {
+	s.peeled = outer
+	line, layers := &s.peeled, s.layers[:0]
 	for more := true; more && len(layers) < len(s.layers); {
-		layers = append(layers, line)
+		layers = append(layers, *line)
 		text := unindent(line.text)
 		if len(text) == 0 {
 			if s.latest < 0 || s.records[s.latest].Grammar != foreign || s.bare != (line.depth == 0) {

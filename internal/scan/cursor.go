@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"unique"
 	"unsafe"
@@ -77,6 +78,11 @@ func (c *Cursor) Word() []byte {
 func (c *Cursor) Uint() (value uint64) {
 	const safeDigits = 19
 	text, n := c.rest, 0
+	if len(text) >= 8 {
+		if eight, ok := eightDigits(binary.LittleEndian.Uint64(text)); ok {
+			value, n = eight, 8
+		}
+	}
 	for ; n < len(text) && text[n]-'0' < 10; n++ {
 		digit := uint64(text[n] - '0')
 		if n >= safeDigits && value > (math.MaxUint64-digit)/10 {
@@ -89,6 +95,18 @@ func (c *Cursor) Uint() (value uint64) {
 		c.fail()
 	}
 	return value
+}
+
+// eightDigits reads the bytes of a word at once, as a checkpoint lists a thousand long vbuuids.
+func eightDigits(word uint64) (value uint64, ok bool) {
+	const each = 0x0101010101010101
+	word ^= '0' * each
+	if (word|(word+6*each))&(0xf0*each) != 0 {
+		return 0, false
+	}
+	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
+	word = (word*100 + word>>16) & 0x0000ffff0000ffff
+	return (word*10000 + word>>32) & 0xffffffff, true
 }
 
 // HasPrefix is bytes.HasPrefix for a string.

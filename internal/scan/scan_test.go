@@ -2,6 +2,7 @@ package scan
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"testing"
 	"time"
 
@@ -36,6 +37,18 @@ func TestCursorStaysFailed(t *testing.T) {
 	}
 	if at.Uint(); at.OK() || at.Accept(", rest") {
 		t.Error("a number past 64 bits was read")
+	}
+}
+
+func TestUintAgreesWithTheStandardLibrary(t *testing.T) {
+	dice := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		want := dice.Uint64() >> dice.IntN(64)
+		after := byte('9' + 1 + dice.IntN(246))
+		at := At(append(strconv.AppendUint(nil, want, 10), after, '1', '2', '3', '4', '5', '6', '7'))
+		if got := at.Uint(); got != want || !at.OK() || at.Rest()[0] != after {
+			t.Fatalf("%d before %q: read %d", want, after, got)
+		}
 	}
 }
 
