@@ -7,14 +7,14 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 )
 
-// onlyAdds reports whether a row does nothing to an existing tuple but add and subtract.
-func onlyAdds(row *timeline.Row) bool {
-	for _, op := range wal.Value(row.Ops).Items() {
+// onlyAdds reports whether a row's operations do nothing to an existing tuple but add and subtract.
+func onlyAdds(ops wal.Value) bool {
+	for _, op := range ops.Items() {
 		if !adds(op) {
 			return false
 		}
 	}
-	return len(row.Ops) > 0
+	return len(ops) > 0
 }
 
 func adds(op wal.Value) bool {

@@ -37,7 +37,18 @@ type overlaps struct {
 
 	lastWrite    recentWrites
 	lastTruncate map[uint32]rowID
-	key          []byte
+	queued       []queuedWrite
+	bytes        []byte // of their keys and operations
+}
+
+// queuedWrite waits for its turn in lastWrite. That table outgrows the
+// processor's cache, and the lookups of a batch can overlap their misses.
+type queuedWrite struct {
+	id, lastTruncate rowID
+	hash             uint64
+	space            uint32
+	key, ops         []byte
+	seen             timeline.VClock
 }
 
 // emptying is a truncation, and the rows of another master that its author had not seen.
@@ -54,6 +65,8 @@ func newOverlaps(set *replicaSet, surveyors []*surveyor) *overlaps {
 	})
 	o := &overlaps{set: set, masters: masters, found: map[overlapKey]*overlap{}, lastTruncate: map[uint32]rowID{}}
 	o.lastWrite = recentWrites{seen: o.seenByAll, scratch: set.input.Scratch}
+	o.queued = make([]queuedWrite, 0, batchSize)
+	o.lastWrite.makeRoom()
 	return o
 }
 
@@ -85,16 +98,34 @@ func (o *overlaps) add(v *surveyor) {
 		o.keyless = true
 		return
 	}
-	var exact bool
-	if o.key, exact = o.set.schema.AppendKey(o.key[:0], row); !exact {
+	start := len(o.bytes)
+	withKey, exact := o.set.schema.AppendKey(o.bytes, row)
+	if !exact {
 		return
 	}
-	hash := xxhash.Sum64(o.key) + uint64(row.Space)
-	for _, earlier := range [...]rowID{o.lastWrite.swap(hash, idOf(row)), o.lastTruncate[row.Space]} {
-		if earlier.lsn > v.position[earlier.origin] {
-			o.note(spaceKey{row.Space, wal.Key(o.key)}, earlier, row)
+	o.bytes, o.queued = append(withKey, row.Ops...), o.queued[:len(o.queued)+1]
+	w := &o.queued[len(o.queued)-1]
+	w.id, w.lastTruncate, w.space, w.seen = idOf(row), o.lastTruncate[row.Space], row.Space, v.position
+	w.key, w.ops = o.bytes[start:len(withKey)], o.bytes[len(withKey):]
+	if w.hash = xxhash.Sum64(w.key) + uint64(row.Space); len(o.queued) == batchSize {
+		o.flush()
+	}
+}
+
+func (o *overlaps) flush() {
+	for i := range o.queued {
+		o.lastWrite.prefetch(o.queued[i].hash)
+	}
+	for i := range o.queued {
+		w := &o.queued[i]
+		for _, earlier := range [...]rowID{o.lastWrite.swap(w.hash, w.id), w.lastTruncate} {
+			if earlier.lsn > w.seen[earlier.origin] {
+				o.note(spaceKey{w.space, wal.Key(w.key)}, rowPair{earlier, w.id}, w.ops)
+			}
 		}
 	}
+	o.queued, o.bytes = o.queued[:0], o.bytes[:0]
+	o.lastWrite.makeRoom()
 }
 
 func (o *overlaps) addTruncation(v *surveyor, space uint32) {
@@ -120,8 +151,7 @@ func (o *overlaps) seenByAll() (seen timeline.VClock) {
 	return seen
 }
 
-func (o *overlaps) note(key spaceKey, earlier rowID, row *timeline.Row) {
-	pair := rowPair{earlier, idOf(row)}
+func (o *overlaps) note(key spaceKey, pair rowPair, laterOps []byte) {
 	if pair[0].origin > pair[1].origin {
 		pair[0], pair[1] = pair[1], pair[0]
 	}
@@ -139,7 +169,7 @@ func (o *overlaps) note(key spaceKey, earlier rowID, row *timeline.Row) {
 		if found.pending == (rowPair{}) {
 			found.pending = pair
 		}
-	case found.exchanged == rowPair{} || !onlyAdds(row): // an addition is unlikely to be the cause
+	case found.exchanged == rowPair{} || !onlyAdds(laterOps): // an addition is unlikely to be the cause
 		found.exchanged = pair
 	}
 }
@@ -157,11 +187,12 @@ func (o *overlaps) exchanged(pair rowPair) bool {
 
 // finish looks up the keys that truncations overlapped, and frees the rest.
 func (o *overlaps) finish() {
+	o.flush()
 	for _, e := range o.emptying {
 		for _, author := range o.set.authorsOf(e.unseen.origin) {
 			for c := range o.set.rowsIn(author, e.unseen) {
 				if key, exact := o.set.schema.KeyOf(c.row); exact && c.row.Space == e.space {
-					o.note(spaceKey{e.space, key}, e.row, c.row)
+					o.note(spaceKey{e.space, key}, rowPair{e.row, idOf(c.row)}, c.row.Ops)
 				}
 			}
 		}

@@ -15,6 +15,7 @@ import (
 type recentWrites struct {
 	slots, spare []recentWrite // the length is a power of two
 	used         int
+	fetched      packedRow // only keeps prefetch from being compiled away
 
 	seen    func() timeline.VClock // the rows that every master has received
 	scratch func() detectors.Scratch
@@ -37,15 +38,22 @@ func (p packedRow) unpack() rowID {
 }
 
 const (
+	batchSize   = 32
 	fewestSlots = 1 << 12
 	mostSlots   = 1 << 21
 )
 
-// swap records a write and returns the one before it, if that is still remembered.
-func (w *recentWrites) swap(hash uint64, id rowID) rowID {
+// makeRoom must come before each batch of swaps, when no write is waiting.
+func (w *recentWrites) makeRoom() {
 	if 2*w.used >= len(w.slots) {
 		w.sweep()
 	}
+}
+
+func (w *recentWrites) prefetch(hash uint64) { w.fetched |= w.slots[hash&uint64(len(w.slots)-1)].row }
+
+// swap records a write and returns the one before it, if that is still remembered.
+func (w *recentWrites) swap(hash uint64, id rowID) rowID {
 	slot := w.slot(hash)
 	before := slot.row
 	if *slot = (recentWrite{hash, pack(id)}); before != 0 {

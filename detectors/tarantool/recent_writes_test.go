@@ -26,6 +26,7 @@ func TestRecentWritesStayBoundedAndLoseNothingUnseen(t *testing.T) {
 		scratch: func() detectors.Scratch { return mapScratch{values: map[string][]byte{}} },
 	}
 	for lsn := timeline.LSN(1); writes.spilled == nil; lsn++ {
+		writes.makeRoom()
 		if writes.swap(uint64(lsn)*spread, rowID{1, lsn}); len(writes.slots) > mostSlots {
 			t.Fatalf("%d slots", len(writes.slots))
 		}

@@ -77,7 +77,9 @@ func (s *replicaSet) standalone() bool {
 // storesBuckets reports whether the nodes are vshard storages.
 func (s *replicaSet) storesBuckets() bool {
 	return s.schema.Named("_bucket") != nil ||
-		slices.ContainsFunc(s.nodes, func(node *timeline.Node) bool { return node.Count(kindsOf(vshard.Configured{}, vshard.RoleTaken{})...) > 0 })
+		slices.ContainsFunc(s.nodes, func(node *timeline.Node) bool {
+			return node.Count(kindsOf(vshard.Configured{}, vshard.RoleTaken{})...) > 0
+		})
 }
 
 // instance returns the node with a UUID. One that the input only mentions is made up.

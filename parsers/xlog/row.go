@@ -32,6 +32,7 @@ const (
 const (
 	localGroup = 1
 	float64Tag = 0xcb
+	uint16Tag  = 0xcd
 	// lastSecond is near the end of what timeline.Time can hold.
 	lastSecond = 9e9
 )
@@ -54,12 +55,27 @@ func decodeRow(data []byte, row *timeline.Row) int {
 // isNopBody tells the {space id} that Tarantool 1.9 wrote after a NOP from the next header.
 func isNopBody(data []byte) bool { return len(data) > 1 && data[0] == 0x81 && data[1] == keySpace }
 
+const usualStartSize = 21
+
+// hasUsualStart knows how nearly every header in a large xlog begins:
+//
+//	map | 00 type | 02 origin | 03 ce lsn (4) | 04 cb time (8)
+func hasUsualStart(data []byte) bool {
+	const fixed, want = 0xf0ff80ff80ffff00, 0x800000020003ce00
+	return len(data) >= usualStartSize && binary.BigEndian.Uint64(data)&fixed == want && data[11] == keyTimestamp && data[12] == float64Tag
+}
+
 func decodeHeader(data []byte, row *timeline.Row) int {
 	kind, pairs, at := msgpack.Head(data)
 	if kind != msgpack.Map || pairs == 0 {
 		return 0
 	}
 	var origin, sinceFirst uint64
+	if pairs >= 4 && hasUsualStart(data) {
+		row.Type, origin, row.LSN = timeline.RowType(data[2]), uint64(data[4]), timeline.LSN(binary.BigEndian.Uint32(data[7:]))
+		row.Time = timeOf(math.Float64frombits(binary.BigEndian.Uint64(data[13:])))
+		pairs, at = pairs-4, usualStartSize
+	}
 	for range pairs {
 		key, size := unsigned(data, at)
 		if at += size; size == 0 {
@@ -103,6 +119,9 @@ func decodeBody(data []byte, row *timeline.Row) int {
 	kind, pairs, at := msgpack.Head(data)
 	if kind != msgpack.Map {
 		return 0
+	}
+	if pairs > 0 && len(data) >= 5 && at == 1 && data[1] == keySpace && data[2] == uint16Tag { // as for every user's space
+		row.Space, pairs, at = uint32(binary.BigEndian.Uint16(data[3:])), pairs-1, 5
 	}
 	for range pairs {
 		key, size := unsigned(data, at)
