@@ -31,17 +31,20 @@ type input struct {
 func (b *bench) generate(name string) (*input, error) {
 	dir := filepath.Join(b.dir, fmt.Sprint(name, "-", b.scale))
 	// Ten times the logs come in a thousand files.
-	logs := []string{"python3", "-B", generators + "logs.py", dir, strconv.Itoa(500 * b.scale), "--rotate", strconv.Itoa(max(5, 40/b.scale))}
-	generator, known := map[string][]string{
-		"logs":  logs,
-		"gzip":  append(logs, "--gzip"),
-		"xlogs": {"tarantool", generators + "xlogs.lua", dir, strconv.Itoa(2_000_000 * b.scale), strconv.Itoa(lostRows)},
+	logs := []string{"-B", generators + "logs.py", dir, strconv.Itoa(500 * b.scale), "--rotate", strconv.Itoa(max(5, 40/b.scale))}
+	generator, known := map[string]func() error{
+		"logs": func() error { return prepare("python3", logs...) },
+		"gzip": func() error { return prepare("python3", append(logs, "--gzip")...) },
+		"xlogs": func() error {
+			return prepare("tarantool", generators+"xlogs.lua", dir, strconv.Itoa(2_000_000*b.scale), strconv.Itoa(lostRows))
+		},
+		"snapshots": func() error { return inflateSnapshots(dir, 500_000*b.scale) },
 	}[name]
 	if !known {
 		return nil, errors.New("no such input")
 	}
 	if _, err := os.Stat(dir); err != nil {
-		if err := prepare(generator[0], generator[1:]...); err != nil {
+		if err := generator(); err != nil {
 			return nil, err
 		}
 	}

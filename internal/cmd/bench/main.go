@@ -36,9 +36,9 @@ type bench struct {
 func main() {
 	var b bench
 	flag.StringVar(&b.dir, "dir", "", "keep the inputs in this folder, and reuse those that are there")
-	flag.IntVar(&b.scale, "scale", 1, "1 is 500 MB of logs and 4 million WAL rows")
+	flag.IntVar(&b.scale, "scale", 1, "1 is 500 MB of logs, 4 million WAL rows, and four snapshots of 500,000 tuples")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each command; the median counts")
-	only := flag.String("only", "logs,gzip,xlogs", "the inputs to time")
+	only := flag.String("only", "logs,gzip,xlogs,snapshots", "the inputs to time")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := b.run(strings.Split(*only, ",")); err != nil {
@@ -91,7 +91,7 @@ func (b *bench) compare(name string, input *input, work string) error {
 	cold.print(name, analyze.title, cold)
 	analyze.title = "analyze, again"
 	others := []command{analyze}
-	if name != "xlogs" { // whose rows are all written within about a minute
+	if name == "logs" || name == "gzip" { // the others span about a minute
 		others = append(others, command{"timeline, one minute", env, slices.Concat([]string{b.binary, "timeline", input.dir}, window)})
 	}
 	peers, err := peersFor(name, input.dir, work, env)
@@ -118,6 +118,8 @@ func peersFor(name, dir, work string, env []string) (peers []command, err error)
 	})
 	peer := func(title string, args ...string) { peers = append(peers, command{title, env, append(args, files...)}) }
 	switch name {
+	case "snapshots":
+		return nil, err
 	case "xlogs":
 		script := filepath.Join(work, "loop.lua")
 		peer("bare xlog.pairs loop", "tarantool", script)
