@@ -58,7 +58,8 @@ func (x *Index) unpack(key, buffer []byte) (data []byte, err error) {
 	err = x.store.get(key, func(value []byte) (err error) {
 		switch {
 		case len(value) > 0 && value[0] == rawCodec:
-			data = append(buffer[:0], value[1:]...)
+			data = buffer[:0]
+			data = append(data, value[1:]...)
 		case len(value) > 0 && value[0] == s2Codec:
 			data, err = s2.Decode(buffer[:cap(buffer)], value[1:])
 		default: // Badger gives an empty value for one that fails its checksum

@@ -1,9 +1,7 @@
 package opensearch_test
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -12,9 +10,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/replforensics/replforensics/detectors/opensearch"
-	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/report"
 	"github.com/replforensics/replforensics/internal/testcase"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 )
 
 var epoch = time.Date(2025, 3, 1, 10, 0, 0, 0, time.UTC)
@@ -82,25 +80,7 @@ func logsOf(t *testing.T, story string) testcase.Tree {
 
 func analyze(t *testing.T, files testcase.Tree) *report.Report {
 	t.Helper()
-	var input []incident.File
-	for path, content := range files.Sorted() {
-		input = append(input, incident.File{Path: path, Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }})
-	}
-	in, err := incident.FromFiles(t.Context(), input, incident.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer in.Close()
-	result, err := in.Analyze(opensearch.Detectors)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, check := range result.Checks {
-		if strings.Contains(check.Reason, report.InternalError) {
-			t.Fatal(check.Reason)
-		}
-	}
-	return result
+	return inmemory.Analyze(t, files, opensearch.Detectors)
 }
 
 // verdicts sums up findings as "confirmed segment-conflict old>new@replica".

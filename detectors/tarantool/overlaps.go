@@ -103,7 +103,8 @@ func (o *overlaps) add(v *surveyor) {
 	if !exact {
 		return
 	}
-	o.bytes, o.queued = append(withKey, row.Ops...), o.queued[:len(o.queued)+1]
+	o.bytes, o.queued = withKey, o.queued[:len(o.queued)+1]
+	o.bytes = append(o.bytes, row.Ops...)
 	w := &o.queued[len(o.queued)-1]
 	w.id, w.lastTruncate, w.space, w.seen = idOf(row), o.lastTruncate[row.Space], row.Space, v.position
 	w.key, w.ops = o.bytes[start:len(withKey)], o.bytes[len(withKey):]

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -13,9 +12,9 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/replforensics/replforensics/detectors/tarantool"
-	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/report"
 	"github.com/replforensics/replforensics/internal/testcase"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -201,20 +200,7 @@ func logOf(lines ...string) []byte {
 
 func analyze(t *testing.T, tree testcase.Tree) *report.Report {
 	t.Helper()
-	var files []incident.File
-	for path, content := range tree.Sorted() {
-		files = append(files, incident.File{Path: path, Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }})
-	}
-	in, err := incident.FromFiles(t.Context(), files, incident.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer in.Close()
-	answer, err := in.Analyze(tarantool.Detectors)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return answer
+	return inmemory.Analyze(t, tree, tarantool.Detectors)
 }
 
 // expect checks the findings, each given as its verdict, its signature and then pieces of its facts.

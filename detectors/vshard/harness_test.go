@@ -1,20 +1,17 @@
 package vshard_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/replforensics/replforensics/detectors/vshard"
-	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/report"
 	"github.com/replforensics/replforensics/internal/testcase"
-	"github.com/replforensics/replforensics/internal/unwrap"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 )
 
 func fixture(t testing.TB, name string) testcase.Tree {
@@ -55,30 +52,7 @@ func together(trees ...testcase.Tree) testcase.Tree {
 
 func analyze(t testing.TB, files testcase.Tree) *report.Report {
 	t.Helper()
-	var inputs []incident.File
-	for path, content := range files.Sorted() {
-		inputs = append(inputs, incident.File{Path: path, Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }})
-	}
-	in, err := incident.FromFiles(t.Context(), inputs, incident.Options{Limits: unwrap.DefaultLimits})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer in.Close()
-	result, err := in.Analyze(vshard.Detectors)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, check := range result.Checks {
-		if strings.Contains(check.Reason, report.InternalError) {
-			t.Errorf("%s: %s", check.Detector, check.Reason)
-		}
-	}
-	for _, finding := range result.Findings {
-		if len(finding.Evidence) == 0 {
-			t.Errorf("%s has no evidence", finding.Title)
-		}
-	}
-	return result
+	return inmemory.Analyze(t, files, vshard.Detectors)
 }
 
 // summary is one line per finding: "confirmed doubled-bucket 150 stale-master-promoted writes 184/344 lost 0".

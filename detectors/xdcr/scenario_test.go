@@ -2,7 +2,6 @@ package xdcr_test
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -13,8 +12,8 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/detectors/xdcr"
-	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/report"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 )
 
 const (
@@ -158,20 +157,7 @@ type scenario struct {
 
 func analyze(t *testing.T, detectorID string, texts map[string]string) *report.Report {
 	t.Helper()
-	var files []incident.File
-	for _, path := range slices.Sorted(maps.Keys(texts)) {
-		files = append(files, incident.File{Path: path, Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(texts[path])), nil }})
-	}
-	in, err := incident.FromFiles(t.Context(), files, incident.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer in.Close()
-	answer, err := in.Analyze(slices.DeleteFunc(slices.Clone(xdcr.Detectors), func(d *detectors.Detector) bool { return d.ID != detectorID }))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return answer
+	return inmemory.Analyze(t, texts, slices.DeleteFunc(slices.Clone(xdcr.Detectors), func(d *detectors.Detector) bool { return d.ID != detectorID }))
 }
 
 func play(t *testing.T, detectorID string, scenarios []scenario) {

@@ -26,7 +26,7 @@ func Replay(nodes []*timeline.Node, open wal.Opener) map[*timeline.Node]*Ledger 
 	ledgers := map[*timeline.Node]*Ledger{}
 	for node, found := range layouts {
 		if peers, ok := byReplicaset[node.Cluster]; ok && found.space == 0 {
-			found = layout{schema: peers.final, final: peers.final, space: peers.space}
+			found.schema, found.final, found.space = peers.final, peers.final, peers.space
 		}
 		if found.space == 0 {
 			found.space = guessSpace(node, found.final, open)

@@ -3,7 +3,6 @@ package identity_test
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"maps"
 	"path"
 	"slices"
@@ -11,23 +10,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/testcase"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 	"github.com/replforensics/replforensics/timeline"
 )
 
 func tarantoolNodesOf(t *testing.T, tree testcase.Tree) []*timeline.Node {
 	t.Helper()
-	var files []incident.File
-	for name, content := range tree.Sorted() {
-		files = append(files, incident.File{Path: name, Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }})
-	}
-	in, err := incident.FromFiles(t.Context(), files, incident.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer in.Close()
-	return in.Nodes(timeline.Tarantool)
+	return inmemory.Open(t, tree).Nodes(timeline.Tarantool)
 }
 
 // rearranged gives each file of a fixture a new name and content. Files with one name are concatenated.

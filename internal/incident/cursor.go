@@ -121,7 +121,7 @@ func (c *cursor) accept(record *logtext.Record, message int) bool {
 	if matched {
 		c.entry.message, c.entry.Kind = message, messageKinds[message]
 	}
-	if c.messages != nil && !(matched && c.messages[message]) {
+	if c.messages != nil && (!matched || !c.messages[message]) {
 		return false
 	}
 	record.Unfold()

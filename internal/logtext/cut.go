@@ -34,7 +34,8 @@ func NewCutter(r io.Reader, maxRecord int64) *Cutter {
 // Next returns the next block, in buffer if it fits, and the number of its
 // first line. After the last it returns an empty block.
 func (c *Cutter) Next(buffer []byte) (block []byte, firstLine int) {
-	text := append(buffer[:0], c.carried...)
+	text := buffer[:0]
+	text = append(text, c.carried...)
 	cut := 0
 	for size := min(BlockSize, c.limit); cut == 0; size = min(4*size, c.limit) {
 		if text = c.fill(text, size); c.err != nil {

@@ -22,7 +22,7 @@ func TestSizeNeedsTheWholeValue(t *testing.T) {
 		if got := Size(append(bytes.Clone(sample), 1, 2)); got != len(sample) {
 			t.Errorf("Size(%x) = %d, want %d", sample, got, len(sample))
 		}
-		for cut := range len(sample) {
+		for cut := range sample {
 			if got := Size(sample[:cut]); got != 0 {
 				t.Errorf("Size(%x) = %d, though it is cut short", sample[:cut], got)
 			}

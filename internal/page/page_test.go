@@ -3,7 +3,6 @@ package page
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/report"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -33,12 +33,7 @@ func analyzed(t *testing.T, lines int, message string) (*incident.Incident, *rep
 	for n := 1; n <= lines; n++ {
 		fmt.Fprintf(&log, "%s WARN GOXDCR.ReplMgr: %s %d\n", second(n), message, n)
 	}
-	file := incident.File{Path: logName, Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(log.String())), nil }}
-	in, err := incident.FromFiles(t.Context(), []incident.File{file}, incident.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { in.Close() })
+	in := inmemory.Open(t, map[string]string{logName: log.String()})
 	answer, err := in.Analyze(nil)
 	if err != nil {
 		t.Fatal(err)

@@ -21,7 +21,7 @@ func TestLine(t *testing.T) {
 }
 
 func TestCell(t *testing.T) {
-	check(t, Cell, map[string]string{"=1+1": "'=1+1", " @SUM(A1)": "' @SUM(A1)", "\tx": "'\tx", "-2": "'-2", "a=b": ""})
+	check(t, Cell, map[string]string{"=1+1": "'=1+1", "  @SUM(A1)": "'  @SUM(A1)", "\tx": "'\tx", "-2": "'-2", "a=b": ""})
 }
 
 func TestShellWord(t *testing.T) {

@@ -1,13 +1,13 @@
 package query
 
 import (
-	"io"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/replforensics/replforensics/internal/chronicle"
 	"github.com/replforensics/replforensics/internal/incident"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 )
 
 const (
@@ -25,15 +25,7 @@ SOURCE ||s.b|| -> TARGET(s) |Scope: s Collection: b|
 )
 
 func sample(t testing.TB) *incident.Incident {
-	file := func(path, text string) incident.File {
-		return incident.File{Path: path, Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil }}
-	}
-	in, err := incident.FromFiles(t.Context(), []incident.File{file("cb-1/goxdcr.log", goxdcrText), file("c_server.json", jsonText)}, incident.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { in.Close() })
-	return in
+	return inmemory.Open(t, map[string]string{"cb-1/goxdcr.log": goxdcrText, "c_server.json": jsonText})
 }
 
 // seconds names the records that pass by the second of their stamps.

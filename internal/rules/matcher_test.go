@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/replforensics/replforensics/internal/incident"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 )
 
 func follow(rule *Rule, in *incident.Incident, limit int) *matcher {
@@ -55,7 +56,7 @@ func TestOneHitPerKeyMissesNoMatch(t *testing.T) {
 			story, records = append(story, h), append(records, fmt.Sprintf("%d %s %s", h.second, h.verb, h.key))
 		}
 		var got []string
-		for _, match := range follow(rule, open(t, map[string]string{"goxdcr.log": logOf(records...)}), maxWaiting).matches() {
+		for _, match := range follow(rule, inmemory.Open(t, map[string]string{"goxdcr.log": logOf(records...)}), maxWaiting).matches() {
 			if match.doubt == "" {
 				got = append(got, match.key[0])
 			}
@@ -82,7 +83,7 @@ func TestStateIsBounded(t *testing.T) {
 			records = append(records, fmt.Sprintf("%d open %d", key/c.keysPerSecond, key))
 		}
 		records = append(records, fmt.Sprintf("%d ask 999", 1000/c.keysPerSecond), "2000 idle")
-		m := follow(mustParse(t, unanswered), open(t, map[string]string{"goxdcr.log": logOf(records...)}), limit)
+		m := follow(mustParse(t, unanswered), inmemory.Open(t, map[string]string{"goxdcr.log": logOf(records...)}), limit)
 		if len(m.waiting[0]) > limit || m.forgot != c.forgets || len(m.matches()) != 1 {
 			t.Errorf("%d keys a second: %d wait, forgot is %t, %d match", c.keysPerSecond, len(m.waiting[0]), m.forgot, len(m.matches()))
 		}

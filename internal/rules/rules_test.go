@@ -3,8 +3,6 @@ package rules
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -13,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/replforensics/replforensics/detectors"
-	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/report"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 )
 
 func mustParse(t testing.TB, body string) *Rule {
@@ -38,23 +36,9 @@ func logOf(records ...string) string {
 	return log.String()
 }
 
-func open(t testing.TB, texts map[string]string) *incident.Incident {
-	t.Helper()
-	var files []incident.File
-	for _, path := range slices.Sorted(maps.Keys(texts)) {
-		files = append(files, incident.File{Path: path, Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(texts[path])), nil }})
-	}
-	in, err := incident.FromFiles(t.Context(), files, incident.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { in.Close() })
-	return in
-}
-
 func analyze(t testing.TB, rule *Rule, texts map[string]string) *report.Report {
 	t.Helper()
-	answer, err := open(t, texts).Analyze([]*detectors.Detector{rule.Detector()})
+	answer, err := inmemory.Open(t, texts).Analyze([]*detectors.Detector{rule.Detector()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/testcase"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 )
 
 func TestMistakesGiveFileLineAndColumn(t *testing.T) {
@@ -70,7 +71,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("version 1 rule r" + unanswered)
 	f.Add(`version 1 rule r title "{a}" by k first record where text ~ "(?<a>n) (?<k>.)" then record where not (line in (1, 2)) with k = level`)
 	located := regexp.MustCompile(`^f:[1-9]\d*:[1-9]\d*: `)
-	in := open(f, map[string]string{"goxdcr.log": logOf("0 open a", "1 ask a", "9 idle")})
+	in := inmemory.Open(f, map[string]string{"goxdcr.log": logOf("0 open a", "1 ask a", "9 idle")})
 	f.Fuzz(func(t *testing.T, source string) {
 		rules, err := Parse("f", source)
 		if err != nil && !located.MatchString(err.Error()) {

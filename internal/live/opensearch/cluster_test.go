@@ -97,7 +97,8 @@ const jvmOptions = `-Xms256m
 -XX:+UseSerialGC
 -XX:TieredStopAtLevel=1
 -Djava.io.tmpdir=%s
--Djava.security.manager=allow
+-javaagent:agent/opensearch-agent.jar
+--add-opens=java.base/java.nio=ALL-UNNAMED
 `
 
 func (c *cluster) configure(n *node, names, seeds string) {

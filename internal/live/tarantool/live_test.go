@@ -3,11 +3,9 @@
 package tarantool
 
 import (
-	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -19,9 +17,9 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/detectors/tarantool"
-	"github.com/replforensics/replforensics/internal/incident"
 	"github.com/replforensics/replforensics/internal/report"
 	"github.com/replforensics/replforensics/internal/testcase"
+	"github.com/replforensics/replforensics/internal/testcase/inmemory"
 )
 
 var (
@@ -95,21 +93,8 @@ func (s *schedule) bundles() []bundle {
 	}
 }
 
-func (b bundle) analyze(t *testing.T) *report.Report {
-	var files []incident.File
-	for _, path := range slices.Sorted(maps.Keys(b.files)) {
-		files = append(files, incident.File{Path: path, Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(b.files[path])), nil }})
-	}
-	in, err := incident.FromFiles(t.Context(), files, incident.Options{})
-	must(t, err)
-	defer in.Close()
-	answer, err := in.Analyze(tarantool.Detectors)
-	must(t, err)
-	return answer
-}
-
 func (b bundle) judge(t *testing.T, truth *truth, total *tally) {
-	answer := b.analyze(t)
+	answer := inmemory.Analyze(t, b.files, tarantool.Detectors)
 	fail := func(format string, args ...any) {
 		t.Errorf("%s: %s; losses %v, stops %q", b.name, fmt.Sprintf(format, args...), truth.losses, truth.stops)
 		b.save(t)
