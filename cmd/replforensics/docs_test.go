@@ -65,13 +65,13 @@ func TestReadmeShowsRealOutput(t *testing.T) {
 		t.Fatal(err)
 	}
 	input := regexp.MustCompile(`(?m)^go run \./cmd/replforensics analyze (\S+)`).FindSubmatch(readme)
-	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatch(readme)
+	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatchIndex(readme)
 	if input == nil || shown == nil {
 		t.Fatal("the README lacks its example")
 	}
 	cmd := command(t, "analyze", string(input[1]))
 	cmd.Dir = projectRoot
-	checkGolden(t, path, strings.Replace(string(readme), string(shown[1]), finish(t, cmd).stdout, 1))
+	checkGolden(t, path, string(readme[:shown[2]])+finish(t, cmd).stdout+string(readme[shown[3]:]))
 }
 
 func TestHelpExamplesParse(t *testing.T) {
