@@ -19,6 +19,8 @@ type Input interface {
 	Events(node *timeline.Node, kinds ...timeline.Kind) iter.Seq[timeline.Event]
 	// Rows reads an xlog or a snapshot from its start.
 	Rows(file *timeline.WALFile) timeline.Rows
+	// RowsNear is Rows, but may leave out rows that come before an origin reaches an LSN.
+	RowsNear(file *timeline.WALFile, origin timeline.ReplicaID, lsn timeline.LSN) timeline.Rows
 	// Scratch returns an empty store for state that may outgrow memory.
 	Scratch() Scratch
 }

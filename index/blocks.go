@@ -21,37 +21,32 @@ func (x *Index) Derived(source SourceID, part int, buffer []byte) ([]byte, error
 
 // PutBlock stores a block of a source. Blocks count from 0.
 func (w *Writer) PutBlock(source SourceID, block int, data []byte) error {
-	return w.pack(partKey(blockTag, source, block), data)
+	return w.pack(partKey(blockTag, source, block), data, s2Codec)
+}
+
+// PutRawBlock is PutBlock without compression, for data that gains too little from it.
+func (w *Writer) PutRawBlock(source SourceID, block int, data []byte) error {
+	return w.pack(partKey(blockTag, source, block), data, rawCodec)
 }
 
 // PutDerived stores something that can be worked out again from a source's blocks.
 func (w *Writer) PutDerived(source SourceID, part int, data []byte) error {
-	return w.pack(partKey(derivedTag, source, part), data)
+	return w.pack(partKey(derivedTag, source, part), data, s2Codec)
 }
 
 var packBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func (w *Writer) pack(key, data []byte) error {
+func (w *Writer) pack(key, data []byte, codec byte) error {
 	buffer := packBuffers.Get().(*[]byte)
 	defer packBuffers.Put(buffer)
 	*buffer = slices.Grow((*buffer)[:0], 1+s2.MaxEncodedLen(len(data)))
-	value := append(*buffer, s2Codec)
-	if worthPacking(data) {
+	value := append(*buffer, codec)
+	if codec == s2Codec {
 		value = value[:1+len(s2.Encode(value[1:cap(value)], data))]
 	} else {
-		value = append(append(value[:0], rawCodec), data...)
+		value = append(value, data...)
 	}
 	return w.index.store.set(key, value)
-}
-
-// worthPacking tries a sample, so that an xlog's zstd blocks are not compressed again.
-func worthPacking(data []byte) bool {
-	const sampleSize = 2 << 10
-	if len(data) < 16*sampleSize {
-		return true
-	}
-	estimate := s2.EstimateBlockSize(data[len(data)/2:][:sampleSize])
-	return estimate > 0 && estimate < sampleSize*7/8
 }
 
 func (x *Index) unpack(key, buffer []byte) (data []byte, err error) {

@@ -106,6 +106,9 @@ type WALFile struct {
 type SpaceExtent struct {
 	Space       uint32
 	First, Last int64 // offsets of the blocks that hold its first and its last row
+	// Lowest and Highest bound the first field of its tuples and keys. They span
+	// all numbers unless that field is always an unsigned one.
+	Lowest, Highest uint64
 }
 
 // ByteRange is the bytes from From up to, but not including, To.

@@ -15,6 +15,7 @@ type cursor struct {
 	node    *timeline.Node
 	pending []*timeline.WALFile
 	rows    timeline.Rows
+	from    rowID // rows before it may be left out
 
 	file *timeline.WALFile
 	row  *timeline.Row // nil after the last
@@ -38,14 +39,16 @@ func (c *cursor) next() bool {
 			return false
 		}
 		c.file, c.pending = c.pending[0], c.pending[1:]
-		c.rows = c.input.Rows(c.file)
+		c.rows = c.input.RowsNear(c.file, c.from.origin, c.from.lsn)
 	}
 }
 
 func (c *cursor) place() timeline.Place { return c.file.PlaceOf(c.row, c.node) }
 
 func (s *replicaSet) readSpan(h *history, rows span) *cursor {
-	return s.read(h, func(file *timeline.WALFile) bool { return spanIn(file, rows.origin).within(rows).rows() > 0 })
+	c := s.read(h, func(file *timeline.WALFile) bool { return spanIn(file, rows.origin).within(rows).rows() > 0 })
+	c.from = rowID{rows.origin, rows.from}
+	return c
 }
 
 // seek moves on to the first row of a span, and reports whether there is one.
@@ -102,6 +105,9 @@ func (s *replicaSet) find(h *history, ids ...rowID) map[rowID]citedRow {
 		}
 	}
 	c := s.read(h, func(file *timeline.WALFile) bool { return files[file] })
+	if len(ids) == 1 {
+		c.from = ids[0]
+	}
 	for len(wanted) > 0 && c.next() {
 		if id := idOf(c.row); wanted[id] {
 			found[id] = c.cite()

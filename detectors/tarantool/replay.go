@@ -94,7 +94,13 @@ func (r *replayer) touch(row *timeline.Row) {
 // concerns reports whether a file has rows that can change the keys.
 func (r *replayer) concerns(file *timeline.WALFile) bool {
 	return slices.ContainsFunc(file.Spaces, func(extent timeline.SpaceExtent) bool {
-		return r.spaces[extent.Space] != nil || !file.Snapshot && (extent.Space == wal.TruncateSpace || extent.Space == wal.SpaceSpace)
+		primary := r.set.schema.Space(extent.Space).Primary()
+		for key := range r.spaces[extent.Space] {
+			if primary.MayHold(extent, key) {
+				return true
+			}
+		}
+		return !file.Snapshot && (extent.Space == wal.TruncateSpace || extent.Space == wal.SpaceSpace)
 	})
 }
 

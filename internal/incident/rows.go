@@ -14,6 +14,15 @@ import (
 // Rows implements detectors.Input.
 func (in *Incident) Rows(file *timeline.WALFile) timeline.Rows { return in.RowsFrom(file, 0) }
 
+// RowsNear implements detectors.Input.
+func (in *Incident) RowsNear(file *timeline.WALFile, origin timeline.ReplicaID, lsn timeline.LSN) timeline.Rows {
+	var offset int64
+	for spans := in.stored[file.Source].summary.Spans; len(spans) > 0 && spans[0].Before[origin] < lsn; spans = spans[1:] {
+		offset = spans[0].Offset
+	}
+	return in.RowsFrom(file, offset)
+}
+
 // RowsFrom reads a WAL file from the block at an offset.
 func (in *Incident) RowsFrom(file *timeline.WALFile, offset int64) timeline.Rows {
 	return xlog.NewReader(in.readWAL(file, offset), offset, in.options.Limits.WALBlock)

@@ -104,6 +104,6 @@ func (s *storingReader) flush() {
 	s.space.block = s.space.block[:0]
 	s.run.share(s.group, func() error {
 		defer workspaces.Put(full)
-		return s.run.writer.PutBlock(s.source.ID, number, full.block)
+		return s.run.writer.PutRawBlock(s.source.ID, number, full.block)
 	})
 }

@@ -119,6 +119,11 @@ func Size(data []byte) int {
 			pending += int(first & 0x0f)
 			continue
 		}
+		if first&0xf0 == 0x80 { // a short map
+			at++
+			pending += 2 * int(first&0x0f)
+			continue
+		}
 		kind, length, size := Head(data[at:])
 		at += size
 		switch kind {

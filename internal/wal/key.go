@@ -59,6 +59,15 @@ func (i *Index) AppendKey(dst []byte, tuple Value) []byte {
 	return dst
 }
 
+// MayHold reports whether a file's rows of a space can have a key of this primary index. i may be nil.
+func (i *Index) MayHold(extent timeline.SpaceExtent, key Key) bool {
+	if i == nil || len(i.Parts) == 0 || i.Parts[0].Field != 0 || len(i.Parts[0].path) > 0 {
+		return true
+	}
+	first, isNumber := Value(key).Field(0).Uint()
+	return !isNumber || extent.Lowest <= first && first <= extent.Highest
+}
+
 // Extract returns the key that a tuple has in the index, encoded as in the tuple.
 func (i *Index) Extract(tuple Value) Value {
 	parts := make([]Value, len(i.Parts))

@@ -2,8 +2,10 @@ package xlog
 
 import (
 	"maps"
+	"math"
 	"slices"
 
+	"github.com/replforensics/replforensics/internal/msgpack"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -23,11 +25,26 @@ func (e *spaceExtents) add(row *timeline.Row) {
 			e.all = map[uint32]*timeline.SpaceExtent{}
 		}
 		if e.all[row.Space] == nil {
-			e.all[row.Space] = &timeline.SpaceExtent{Space: row.Space, First: row.Offset}
+			e.all[row.Space] = &timeline.SpaceExtent{Space: row.Space, First: row.Offset, Lowest: math.MaxUint64}
 		}
 		*slot = e.all[row.Space]
 	}
-	(*slot).Last = row.Offset
+	extent := *slot
+	lowest, highest := firstField(row)
+	extent.Last, extent.Lowest, extent.Highest = row.Offset, min(extent.Lowest, lowest), max(extent.Highest, highest)
+}
+
+func firstField(row *timeline.Row) (lowest, highest uint64) {
+	fields := row.Tuple
+	if len(fields) == 0 {
+		fields = row.Key
+	}
+	if kind, length, head := msgpack.Head(fields); kind == msgpack.Array && length > 0 {
+		if value, size := msgpack.Unsigned(fields[head:]); size > 0 {
+			return value, value
+		}
+	}
+	return 0, math.MaxUint64
 }
 
 func (e *spaceExtents) sorted() (extents []timeline.SpaceExtent) {

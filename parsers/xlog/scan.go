@@ -25,8 +25,9 @@ type Summary struct {
 // Span is a run of blocks that can be read alone. It lasts until the next
 // span: about 1 MiB, or less if the writer paused for five minutes.
 type Span struct {
-	Offset      int64         // of its first block
-	First, Last timeline.Time // the earliest and the latest; unknown in a snapshot
+	Offset      int64           // of its first block
+	First, Last timeline.Time   // the earliest and the latest; unknown in a snapshot
+	Before      timeline.VClock // the highest LSNs of the file's earlier spans
 	Rows        int64
 	Compressed  bool // most of its bytes are in zstd blocks
 }
@@ -41,11 +42,12 @@ func Scan(r io.Reader, maxBlock int64) (*Summary, error) {
 		at := row.Time
 		if file.Snapshot {
 			at = 0
-		} else if row.LSN > file.End[row.Origin] {
-			file.End[row.Origin] = row.LSN
 		}
 		if row.Ordinal == 0 {
-			spans.addBlock(&reader.block, at)
+			spans.addBlock(&reader.block, at, &file.End)
+		}
+		if !file.Snapshot && row.LSN > file.End[row.Origin] {
+			file.End[row.Origin] = row.LSN
 		}
 		spans.addRow(at)
 		spaces.add(row)
@@ -74,10 +76,10 @@ type spanList struct {
 	zstdLead int64         // compressed minus plain bytes of the last span
 }
 
-func (l *spanList) addBlock(b *block, at timeline.Time) {
+func (l *spanList) addBlock(b *block, at timeline.Time, before *timeline.VClock) {
 	paused := at.Known() && l.latest.Known() && at.Sub(l.latest).Abs() >= spanPause
 	if len(l.spans) == 0 || paused || b.offset-l.spans[len(l.spans)-1].Offset >= spanSize {
-		l.spans, l.zstdLead = append(l.spans, Span{Offset: b.offset}), 0
+		l.spans, l.zstdLead = append(l.spans, Span{Offset: b.offset, Before: *before}), 0
 	}
 	if b.compressed {
 		l.zstdLead += b.size
