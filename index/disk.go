@@ -58,7 +58,9 @@ func openDiskStore(dir string, writable bool) (*diskStore, error) {
 		WithValueLogMaxEntries(128). // a writer reads the whole of the last file when it opens
 		WithChecksumVerificationMode(options.OnTableRead).
 		WithVerifyValueChecksum(true)}
-	s.db, s.err = badger.Open(s.options)
+	if s.err = tryTables(s.options); s.err == nil {
+		s.db, s.err = badger.Open(s.options)
+	}
 	return s, classified(s.err)
 }
 

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
 )
 
@@ -61,6 +63,31 @@ func TestAnUpdateDropsWhatNoFileLists(t *testing.T) {
 	}
 	if _, ok := x.Recall("question"); ok {
 		t.Error("an answer outlived its data")
+	}
+}
+
+func TestABrokenTableIsDamageAndNoPanic(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"cut in half":    func(table []byte) []byte { return table[:len(table)/2] },
+		"cut to a stump": func(table []byte) []byte { return table[:3] },
+		"garbled footer": func(table []byte) []byte { return append(table[:len(table)-4], 0x7f, 0xff, 0xff, 0xff) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			x, err := Open(t.Context(), dir)
+			must(t, err)
+			must(t, x.Update(t.Context(), func(w *Writer) error { return w.PutFile(File{Path: "a"}) }))
+			must(t, x.Close())
+			tables, _ := filepath.Glob(filepath.Join(dir, "*", "*.sst"))
+			if len(tables) == 0 {
+				t.Fatal("no table was written")
+			}
+			table, err := os.ReadFile(tables[0])
+			must(t, errors.Join(err, os.WriteFile(tables[0], damage(table), 0o600)))
+			if _, err := Open(t.Context(), dir); !errors.Is(err, ErrDamaged) {
+				t.Errorf("got %v", err)
+			}
+		})
 	}
 }
 
