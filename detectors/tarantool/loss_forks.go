@@ -17,9 +17,6 @@ const (
 	faintInversion = 10 * time.Millisecond
 )
 
-// agreement is how close two delays are that stand for one offset.
-const agreement = 100 * time.Millisecond
-
 // forks compares each author's rows with every other copy of them.
 func (r *lossReview) forks() (clues []clue) {
 	for _, origin := range r.set.writers() {
@@ -31,7 +28,7 @@ func (r *lossReview) forks() (clues []clue) {
 			}
 			for _, witness := range r.set.histories {
 				if witness != author {
-					f := &forkFinder{set: r.set, author: author, witness: witness, origin: origin}
+					f := &forkFinder{set: r.set, author: author, witness: witness, origin: origin, offset: offsetBetween(author, witness)}
 					clues = append(clues, f.search(authored)...)
 					r.rewritten[[2]*history{author, witness}] += f.rewritten
 				}
@@ -66,64 +63,15 @@ type forkFinder struct {
 	author, witness *history
 	origin          timeline.ReplicaID
 
-	usual     time.Duration // the least that the witness's time of a row exceeds the author's
-	ceiling   time.Duration // above which that may be lag, and not an offset of the clocks
+	offset    clockOffset
+	usual     time.Duration // the least that the witness's time of a row has exceeded the author's
 	measured  bool
 	forks     []*fork
 	rewritten int64
 }
 
-// delays returns, for sampled rows of a stretch, the witness's time less the author's.
-func (f *forkFinder) delays(origin timeline.ReplicaID, i int) (delays []time.Duration) {
-	a, w := f.author.stretches[origin][i].times, f.witness.stretches[origin][i].times
-	for n := range min(len(a), len(w)) {
-		if a[n].Known() && w[n].Known() {
-			delays = append(delays, w[n].Sub(a[n]))
-		}
-	}
-	return delays
-}
-
-func (f *forkFinder) allDelays(origin timeline.ReplicaID) (delays []time.Duration) {
-	for i := range f.author.stretches[origin] {
-		delays = append(delays, f.delays(origin, i)...)
-	}
-	slices.Sort(delays)
-	return delays
-}
-
-// estimateClocks bounds the offset before any row is judged. A witness that
-// seems late may only lag, unless its own rows show the same offset on their
-// way to the author. Of such offsets the least counts: a witness that lost rows
-// and fetched them again seems late in both directions too.
-func (f *forkFinder) estimateClocks() {
-	delays := f.allDelays(f.origin)
-	if len(delays) == 0 {
-		return
-	}
-	inStep := slices.ContainsFunc(delays, func(delay time.Duration) bool { return delay.Abs() < agreement })
-	if id := f.witness.node.ReplicaID; id != f.origin && !inStep {
-		f.ceiling = max(0, leastInBoth(delays, f.allDelays(id)))
-	}
-	f.usual = min(f.ceiling, delays[len(delays)/2])
-}
-
-// leastInBoth returns the least delay on which two sorted lists about agree, or zero.
-func leastInBoth(a, b []time.Duration) time.Duration {
-	for len(a) > 0 && len(b) > 0 {
-		if a[0] > b[0] {
-			a, b = b, a
-		}
-		if b[0]-a[0] < agreement {
-			return a[0]
-		}
-		a = a[1:]
-	}
-	return 0
-}
-
 func (f *forkFinder) search(authored span) (clues []clue) {
-	f.estimateClocks()
+	f.usual = f.offset.by
 	var unread span // neighbouring stretches that differ are read in one go
 	for i, a := range f.author.stretches[f.origin] {
 		w, rows := f.witness.stretches[f.origin][i], f.set.stretchSpan(f.origin, i).within(authored)
@@ -136,10 +84,10 @@ func (f *forkFinder) search(authored span) (clues []clue) {
 		}
 		f.compareRows(unread)
 		unread = span{}
-		if delays := f.delays(f.origin, i); len(delays) > 0 && delays[0] < f.usual-clearInversion {
+		if leads := sampledLeads(f.author, f.witness, f.origin, i); len(leads) > 0 && leads[0].By < f.usual-clearInversion {
 			f.compareRows(rows)
-		} else if len(delays) > 0 {
-			f.takeAsUsual(slices.Min(delays))
+		} else if len(leads) > 0 {
+			f.takeAsUsual(slices.MinFunc(leads, func(a, b wal.Lead) int { return cmp.Compare(a.By, b.By) }).By)
 		}
 	}
 	f.compareRows(unread)
@@ -155,10 +103,7 @@ func (f *forkFinder) takeAsUsual(delay time.Duration) {
 	if last := f.lastFork(); last != nil && delay >= last.usual-clearInversion {
 		last.returned = true
 	}
-	if !f.measured {
-		f.usual, f.measured = f.ceiling, true
-	}
-	f.usual = min(f.usual, delay)
+	f.usual, f.measured = min(f.usual, delay), true
 }
 
 func (f *forkFinder) lastFork() *fork {
@@ -234,22 +179,21 @@ func (f *forkFinder) extend(a, w *cursor, differs, rewritten bool, margin time.D
 }
 
 func (f *forkFinder) clueOf(k *fork) (c clue, ok bool) {
+	if !f.offset.known && k.lastDiffering > 0 {
+		k.blameClock()
+	}
 	c = clue{span: k.span, author: f.author.node, witness: f.witness.node, holder: f.witness, proven: k.lastDiffering > 0, afterCopy: k.afterCopy}
 	if !c.proven {
 		c.clockMargin = k.margin
-		c.proven = k.measured && k.margin > clearInversion && (k.returned || k.rewritten)
+		c.proven = f.offset.known && k.measured && k.margin > clearInversion && (k.returned || k.rewritten)
 		if k.rows() == 0 || !k.measured && !k.returned {
 			return c, false
 		}
 	}
 	if end := f.author.end[f.origin]; k.to == end {
 		// The author has not yet reached the end of what it lost.
-		usual := k.usual
-		if !k.measured && k.lastDiffering > 0 { // it was estimated on the fork's own rows
-			usual = f.ceiling
-		}
 		for w := range f.set.rowsIn(f.witness, span{f.origin, end + 1, math.MaxInt64}) {
-			if w.row.Time.Add(-usual) > k.restarted {
+			if w.row.Time.Add(-k.usual) > k.restarted {
 				break
 			}
 			c.to = w.row.LSN

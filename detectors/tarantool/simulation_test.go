@@ -81,6 +81,7 @@ func newPair() (c *cluster, a, b *node) {
 		b.pull(a)
 		b.write(insert(100+key, "b", 0))
 		a.pull(b)
+		c.wait(100 * time.Millisecond)
 	}
 	return c, a, b
 }

@@ -24,8 +24,13 @@ type surveyed struct {
 type stretch struct {
 	rows      int64
 	digest    uint64
-	ownBefore timeline.LSN    // the node's last own LSN when it wrote the first of them
-	times     []timeline.Time // of the first row and then at even steps, the same on every node
+	ownBefore timeline.LSN // the node's last own LSN when it wrote the first of them
+	samples   []sample     // the first row and then at even steps, the same on every node
+}
+
+type sample struct {
+	at      timeline.Time
+	content uint64
 }
 
 // repeat is the rows of one origin that are not above the LSN before them.
@@ -161,14 +166,14 @@ func (s *replicaSet) addToStretch(v *surveyor) {
 	last := uint64(cuts[*at+1] - cuts[*at] - 1)
 	step := max(0, bits.Len64(last)-timeSamplesLog2)
 	if st.rows == 0 {
-		st.ownBefore, st.times = v.position[v.history.node.ReplicaID], make([]timeline.Time, last>>step+1)
-	}
-	if number := uint64(row.LSN - cuts[*at] - 1); number&(1<<step-1) == 0 {
-		st.times[number>>step] = row.Time
+		st.ownBefore, st.samples = v.position[v.history.node.ReplicaID], make([]sample, last>>step+1)
 	}
 	content := uint64(row.Type)
 	if wal.IsWrite(row) { // a receiver encodes the others anew
 		content += xxhash.Sum64(row.Body)
+	}
+	if number := uint64(row.LSN - cuts[*at] - 1); number&(1<<step-1) == 0 {
+		st.samples[number>>step] = sample{row.Time, content}
 	}
 	const oddMultiplier = 0x9e3779b97f4a7c15
 	st.rows, st.digest = st.rows+1, (bits.RotateLeft64(st.digest, 29)^content)*oddMultiplier

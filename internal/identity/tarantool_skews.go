@@ -1,7 +1,6 @@
 package identity
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -19,7 +18,7 @@ func replicaSetSkews(set []*timeline.Node, marks map[*timeline.Node][]vclockMark
 			}
 		}
 		for _, a := range set[:i] {
-			if lead, ok := steadyLead(sharedRowTimes(a, b, reader)); ok {
+			if lead, ok := wal.SteadyLead(sharedRowTimes(a, b, reader)); ok {
 				skews = append(skews, skew{a, b, lead, rowMargin, "rows that both wrote to their xlogs"})
 				break
 			}
@@ -62,12 +61,6 @@ func subscriptionLead(a, b *timeline.Node, marks map[*timeline.Node][]vclockMark
 	return leads[len(leads)/2], true
 }
 
-// rowTimes is when two nodes wrote one row, each by its own clock.
-type rowTimes struct {
-	at   timeline.Time // on the first node
-	lead time.Duration // of the second
-}
-
 // Reading stays within these, so that the cost does not grow with the files.
 const (
 	sampledRows = 20_000
@@ -75,7 +68,7 @@ const (
 )
 
 // sharedRowTimes samples the two xlogs that start closest to each other.
-func sharedRowTimes(a, b *timeline.Node, reader Reader) (shared []rowTimes) {
+func sharedRowTimes(a, b *timeline.Node, reader Reader) (shared []wal.Lead) {
 	fileA, fileB, apart := closestXlogs(a, b)
 	if fileA == nil {
 		return nil
@@ -99,7 +92,7 @@ func sharedRowTimes(a, b *timeline.Node, reader Reader) (shared []rowTimes) {
 	timesB := sample(fileB, fileA)
 	for id, at := range sample(fileA, fileB) {
 		if other, ok := timesB[id]; ok {
-			shared = append(shared, rowTimes{at, other.Sub(at)})
+			shared = append(shared, wal.Lead{At: at, By: other.Sub(at)})
 		}
 	}
 	return shared
@@ -122,23 +115,4 @@ func closestXlogs(a, b *timeline.Node) (fileA, fileB *timeline.WALFile, apart ti
 		}
 	}
 	return fileA, fileB, apart
-}
-
-// steadyLead looks for a lead that held for a while. Lag does not: a replica
-// that catches up gains on the master with every row. Of several steady leads
-// it returns the smallest.
-func steadyLead(rows []rowTimes) (lead time.Duration, ok bool) {
-	const jitter, while = 20 * time.Millisecond, 200 * time.Millisecond
-	slices.SortFunc(rows, func(a, b rowTimes) int { return cmp.Or(cmp.Compare(a.lead, b.lead), cmp.Compare(a.at, b.at)) })
-	for len(rows) > 0 {
-		first, last, alike := rows[0].at, rows[0].at, 0
-		for ; alike < len(rows) && rows[alike].lead-rows[0].lead <= jitter; alike++ {
-			first, last = min(first, rows[alike].at), max(last, rows[alike].at)
-		}
-		if last.Sub(first) >= while && (!ok || rows[0].lead.Abs() < lead.Abs()) {
-			lead, ok = rows[0].lead, true
-		}
-		rows = rows[alike:]
-	}
-	return lead, ok
 }

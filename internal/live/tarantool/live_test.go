@@ -63,7 +63,7 @@ func TestLiveFaults(t *testing.T) {
 			if s.truth.diverged() {
 				total.add("schedules that ended with different data")
 			}
-			for _, b := range s.bundles() {
+			for _, b := range s.bundles(s.collect(s.servers...)) {
 				b.judge(t, &s.truth, total)
 			}
 		})
@@ -78,8 +78,7 @@ type bundle struct {
 	whole bool // and has every file
 }
 
-func (s *schedule) bundles() []bundle {
-	all := s.collect(s.servers...)
+func (s *schedule) bundles(all testcase.Tree) []bundle {
 	only := func(logs bool) testcase.Tree {
 		files := maps.Clone(all)
 		maps.DeleteFunc(files, func(path string, _ []byte) bool { return strings.HasSuffix(path, ".log") != logs })
@@ -90,7 +89,22 @@ func (s *schedule) bundles() []bundle {
 		{name: "xlogs-only", files: only(false), final: true},
 		{name: "logs-only", files: only(true), final: true},
 		{name: "copied-apart", files: s.early},
+		{name: "clock-off", files: s.withOneClockOff(all), final: true},
+		{name: "clock-off-xlogs-only", files: s.withOneClockOff(only(false)), final: true},
 	}
+}
+
+// withOneClockOff shifts all times of one node. Small shifts are the hard ones: they look like lag.
+func (s *schedule) withOneClockOff(files testcase.Tree) testcase.Tree {
+	shifts := []int{-90, -2, -1, 1, 2, 90}
+	node, seconds := s.servers[s.dice.IntN(len(s.servers))], shifts[s.dice.IntN(len(shifts))]
+	files = maps.Clone(files)
+	for path, content := range files {
+		if strings.HasPrefix(path, node.name+"/") {
+			files[path] = testcase.ShiftClock(content, seconds)
+		}
+	}
+	return files
 }
 
 func (b bundle) judge(t *testing.T, truth *truth, total *tally) {
