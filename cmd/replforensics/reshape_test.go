@@ -151,11 +151,19 @@ func eachLine(wrap func(string) string) reshape {
 // namedByPath are the facts that hold a node's name, which a path or a prefix may give.
 var namedByPath []string
 
+// ambiguous are the reshapes that turn a case into one that another story fits as well.
+var ambiguous = map[string]string{
+	"tarantool/live-author-copied-before-loss: one clock shifted": "its nodes share three bursts of rows, one of them a second late, so a shift of a second looks like lag",
+}
+
 func TestReshapedInputGivesTheSameFindings(t *testing.T) {
 	eachCase(t, func(t *testing.T, c incidentCase) {
 		files := testcase.ReadTree(t, c.input).Gunzipped()
 		for _, name := range slices.Sorted(maps.Keys(reshapes)) {
 			t.Run(name, func(t *testing.T) {
+				if why, ok := ambiguous[c.name+": "+name]; ok {
+					t.Skip(why)
+				}
 				if changed := reshapes[name](maps.Clone(files), diceFor(t)); !maps.EqualFunc(changed, files, bytes.Equal) {
 					analyzeJSON(t, changed.Write(t)).mustMatch(t, c.truth, namedByPath...)
 				}

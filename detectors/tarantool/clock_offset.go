@@ -26,11 +26,13 @@ func offsetBetween(author, witness *history) (offset clockOffset) {
 			leads = append(leads, sampledLeads(author, witness, timeline.ReplicaID(origin), i)...)
 		}
 	}
-	offset.by, offset.known = wal.SteadyLead(leads)
+	if steady := wal.SteadyLeads(leads); len(steady) > 0 {
+		offset = clockOffset{steady[0], true} // the lowest makes the fewest rows look early
+	}
 	if slices.ContainsFunc(leads, func(lead wal.Lead) bool { return lead.By.Abs() <= wal.Jitter }) {
 		return clockOffset{min(offset.by, 0), true}
 	}
-	if !offset.known && len(leads) > 0 { // SteadyLead has sorted them
+	if !offset.known && len(leads) > 0 { // SteadyLeads has sorted them
 		offset.by = min(0, leads[len(leads)/2].By)
 	}
 	return offset

@@ -73,13 +73,11 @@ func reviewLosses(set *replicaSet) *lossReview {
 	r := &lossReview{set: set, restarts: map[*timeline.Node][]*restart{}, rewritten: map[[2]*history]int64{}}
 	clues := slices.Concat(r.cluesInLogs(), r.forks())
 	clues = append(clues, r.tailsBeyondAuthors(clues)...)
+	clues = r.weigh(clues)
 	slices.SortStableFunc(clues, func(a, b clue) int {
 		return cmp.Or(cmp.Compare(a.origin, b.origin), cmp.Compare(a.author.ID, b.author.ID), cmp.Compare(a.from, b.from))
 	})
 	for _, c := range clues {
-		if !c.proven && r.refutes(c) && !slices.ContainsFunc(clues, func(other clue) bool { return other.proven && other.sameLoss(c) }) {
-			continue
-		}
 		if last := len(r.losses) - 1; last < 0 || !c.sameLoss(clue{span: r.losses[last].span, author: r.losses[last].author}) {
 			r.losses = append(r.losses, &loss{span: c.span, set: set, author: c.author})
 		}
@@ -90,6 +88,27 @@ func reviewLosses(set *replicaSet) *lossReview {
 		l.settle()
 	}
 	return r
+}
+
+// weigh drops the unproven clues that are refuted, and keeps the others from widening a proven loss.
+func (r *lossReview) weigh(clues []clue) (kept []clue) {
+	for _, c := range clues {
+		if !c.proven {
+			var widest span
+			for _, other := range clues {
+				if other.proven && other.sameLoss(c) && c.within(other.span).rows() > widest.rows() {
+					widest = c.within(other.span)
+				}
+			}
+			if widest.rows() > 0 {
+				c.span = widest
+			} else if r.refutes(c) {
+				continue
+			}
+		}
+		kept = append(kept, c)
+	}
+	return kept
 }
 
 func (c clue) sameLoss(other clue) bool {

@@ -49,6 +49,7 @@ type fork struct {
 	restarted timeline.Time     // its first row
 	usual     time.Duration     // the witness's delay before the run
 
+	differingFrom timeline.LSN  // where the run starts if times are left aside
 	lastDiffering timeline.LSN  // beyond what a trigger can do
 	margin        time.Duration // of the clearest inversion
 	rewritten     bool          // a row differs as under a trigger, but is inverted
@@ -156,7 +157,9 @@ func (f *forkFinder) existedBeforeRestart(a, w *cursor) bool {
 }
 
 // blameClock takes back all that rested on times.
-func (k *fork) blameClock() { k.to, k.margin, k.rewritten = k.lastDiffering, 0, false }
+func (k *fork) blameClock() {
+	k.from, k.to, k.margin, k.rewritten = max(k.from, k.differingFrom), k.lastDiffering, 0, false
+}
 
 func (f *forkFinder) extend(a, w *cursor, differs, rewritten bool, margin time.Duration) {
 	last, first := f.lastFork(), a.file.Start[f.origin]+1
@@ -174,7 +177,7 @@ func (f *forkFinder) extend(a, w *cursor, differs, rewritten bool, margin time.D
 	last.to, last.returned = a.row.LSN, false
 	last.margin, last.rewritten = max(last.margin, margin), last.rewritten || rewritten
 	if differs {
-		last.lastDiffering = a.row.LSN
+		last.differingFrom, last.lastDiffering = cmp.Or(last.differingFrom, first), a.row.LSN
 	}
 }
 

@@ -65,6 +65,41 @@ func TestClockStepAtARestartIsNoLoss(t *testing.T) {
 	}
 }
 
+// newLaggingPair shares one row for each lag of b, and b's clock is a second behind.
+func newLaggingPair(lags ...time.Duration) (c *cluster, a, b *node) {
+	c = &cluster{now: time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)}
+	a, b = c.join("a", 1), c.join("b", 2)
+	b.skew = -time.Second
+	for key, lag := range lags {
+		a.write(insert(key, "late", 0))
+		c.wait(lag)
+		b.pull(a)
+	}
+	return c, a, b
+}
+
+func TestTwoEqualLagsAreNoClockOffset(t *testing.T) {
+	const lag = 600 * time.Millisecond
+	c, a, b := newLaggingPair(lag, lag)
+	a.restart(0)
+	for i, lag := range []time.Duration{0, lag, 0} {
+		a.write(insert(10+i, "a", 0))
+		c.wait(lag)
+		b.pull(a)
+	}
+	expect(t, c.files())
+}
+
+func TestUnknownClockOffsetDoesNotWidenALoss(t *testing.T) {
+	c, a, b := newLaggingPair(600*time.Millisecond, 700*time.Millisecond)
+	a.restart(0)
+	a.write(insert(3, "shared", 0), insert(4, "old", 0), insert(5, "old", 0))
+	b.pull(a)
+	a.restart(2)
+	a.write(insert(14, "new", 0), insert(15, "new", 0))
+	expect(t, c.files(), "confirmed diverged lost_lsn_from:4,lost_lsn_to:5")
+}
+
 func TestWitnessAheadNeedsProof(t *testing.T) {
 	c, a, b := newPair()
 	loseThree(a, b)

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -18,7 +19,8 @@ func replicaSetSkews(set []*timeline.Node, marks map[*timeline.Node][]vclockMark
 			}
 		}
 		for _, a := range set[:i] {
-			if lead, ok := wal.SteadyLead(sharedRowTimes(a, b, reader)); ok {
+			if leads := wal.SteadyLeads(sharedRowTimes(a, b, reader)); len(leads) > 0 {
+				lead := slices.MinFunc(leads, func(x, y time.Duration) int { return cmp.Compare(x.Abs(), y.Abs()) })
 				skews = append(skews, skew{a, b, lead, rowMargin, "rows that both wrote to their xlogs"})
 				break
 			}

@@ -66,7 +66,7 @@ func parseClock(parts []string) (clock, bool) {
 	} else if parts[0] != "" {
 		c.unit = time.Minute
 	}
-	return c, c.hour < 24 && c.minute < 60 && c.second < 60
+	return c, c.hour < 24 && c.minute < 60 && c.second <= 60
 }
 
 func (c clock) on(date time.Time) Span {

@@ -21,6 +21,13 @@ func TestStampAgreesWithTheStandardLibrary(t *testing.T) {
 	}
 }
 
+func TestSecondSixtyStartsTheNextMinute(t *testing.T) {
+	stamp, _ := Stamp([]byte("2026-03-02 16:24:60.000"))
+	if want := time.Date(2026, 3, 2, 16, 25, 0, 0, time.UTC); stamp.Nominal() != timeline.TimeOf(want) {
+		t.Errorf("got %s, want %s", stamp, want)
+	}
+}
+
 func TestStampRefusesNonsense(t *testing.T) {
 	for _, text := range []string{"", "2026-13-01T00:00:00", "2026-01-00T00:00:00", "2026-01-01T24:00:00", "2026-01-01T00:00:0x", "2026/01/01 00:00:00"} {
 		if _, used := Stamp([]byte(text)); used != 0 {

@@ -13,6 +13,7 @@ func Stamp(text []byte) (timeline.Stamp, int) {
 	year := twoDigits(text[0], text[1])*100 + twoDigits(text[2], text[3])
 	month, day := twoDigits(text[5], text[6]), twoDigits(text[8], text[9])
 	hour, minute, second := twoDigits(text[11], text[12]), twoDigits(text[14], text[15]), twoDigits(text[17], text[18])
+	// Tarantool rounds 59.9996 up to second 60.
 	if year < 1970 || year > 2200 || month-1 > 11 || day-1 > 30 || hour > 23 || minute > 59 || second > 60 {
 		return timeline.Stamp{}, 0
 	}

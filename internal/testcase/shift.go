@@ -7,6 +7,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -26,8 +27,10 @@ func ShiftClock(content []byte, seconds int) []byte {
 		return shiftWAL(content, float64(seconds))
 	}
 	return stampPattern.ReplaceAllFunc(content, func(stamp []byte) []byte {
-		layout := "2006-01-02" + string(stamp[10]) + "15:04:05"
-		return must(time.Parse(layout, string(stamp))).Add(time.Duration(seconds)*time.Second).AppendFormat(nil, layout)
+		// Tarantool rounds 59.9996 up to second 60, which time.Parse refuses.
+		layout := "2006-01-02" + string(stamp[10]) + "15:04:"
+		minute, second := must(time.Parse(layout, string(stamp[:len(layout)]))), must(strconv.Atoi(string(stamp[len(layout):])))
+		return minute.Add(time.Duration(second+seconds)*time.Second).AppendFormat(nil, layout+"05")
 	})
 }
 

@@ -17,10 +17,10 @@ type Lead struct {
 // Jitter is how far apart two leads are that stand for one offset of the clocks.
 const Jitter = 20 * time.Millisecond
 
-// SteadyLead looks for a lead that held for a while, and so is an offset of the
-// clocks. Lag does not hold: a replica that catches up gains on the master with
-// every row. Of several steady leads it returns the one nearest to zero.
-func SteadyLead(rows []Lead) (lead time.Duration, ok bool) {
+// SteadyLeads returns the leads that held for a while, lowest first, and sorts
+// the rows by lead. An offset of the clocks holds. Lag does not, except by
+// chance: a replica that catches up gains on the master with every row.
+func SteadyLeads(rows []Lead) (leads []time.Duration) {
 	const while = 200 * time.Millisecond
 	slices.SortFunc(rows, func(a, b Lead) int { return cmp.Or(cmp.Compare(a.By, b.By), cmp.Compare(a.At, b.At)) })
 	for len(rows) > 0 {
@@ -28,10 +28,10 @@ func SteadyLead(rows []Lead) (lead time.Duration, ok bool) {
 		for ; alike < len(rows) && rows[alike].By-rows[0].By <= Jitter; alike++ {
 			first, last = min(first, rows[alike].At), max(last, rows[alike].At)
 		}
-		if last.Sub(first) >= while && (!ok || rows[0].By.Abs() < lead.Abs()) {
-			lead, ok = rows[0].By, true
+		if last.Sub(first) >= while {
+			leads = append(leads, rows[0].By)
 		}
 		rows = rows[alike:]
 	}
-	return lead, ok
+	return leads
 }

@@ -73,6 +73,7 @@ func TestLiveFaults(t *testing.T) {
 // bundle is one way of collecting a cluster's files.
 type bundle struct {
 	name  string
+	shift string // of one node's clock
 	files testcase.Tree
 	final bool // it shows the state in which the truth was read
 	whole bool // and has every file
@@ -84,23 +85,27 @@ func (s *schedule) bundles(all testcase.Tree) []bundle {
 		maps.DeleteFunc(files, func(path string, _ []byte) bool { return strings.HasSuffix(path, ".log") != logs })
 		return files
 	}
-	return []bundle{
+	bundles := []bundle{
 		{name: "all-files", files: all, final: true, whole: true},
 		{name: "xlogs-only", files: only(false), final: true},
 		{name: "logs-only", files: only(true), final: true},
 		{name: "copied-apart", files: s.early},
-		{name: "clock-off", files: s.withOneClockOff(all), final: true},
-		{name: "clock-off-xlogs-only", files: s.withOneClockOff(only(false)), final: true},
 	}
+	// Small shifts are the hard ones: they look like lag.
+	node := s.servers[s.dice.IntN(len(s.servers))].name
+	for _, seconds := range []int{-90, -2, -1, 1, 2, 90} {
+		shift := fmt.Sprintf("%s%+ds", node, seconds)
+		bundles = append(bundles,
+			bundle{name: "clock-off", shift: shift, files: withClockOff(all, node, seconds), final: true},
+			bundle{name: "clock-off-xlogs-only", shift: shift, files: withClockOff(only(false), node, seconds), final: true})
+	}
+	return bundles
 }
 
-// withOneClockOff shifts all times of one node. Small shifts are the hard ones: they look like lag.
-func (s *schedule) withOneClockOff(files testcase.Tree) testcase.Tree {
-	shifts := []int{-90, -2, -1, 1, 2, 90}
-	node, seconds := s.servers[s.dice.IntN(len(s.servers))], shifts[s.dice.IntN(len(shifts))]
+func withClockOff(files testcase.Tree, node string, seconds int) testcase.Tree {
 	files = maps.Clone(files)
 	for path, content := range files {
-		if strings.HasPrefix(path, node.name+"/") {
+		if strings.HasPrefix(path, node+"/") {
 			files[path] = testcase.ShiftClock(content, seconds)
 		}
 	}
@@ -110,7 +115,7 @@ func (s *schedule) withOneClockOff(files testcase.Tree) testcase.Tree {
 func (b bundle) judge(t *testing.T, truth *truth, total *tally) {
 	answer := inmemory.Analyze(t, b.files, tarantool.Detectors)
 	fail := func(format string, args ...any) {
-		t.Errorf("%s: %s; losses %v, stops %q", b.name, fmt.Sprintf(format, args...), truth.losses, truth.stops)
+		t.Errorf("%s %s: %s; losses %v, stops %q", b.name, b.shift, fmt.Sprintf(format, args...), truth.losses, truth.stops)
 		b.save(t)
 	}
 	for _, finding := range answer.Findings {
@@ -120,7 +125,7 @@ func (b bundle) judge(t *testing.T, truth *truth, total *tally) {
 		if finding.Verdict != detectors.Confirmed {
 			if !truth.bearsOut(finding, facts) {
 				total.add("%s: suspected, with no such fault", b.name)
-				t.Logf("%s: suspected, with no such fault: %s", b.name, finding.Title)
+				t.Logf("%s %s: suspected, with no such fault: %s", b.name, b.shift, finding.Title)
 				b.save(t)
 			}
 			continue
@@ -159,7 +164,7 @@ func (b bundle) save(t *testing.T) {
 		return
 	}
 	for path, content := range b.files {
-		path = filepath.Join(*keep, filepath.Base(t.Name()), b.name, path)
+		path = filepath.Join(*keep, filepath.Base(t.Name()), b.name, b.shift, path)
 		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		must(t, os.WriteFile(path, content, 0o644))
 	}
