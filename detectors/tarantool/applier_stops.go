@@ -2,12 +2,14 @@ package tarantool
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/replforensics/replforensics/detectors"
 	event "github.com/replforensics/replforensics/internal/event/tarantool"
 	"github.com/replforensics/replforensics/timeline"
 )
 
-// stop is an applier giving up on a duplicate key.
+// stop is an applier giving up.
 type stop struct {
 	node, upstream *timeline.Node
 	row            event.RowRejected // empty if the log does not give it
@@ -18,7 +20,7 @@ type stop struct {
 
 func (st *stop) rowID() rowID { return rowID{st.row.Origin, st.row.LSN} }
 
-// applierStops returns each stop once, however often it was retried. The same
+// applierStops returns each stop on a duplicate key once, however often it was retried. The same
 // error in a client's fiber is the application's, and is no event.
 func (s *replicaSet) applierStops() (stops []*stop) {
 	for _, node := range s.nodes {
@@ -74,4 +76,33 @@ func (st *stop) repeats(earlier *stop) bool {
 		return st.upstream.Name == earlier.upstream.Name
 	}
 	return st.rowID() == earlier.rowID()
+}
+
+// noteOtherStops names the appliers that gave up for a cause that no signature
+// covers. The data may differ because of them, so they must not go unsaid.
+func (s *replicaSet) noteOtherStops(pass *detectors.Pass, node *timeline.Node) {
+	peers := newPeers()
+	var stops []*stop
+	resume := func(link event.Link) {
+		stops = slices.DeleteFunc(stops, func(st *stop) bool { return st.failure.Upstream == link.Upstream })
+	}
+	for e := range s.events(node, kindsOf(event.ApplierError{}, event.Retrying{}, event.Positions{}, event.Connected{})) {
+		peers.observe(e.Payload)
+		switch line := e.Payload.(type) {
+		case event.Retrying:
+			resume(line.Link)
+		case event.Positions:
+			resume(line.Link)
+		case event.ApplierError:
+			resume(line.Link)
+			// Socket errors and timeouts have no ER_ code, and are always retried.
+			if line.Upstream != "" && strings.HasPrefix(line.Code, "ER_") && line.Code != event.DuplicateKey {
+				stops = append(stops, &stop{upstream: s.upstream(peers, line.Link), failure: line})
+			}
+		}
+	}
+	for _, st := range stops {
+		pass.Note("%s stopped replicating from %s with %s, which no signature covers, and its log does not show it resume. Check box.info.replication.",
+			node.Name, st.upstream.Name, st.failure.Code)
+	}
 }

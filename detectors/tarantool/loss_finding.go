@@ -108,7 +108,7 @@ func (l *loss) describe(f *detectors.Finding) {
 	prevent := "To prevent it, set wal_mode=fsync, or keep a crashed master read-only until it has synced with every peer."
 	switch l.outcome {
 	case diverged:
-		f.Title = fmt.Sprintf("%s and %s %s different rows under the same %s", author, witnesses, hold, phrase.Count(l.reused().rows(), "LSN"))
+		f.Title = fmt.Sprintf("%s %s different rows under the same %s", phrase.List(append([]string{author}, l.witnesses()...)), hold, phrase.Count(l.reused().rows(), "LSN"))
 		f.Impact = fmt.Sprintf("%s %s %s (replica id %d, %v) and gave %v to new writes. %s Replication skips rows by LSN, so it will not repair this.",
 			author, lost, rows, l.origin, l.span, l.reused(), l.keys.summary())
 		f.Actions = []string{
@@ -135,7 +135,7 @@ func (l *loss) describe(f *detectors.Finding) {
 	case healed:
 		f.Severity = detectors.Harmless
 		f.Title = fmt.Sprintf("%s %s %s of its own and got %s back from %s", author, lost, rows, phrase.Agree(l.rows(), "it", "them"), witnesses)
-		f.Impact = where + " The data is whole. Had the node taken a write before it synced, it would have diverged."
+		f.Impact = where + " These rows are intact. Had the node taken a write before it synced, it would have diverged."
 		f.Actions = []string{"No repair is needed. Find out why the end of the xlog was lost.", prevent}
 	default:
 		f.Title = fmt.Sprintf("%s %s %s of its own that %s had received", author, lost, rows, witnesses)

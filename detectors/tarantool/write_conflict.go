@@ -80,6 +80,9 @@ func findWriteConflicts(pass *detectors.Pass) {
 				stops = append(stops, st)
 			}
 		}
+		for _, node := range set.nodes {
+			set.noteOtherStops(pass, node)
+		}
 		suspects := found.unsettled
 		if len(stops) > 0 {
 			pass.Report(set.stoppedFinding(stops, found.unanswered, losses))
