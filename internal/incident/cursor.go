@@ -68,6 +68,7 @@ type cursor struct {
 
 type buffers struct {
 	block    []byte
+	derived  []byte
 	splitter logtext.Splitter
 }
 
@@ -84,7 +85,7 @@ func (in *Incident) newCursor(chain *chain, wanted selection) *cursor {
 // next moves to the next entry. After the last it gives up the cursor's buffers.
 func (c *cursor) next() bool {
 	for {
-		message, matched := c.excerpt.Next(c.messages, &c.record)
+		message, matched := c.excerpt.Next(c.messages, c.buffers.block, &c.record)
 		if !matched {
 			if len(c.records) == 0 {
 				if c.load() {
@@ -143,8 +144,7 @@ func (c *cursor) load() bool {
 		}
 		var err error
 		if c.messages != nil {
-			c.buffers.block, err = c.in.index.Derived(source.stored.ID, ingest.ExcerptPart(block, c.notable), c.buffers.block)
-			c.excerpt = c.buffers.block
+			err = c.loadExcerpt(block)
 		} else {
 			c.records, err = c.in.split(source, block, c.buffers)
 			logtext.Runs(c.records)
@@ -156,6 +156,15 @@ func (c *cursor) load() bool {
 	}
 	c.atSeam, c.records, c.runStreams = true, source.seam.records, []*timeline.Stream{c.chain.streams[source.seam.stream]}
 	return true
+}
+
+func (c *cursor) loadExcerpt(block int) (err error) {
+	id := c.chain.source.stored.ID
+	c.derived, err = c.in.index.Derived(id, ingest.ExcerptPart(block, c.notable), c.derived)
+	if c.excerpt = c.derived; c.excerpt.NeedsBlock(c.messages) {
+		c.buffers.block, err = c.in.index.Block(id, block, c.buffers.block)
+	}
+	return err
 }
 
 func (c *cursor) chooseRuns(runs []ingest.Run) (some bool) {

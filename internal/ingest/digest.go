@@ -26,6 +26,14 @@ type digest struct {
 	documents  []*parsers.Document // that the first block may be part of
 }
 
+// match is a record of a known message.
+type match struct {
+	record  *logtext.Record
+	message int // index into logtext.Messages
+}
+
+func (m match) isEvent() bool { return logtext.Messages[m.message].Decode != nil }
+
 type tally struct {
 	matches    map[int]*int64 // by index into logtext.Messages
 	identities []timeline.Identity
@@ -44,21 +52,20 @@ func (d *digest) read(space *workspace, firstLine int, opening bool) {
 	records := space.splitter.Split(space.block, firstLine)
 	d.runs = logtext.Runs(records)
 	d.tallies = make([]tally, len(d.runs))
-	space.excerpt, space.notable = space.excerpt[:0], space.notable[:0]
+	space.matches = space.matches[:0]
 	for i := range records {
 		record := &records[i]
 		if d.headedFrom == 0 && !record.Headless {
 			d.headedFrom = record.Line
 		}
 		if message, ok := record.Match(); ok {
-			if logtext.Messages[message].Decode != nil {
-				space.excerpt = space.excerpt.Append(record, message)
-			}
-			if logtext.IsNotable(message) {
-				space.notable = space.notable.Append(record, message)
-			}
-			d.tallies[record.Run].count(record, message, opening || d.runs[record.Run].Starts)
+			space.matches = append(space.matches, match{record, message})
 		}
+	}
+	space.makeExcerpts()
+	for _, match := range space.matches {
+		run := match.record.Run
+		d.tallies[run].count(match.record, match.message, opening || d.runs[run].Starts)
 	}
 	// A paste may hold a dump among records. A long log is spared the search.
 	if longLog := d.headedFrom == 1 && len(space.block) > logtext.BlockSize*7/8; firstLine > 1 || longLog {
@@ -67,6 +74,30 @@ func (d *digest) read(space *workspace, firstLine int, opening bool) {
 	for _, document := range catalog.Documents {
 		if document.Sniff(space.block) {
 			d.documents = append(d.documents, document)
+		}
+	}
+}
+
+// makeExcerpts copies events where they are rare, so that reading them costs no
+// block. Where they fill much of it, pointing into the block costs less.
+func (w *workspace) makeExcerpts() {
+	eventBytes := 0
+	for _, match := range w.matches {
+		if match.isEvent() {
+			eventBytes += len(match.record.Text)
+		}
+	}
+	var pointInto []byte
+	if eventBytes > len(w.block)/8 {
+		pointInto = w.block
+	}
+	w.excerpt, w.notable = w.excerpt[:0], w.notable[:0]
+	for _, match := range w.matches {
+		if match.isEvent() {
+			w.excerpt = w.excerpt.Append(match.record, match.message, pointInto)
+		}
+		if logtext.IsNotable(match.message) {
+			w.notable = w.notable.Append(match.record, match.message, nil)
 		}
 	}
 }

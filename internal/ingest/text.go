@@ -18,6 +18,7 @@ import (
 type workspace struct {
 	block            []byte
 	splitter         logtext.Splitter
+	matches          []match
 	excerpt, notable logtext.Excerpt
 }
 

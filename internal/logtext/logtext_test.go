@@ -103,6 +103,19 @@ func TestRunsBreakAtPausesAndStepsBack(t *testing.T) {
 	}
 }
 
+func TestExcerptNeedsItsBlockOnlyForWantedEntriesInIt(t *testing.T) {
+	t.Parallel()
+	block := []byte(first + "\n")
+	record := &new(Splitter).Split(block, 1)[0]
+	excerpt := Excerpt{}.Append(record, 0, nil).Append(record, 1, block)
+	if copies := bytes.Count(excerpt, record.Text); copies != 1 {
+		t.Errorf("the text is in the excerpt %d times", copies)
+	}
+	if excerpt.NeedsBlock([]bool{true, false}) || !excerpt.NeedsBlock([]bool{false, true}) {
+		t.Error("only the second entry lies in the block")
+	}
+}
+
 // Whatever the text, a record must come out of an excerpt as it went in.
 func FuzzRecords(f *testing.F) {
 	for _, c := range splitCases {
@@ -116,11 +129,17 @@ func FuzzRecords(f *testing.F) {
 			records := new(Splitter).Split(block, line)
 			Runs(records)
 			for _, record := range records {
-				var restored Record
-				excerpt := Excerpt{}.Append(&record, 0)
-				excerpt.Next([]bool{true}, &restored)
-				if restored.Stamp != record.Stamp || !slices.Equal(summary([]Record{restored}), summary([]Record{record})) {
-					t.Fatalf("%+v came back as %+v", record, restored)
+				for _, pointInto := range [][]byte{nil, block} {
+					var restored Record
+					var given []byte
+					excerpt := Excerpt{}.Append(&record, 0, pointInto)
+					if excerpt.NeedsBlock([]bool{true}) {
+						given = block
+					}
+					excerpt.Next([]bool{true}, given, &restored)
+					if restored.Stamp != record.Stamp || !slices.Equal(summary([]Record{restored}), summary([]Record{record})) {
+						t.Fatalf("%+v came back as %+v", record, restored)
+					}
 				}
 				record.Match()
 				record.Unfold()
