@@ -75,6 +75,7 @@ type downRaise struct {
 type stopWatcher struct {
 	*replication
 	owned  map[xdcr.VB]bool
+	listed []xdcr.VB // last added to owned
 	moved  []xdcr.VB // away since the last resume block
 	down   *downtime
 	raises []*downRaise
@@ -131,8 +132,11 @@ func (w *stopWatcher) stop(at timeline.Place) {
 }
 
 func (w *stopWatcher) seeOwned(vbs []xdcr.VB) {
-	for _, vb := range vbs {
-		w.owned[vb] = true
+	if !slices.Equal(vbs, w.listed) { // every checkpoint repeats the list
+		w.listed = vbs
+		for _, vb := range vbs {
+			w.owned[vb] = true
+		}
 	}
 	for _, vb := range w.moved {
 		delete(w.owned, vb)
@@ -144,7 +148,7 @@ func (w *stopWatcher) loseTrack(at timeline.Time) {
 	if w.down != nil {
 		w.down.shownUntil = at
 	}
-	w.down, w.owned, w.moved = nil, map[xdcr.VB]bool{}, nil
+	w.down, w.owned, w.listed, w.moved = nil, map[xdcr.VB]bool{}, nil, nil
 }
 
 func (w *stopWatcher) seeRaise(e xdcr.BackfillRaised, event timeline.Event) {
@@ -179,7 +183,7 @@ func (w *stopWatcher) seeResume(block *resumeBlock) {
 			return r.downtime == w.down && len(gaps)+len(unsettled) == 0
 		})
 	}
-	w.down, w.owned, w.moved = nil, make(map[xdcr.VB]bool, len(block.seqnos)), nil
+	w.down, w.owned, w.listed, w.moved = nil, make(map[xdcr.VB]bool, len(block.seqnos)), nil, nil
 	for vb := range block.seqnos {
 		w.owned[vb] = true
 	}
