@@ -41,6 +41,9 @@ func main() {
 	only := flag.String("only", "logs,gzip,xlogs,snapshots", "the inputs to time")
 	flag.Parse()
 	log.SetFlags(0)
+	if b.runs < 1 || b.scale < 1 {
+		log.Fatal("bench: -runs and -scale must be at least 1")
+	}
 	if err := b.run(strings.Split(*only, ",")); err != nil {
 		log.Fatal("bench: ", err)
 	}
@@ -76,39 +79,47 @@ func prepare(name string, args ...string) error {
 	return cmd.Run()
 }
 
+// compare lets the commands take turns, so that a slow spell of the machine slows them all.
 func (b *bench) compare(name string, input *input, work string) error {
 	cache := filepath.Join(work, "cache")
 	env := []string{"XDG_CACHE_HOME=" + cache, "XDG_CONFIG_HOME=" + cache, "HOME=" + cache}
-	analyze := command{"analyze, cold", env, []string{b.binary, "analyze", input.dir, "--format", "json"}}
-	cold, err := b.measure(analyze, func() error { return errors.Join(os.RemoveAll(cache), os.Mkdir(cache, 0o700)) })
-	if err != nil {
-		return err
-	}
-	window, err := input.check(cold.stdout)
-	if err != nil {
-		return err
-	}
-	cold.print(name, analyze.title, cold)
-	analyze.title = "analyze, again"
-	others := []command{analyze}
+	cold := &command{title: "analyze, cold", env: env, args: []string{b.binary, "analyze", input.dir, "--format", "json"}}
+	others := []*command{{title: "analyze, again", env: env, args: cold.args}}
+	timeline := &command{title: "timeline, one minute", env: env}
 	if name == "logs" || name == "gzip" { // the others span about a minute
-		others = append(others, command{"timeline, one minute", env, slices.Concat([]string{b.binary, "timeline", input.dir}, window)})
+		others = append(others, timeline)
 	}
 	peers, err := peersFor(name, input.dir, work, env)
 	if err != nil {
 		return err
 	}
-	for _, other := range append(others, peers...) {
-		cost, err := b.measure(other, func() error { return nil })
+	others = append(others, peers...)
+	for range b.runs {
+		if err := errors.Join(os.RemoveAll(cache), os.Mkdir(cache, 0o700)); err != nil {
+			return err
+		}
+		answer, err := cold.run()
 		if err != nil {
 			return err
 		}
-		cost.print(name, other.title, cold)
+		window, err := input.check(answer)
+		if err != nil {
+			return err
+		}
+		timeline.args = slices.Concat([]string{b.binary, "timeline", input.dir}, window)
+		for _, other := range others {
+			if _, err := other.run(); err != nil {
+				return err
+			}
+		}
+	}
+	for _, timed := range slices.Insert(others, 0, cold) {
+		timed.print(name, cold)
 	}
 	return nil
 }
 
-func peersFor(name, dir, work string, env []string) (peers []command, err error) {
+func peersFor(name, dir, work string, env []string) (peers []*command, err error) {
 	var files []string
 	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasSuffix(path, ".snap") && strings.HasSuffix(path, ".xlog") == (name == "xlogs") {
@@ -116,7 +127,9 @@ func peersFor(name, dir, work string, env []string) (peers []command, err error)
 		}
 		return err
 	})
-	peer := func(title string, args ...string) { peers = append(peers, command{title, env, append(args, files...)}) }
+	peer := func(title string, args ...string) {
+		peers = append(peers, &command{title: title, env: env, args: append(args, files...)})
+	}
 	switch name {
 	case "snapshots":
 		return nil, err

@@ -13,47 +13,41 @@ import (
 	"time"
 )
 
+// command is a command line and what its runs have cost.
 type command struct {
 	title string
 	env   []string
 	args  []string
-}
 
-// cost is the median time and the highest memory over several runs.
-type cost struct {
-	cpu, wall time.Duration
+	cpu, wall []time.Duration
 	peakBytes int64
-	stdout    []byte
 }
 
-func (b *bench) measure(c command, before func() error) (result cost, err error) {
-	var cpu, wall []time.Duration
-	for range b.runs {
-		if err := before(); err != nil {
-			return result, err
-		}
-		var stdout, stderr bytes.Buffer
-		cmd := exec.Command(c.args[0], c.args[1:]...)
-		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), c.env...), &stdout, &stderr
-		start := time.Now()
-		if err := cmd.Run(); err != nil {
-			return result, fmt.Errorf("%s: %w: %s", c.title, err, &stderr)
-		}
-		wall = append(wall, time.Since(start))
-		cpu = append(cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
-		peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-		if runtime.GOOS != "darwin" { // which counts bytes, not KiB
-			peak <<= 10
-		}
-		result.peakBytes, result.stdout = max(result.peakBytes, peak), stdout.Bytes()
+func (c *command) run() ([]byte, error) {
+	syscall.Sync() // earlier writes must not be flushed on this command's time
+	var stdout, stderr bytes.Buffer
+	cmd := exec.Command(c.args[0], c.args[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), c.env...), &stdout, &stderr
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		return nil, fmt.Errorf("%s: %w: %s", c.title, err, &stderr)
 	}
-	slices.Sort(cpu)
-	slices.Sort(wall)
-	result.cpu, result.wall = cpu[len(cpu)/2], wall[len(wall)/2]
-	return result, nil
+	c.wall = append(c.wall, time.Since(start))
+	c.cpu = append(c.cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
+	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS != "darwin" { // which counts bytes, not KiB
+		peak <<= 10
+	}
+	c.peakBytes = max(c.peakBytes, peak)
+	return stdout.Bytes(), nil
 }
 
-func (c cost) print(input, title string, ours cost) {
-	fmt.Printf("| %s | %s | %.2f | %.2f | %d | %.2f | %.2f |\n", input, title, c.cpu.Seconds(), c.wall.Seconds(), c.peakBytes>>20,
-		ours.cpu.Seconds()/c.cpu.Seconds(), ours.wall.Seconds()/c.wall.Seconds())
+func medianSeconds(times []time.Duration) float64 {
+	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
+}
+
+func (c *command) print(input string, ours *command) {
+	cpu, wall := medianSeconds(c.cpu), medianSeconds(c.wall)
+	fmt.Printf("| %s | %s | %.2f | %.2f | %d | %.2f | %.2f |\n", input, c.title, cpu, wall, c.peakBytes>>20,
+		medianSeconds(ours.cpu)/cpu, medianSeconds(ours.wall)/wall)
 }
