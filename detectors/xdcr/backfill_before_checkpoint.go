@@ -148,7 +148,15 @@ func (w *stopWatcher) loseTrack(at timeline.Time) {
 	if w.down != nil {
 		w.down.shownUntil = at
 	}
-	w.down, w.owned, w.listed, w.moved = nil, map[xdcr.VB]bool{}, nil, nil
+	w.startOver(nil)
+}
+
+// startOver ends the downtime and forgets all vBuckets but those that resume from seqnos.
+func (w *stopWatcher) startOver(seqnos map[xdcr.VB]xdcr.Seqno) {
+	w.down, w.owned, w.listed, w.moved = nil, make(map[xdcr.VB]bool, len(seqnos)), nil, nil
+	for vb := range seqnos {
+		w.owned[vb] = true
+	}
 }
 
 func (w *stopWatcher) seeRaise(e xdcr.BackfillRaised, event timeline.Event) {
@@ -183,10 +191,7 @@ func (w *stopWatcher) seeResume(block *resumeBlock) {
 			return r.downtime == w.down && len(gaps)+len(unsettled) == 0
 		})
 	}
-	w.down, w.owned, w.listed, w.moved = nil, make(map[xdcr.VB]bool, len(block.seqnos)), nil, nil
-	for vb := range block.seqnos {
-		w.owned[vb] = true
-	}
+	w.startOver(block.seqnos)
 }
 
 func (r *downRaise) see(event timeline.Event) {
