@@ -160,7 +160,9 @@ func (c *cursor) load() bool {
 
 func (c *cursor) loadExcerpt(block int) (err error) {
 	id := c.chain.source.stored.ID
-	c.derived, err = c.in.index.Derived(id, ingest.ExcerptPart(block, c.notable), c.derived)
+	if c.derived, err = c.in.index.Derived(id, ingest.ExcerptPart(block, c.notable), c.derived); err != nil {
+		return err
+	}
 	if c.excerpt = c.derived; c.excerpt.NeedsBlock(c.messages) {
 		c.buffers.block, err = c.in.index.Block(id, block, c.buffers.block)
 	}

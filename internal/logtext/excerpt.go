@@ -50,7 +50,7 @@ func (r *Record) Match() (message int, ok bool) {
 }
 
 // Excerpt holds the records of a block that are events, so that detectors
-// never read the others. Each entry is
+// never parse the others. Each entry is
 //
 //	message (2) | in block (1) | length of the rest (4) | numbers | label | writer | program | text
 //
