@@ -52,7 +52,7 @@ func TestNamedIndexSurvivesOtherPaths(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, other := range []string{dir, testcase.Tree{"notes.txt": []byte("hello\n"), "cut.tgz": []byte("no")}.Write(t)} {
-		mustRefuse(t, finish(t, command(t, "analyze", other, "--index", index)), "holds what it held")
+		mustRefuse(t, call(t, "analyze", other, "--index", index), "holds what it held")
 	}
 	after := analyzeJSON(t, "--index", index)
 	if after.mustMatch(t, truth); !slices.Equal(after.paths(), before.paths()) || len(after.Warnings) != len(before.Warnings) {
@@ -98,7 +98,7 @@ func TestNamedIndexIsACaseFile(t *testing.T) {
 		}
 	}
 
-	mustRefuse(t, finish(t, command(t, "index", "rm", "--index", index, "b", "mistyped")), "nothing was removed")
+	mustRefuse(t, call(t, "index", "rm", "--index", index, "b", "mistyped"), "nothing was removed")
 	succeed(t, "index", "rm", "--index", index, "a", filepath.Join(root, "3"))
 	mustHold(t, analyzeJSON(t, "--index", index), "b/x.log*", "b/x.log.TIME*", "logs/a/x.log*")
 }

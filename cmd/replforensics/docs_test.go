@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -85,7 +86,7 @@ func TestHelpExamplesParse(t *testing.T) {
 		}
 		for _, example := range regexp.MustCompile(`replforensics ([^|>#\n]*)`).FindAllStringSubmatch(cmd.Example, -1) {
 			words := regexp.MustCompile(`'[^']*'?|\S+`).FindAllString(example[1], -1)
-			target, rest, err := newRootCommand().Find(words)
+			target, rest, err := newRootCommand(io.Discard).Find(words)
 			if err == nil {
 				err = target.ParseFlags(rest)
 			}
@@ -97,7 +98,7 @@ func TestHelpExamplesParse(t *testing.T) {
 			visit(child)
 		}
 	}
-	visit(newRootCommand())
+	visit(newRootCommand(io.Discard))
 }
 
 func TestDocsLinkToFilesThatExist(t *testing.T) {

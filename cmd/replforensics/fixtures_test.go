@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/replforensics/replforensics/internal/dev/testcase"
@@ -51,6 +52,19 @@ func allCases(t testing.TB) (cases []incidentCase) {
 		}
 	}
 	return cases
+}
+
+// analyses holds the JSON of each case by its input, as most tests start from it.
+var analyses sync.Map
+
+func (c incidentCase) analysis(t testing.TB) *analysis {
+	t.Helper()
+	raw, ok := analyses.Load(c.input)
+	if !ok {
+		raw = succeed(t, "analyze", "--format", "json", c.input)
+		analyses.Store(c.input, raw)
+	}
+	return analysisOf(t, raw.(string))
 }
 
 func eachCase(t *testing.T, test func(*testing.T, incidentCase)) {
@@ -94,13 +108,13 @@ func analyzeJSON(t testing.TB, args ...string) *analysis {
 	return analysisOf(t, succeed(t, append([]string{"analyze", "--format", "json"}, args...)...))
 }
 
-func (a *analysis) mustMatch(t testing.TB, truth testcase.Truth, ignoredFacts ...string) {
+func (a *analysis) mustMatch(t testing.TB, truth testcase.Truth) {
 	t.Helper()
 	var found testcase.Truth
 	if err := json.Unmarshal([]byte(a.raw), &found); err != nil {
 		t.Fatal(err)
 	}
-	for _, fault := range truth.Faults(found.Findings, ignoredFacts...) {
+	for _, fault := range truth.Faults(found.Findings) {
 		t.Error(fault)
 	}
 }
@@ -123,13 +137,13 @@ func (a *analysis) withStatus(status report.Status) (ids []string) {
 
 func TestFixturesMatchTheirTruth(t *testing.T) {
 	eachCase(t, func(t *testing.T, c incidentCase) {
-		got := analyzeJSON(t, c.input)
+		got := c.analysis(t)
 		got.mustMatch(t, c.truth)
 		if want := c.truth.Answer.Status; len(want) > 0 && !slices.Contains(want, string(got.Status())) || c.truth.Healthy() && got.Status().Harmed() {
 			t.Errorf("the data is %s, want %v", got.Status(), want)
 		}
-		if again := analyzeJSON(t, c.input); again.raw != got.raw {
-			t.Error("a second cold run gave other bytes")
+		if again := finish(t, command(t, "analyze", "--format", "json", c.input)); again.stdout != got.raw {
+			t.Errorf("another process, with an index on disk, gave other bytes; %s", again.stderr)
 		}
 		files := testcase.ReadTree(t, c.input)
 		for _, source := range got.Sources {
@@ -173,7 +187,7 @@ func TestEveryRaceHasAFaultyAndAHealthyFixture(t *testing.T) {
 	t.Parallel()
 	var found, cleared []string
 	for _, c := range allCases(t) {
-		got := analyzeJSON(t, c.input)
+		got := c.analysis(t)
 		found, cleared = append(found, got.withStatus(report.Found)...), append(cleared, got.withStatus(report.Clear)...)
 	}
 	for _, id := range testcase.Listed {

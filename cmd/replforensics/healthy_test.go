@@ -21,7 +21,7 @@ func healthyCases(t *testing.T) []incidentCase {
 // analyzeRemains returns nil if nothing recognisable is left.
 func analyzeRemains(t *testing.T, files testcase.Tree) *analysis {
 	t.Helper()
-	got := finish(t, command(t, "analyze", "--format", "json", files.Write(t)))
+	got := call(t, "analyze", "--format", "json", files.Write(t))
 	if got.exit == exitCannotRun && strings.Contains(got.stderr, "nothing in the input was recognised") {
 		return nil
 	}
@@ -70,7 +70,7 @@ func TestTwoHealthyClustersAreNoIncident(t *testing.T) {
 			t.Run(a.name+"+"+b.name, func(t *testing.T) {
 				t.Parallel()
 				for _, finding := range analyzeJSON(t, a.input, b.input).Findings {
-					if !sharesIdentity(analyzeJSON(t, a.input), analyzeJSON(t, b.input)) {
+					if !sharesIdentity(a.analysis(t), b.analysis(t)) {
 						t.Errorf("%s %s: %s", finding.Verdict, finding.Detector, finding.Title)
 					}
 				}

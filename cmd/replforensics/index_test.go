@@ -238,7 +238,7 @@ func TestNewerIndexIsLeftAlone(t *testing.T) {
 	newer := testcase.Tree{"FORMAT": []byte("replforensics index 99\n"), "data/MANIFEST": []byte("later")}
 	dir := newer.Write(t)
 	for _, args := range [][]string{{"analyze", "--index", dir}, {"analyze", "--index", dir, testcase.Fixture(lostTail, "input")}, {"index", "rm", dir}} {
-		mustRefuse(t, finish(t, command(t, args...)), "newer replforensics")
+		mustRefuse(t, call(t, args...), "newer replforensics")
 	}
 	if !maps.EqualFunc(newer, testcase.ReadTree(t, dir), bytes.Equal) {
 		t.Error("the index was changed")

@@ -87,7 +87,7 @@ func TestInputIsNeverChanged(t *testing.T) {
 	if got := finish(t, cmd); got.exit != 0 {
 		t.Error(got.stderr)
 	}
-	mustRefuse(t, finish(t, command(t, "analyze", dir, "--index", filepath.Join(dir, "shop-a", "index"))), "inside the input")
+	mustRefuse(t, call(t, "analyze", dir, "--index", filepath.Join(dir, "shop-a", "index")), "inside the input")
 	if !maps.EqualFunc(testcase.ReadTree(t, dir), files, bytes.Equal) {
 		t.Error("the input changed")
 	}

@@ -129,7 +129,7 @@ func besides(all, other []string) (rest []string) {
 func TestOrderAndClocksChangeNoVerdict(t *testing.T) {
 	eachCase(t, func(t *testing.T, c incidentCase) {
 		files := testcase.ReadTree(t, c.input).Gunzipped()
-		want := analyzeJSON(t, c.input).verdicts()
+		want := c.analysis(t).verdicts()
 		for _, name := range slices.Sorted(maps.Keys(sameStory)) {
 			t.Run(name, func(t *testing.T) {
 				if why, ok := ambiguous[c.name+": "+name]; ok {

@@ -12,7 +12,7 @@ func TestGzipOfZeros(t *testing.T) {
 	t.Parallel()
 	const member, total = 16 << 20, 20 << 30
 	bomb := bytes.Repeat(testcase.Gzip(make([]byte, member)), total/member)
-	mustRefuse(t, finish(t, command(t, "analyze", testcase.Tree{"a.gz": bomb}.Write(t))), "--max-expansion")
+	mustRefuse(t, call(t, "analyze", testcase.Tree{"a.gz": bomb}.Write(t)), "--max-expansion")
 }
 
 func TestDeepNesting(t *testing.T) {
@@ -22,7 +22,7 @@ func TestDeepNesting(t *testing.T) {
 		files = testcase.Tree{"a.zip": files.Zip()}
 	}
 	dir := files.Write(t)
-	mustRefuse(t, finish(t, command(t, "analyze", dir)), "--max-depth")
+	mustRefuse(t, call(t, "analyze", dir), "--max-depth")
 	analyzeJSON(t, dir, "--max-depth", "40").mustMatch(t, truth)
 }
 
@@ -44,7 +44,7 @@ func TestLongLine(t *testing.T) {
 			}
 		}
 	}
-	mustRefuse(t, finish(t, command(t, "analyze", testcase.Tree{"a.log": line}.Write(t), "--max-record", "1MiB")), "--max-record")
+	mustRefuse(t, call(t, "analyze", testcase.Tree{"a.log": line}.Write(t), "--max-record", "1MiB"), "--max-record")
 }
 
 func TestBlockThatClaimsGigabytes(t *testing.T) {

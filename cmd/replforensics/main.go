@@ -1,11 +1,11 @@
-// Command replforensics finds known replication races in logs, write-ahead
-// logs and metadata dumps.
+// Command replforensics says whether a replication incident lost data, which, and why.
 package main
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime"
@@ -45,7 +45,16 @@ func run() int {
 	// A closed pipe becomes an error, so that temporary files are still removed.
 	signal.Ignore(syscall.SIGPIPE)
 
-	cmd, err := newRootCommand().ExecuteContextC(ctx)
+	return execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// execute runs a command line, and returns its exit code.
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand(stdout)
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
 	switch {
 	case err == nil, isClosedPipe(err):
 		return 0
@@ -54,7 +63,7 @@ func run() int {
 	case ctx.Err() != nil:
 		err = errors.New("interrupted; run the command again to finish")
 	}
-	fmt.Fprintln(os.Stderr, "replforensics:", plain.Block(redactError(cmd, nil, err).Error()))
+	fmt.Fprintln(stderr, "replforensics:", plain.Block(redactionIn(args).redactor(nil).Error(err).Error()))
 	return exitCannotRun
 }
 

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"flag"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -17,7 +20,23 @@ import (
 var update = flag.Bool("update", false, "rewrite golden files and generated docs")
 
 // TestMain puts the real command on the PATH of all tests.
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"replforensics": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(withoutCache{m}, map[string]func(){"replforensics": main})
+}
+
+// withoutCache takes the user's cache folder from the tests, so that a command
+// within their process keeps its index in memory.
+type withoutCache struct{ *testing.M }
+
+func (m withoutCache) Run() int {
+	for _, variable := range cacheEnv("") {
+		if err := os.Unsetenv(strings.TrimSuffix(variable, "=")); err != nil {
+			log.Fatal(err)
+		}
+	}
+	defer runtime.KeepAlive(make([]byte, 4*collectorSlack))
+	return m.M.Run()
+}
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
@@ -43,7 +62,7 @@ type outcome struct {
 	exit           int
 }
 
-// command prepares a run of the real command with an empty cache.
+// command prepares a process of the real command with an empty cache.
 func command(t testing.TB, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), "replforensics", args...)
 	cmd.Env = append(os.Environ(), cacheEnv(t.TempDir())...)
@@ -60,10 +79,17 @@ func finish(t testing.TB, cmd *exec.Cmd) outcome {
 	return outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
-// succeed runs the real command, which must exit 0, and returns its stdout.
+// call runs a command line within the test's process, at a fraction of the cost of a process and an index on disk.
+func call(t testing.TB, args ...string) outcome {
+	var stdout, stderr bytes.Buffer
+	exit := execute(t.Context(), args, strings.NewReader(""), &stdout, &stderr)
+	return outcome{stdout.String(), stderr.String(), exit}
+}
+
+// succeed calls a command line, which must exit 0, and returns its stdout.
 func succeed(t testing.TB, args ...string) string {
 	t.Helper()
-	got := finish(t, command(t, args...))
+	got := call(t, args...)
 	if got.exit != 0 {
 		t.Fatalf("replforensics %q: exit %d: %s", args, got.exit, got.stderr)
 	}

@@ -2,8 +2,8 @@ package main
 
 import (
 	"errors"
-	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +19,7 @@ func (f *redactFlag) register(cmd *cobra.Command) {
 }
 
 // redactor is nil, and so masks only credentials, unless the flag is set.
-func (f *redactFlag) redactor(in *incident.Incident) *redact.Redactor {
+func (f redactFlag) redactor(in *incident.Incident) *redact.Redactor {
 	if !f.on {
 		return nil
 	}
@@ -31,8 +31,11 @@ func redactError(cmd *cobra.Command, in *incident.Incident, err error) error {
 	if err == nil || errors.Is(err, errFailOn) || isClosedPipe(err) {
 		return err
 	}
-	// A mistake in an earlier flag leaves --redact unparsed.
 	on, _ := cmd.Flags().GetBool("redact")
-	flag := redactFlag{on: on || slices.Contains(os.Args, "--redact")}
-	return flag.redactor(in).Error(err)
+	return redactFlag{on}.redactor(in).Error(err)
+}
+
+// redactionIn reads the flag from a command line that may not parse.
+func redactionIn(args []string) redactFlag {
+	return redactFlag{slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--redact") && arg != "--redact=false" })}
 }

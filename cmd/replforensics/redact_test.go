@@ -89,9 +89,8 @@ func textOf(t *testing.T, path string) string {
 func everyOutput(t *testing.T, input string, flags ...string) map[string]string {
 	outputs := map[string]string{}
 	page := filepath.Join(t.TempDir(), "page.html")
-	machine := newWorkstation(t)
 	run := func(args ...string) {
-		got := finish(t, machine.command(slices.Concat(args, flags)...))
+		got := call(t, slices.Concat(args, flags)...)
 		if got.exit != 0 {
 			t.Fatalf("%q: %s", args, got.stderr)
 		}
@@ -112,7 +111,7 @@ func everyOutput(t *testing.T, input string, flags ...string) map[string]string 
 
 func TestNoSecretSurvivesRedaction(t *testing.T) {
 	eachCase(t, func(t *testing.T, c incidentCase) {
-		answer := analyzeJSON(t, c.input)
+		answer := c.analysis(t)
 		secrets := append(secretsOf(t, c, answer), c.input)
 		if len(leaksIn(answer.raw, secrets)) == 0 {
 			t.Fatalf("the plain output holds none of %q, so nothing is tested", secrets)
@@ -212,9 +211,9 @@ func TestPlantedTextReachesNoOutput(t *testing.T) {
 			}
 			mustLack(t, plain, `ZQ\d`)
 			redacted := everyOutput(t, input, "--redact")
-			redacted["error"] = finish(t, command(t, "analyze", input, "--redact", "--tz", "zqnode=UTC")).stderr
-			redacted["missing path"] = finish(t, command(t, "timeline", "/zqcorp/logs", "--redact")).stderr
-			redacted["wrong flag"] = finish(t, command(t, "analyze", "--format", "zqnode", "--redact")).stderr
+			redacted["error"] = call(t, "analyze", input, "--redact", "--tz", "zqnode=UTC").stderr
+			redacted["missing path"] = call(t, "timeline", "/zqcorp/logs", "--redact").stderr
+			redacted["wrong flag"] = call(t, "analyze", "--format", "zqnode", "--redact=true").stderr
 			mustLack(t, redacted, `(?i)\bzq[\dxhnc"é\\]|2001:db8|shop-a`)
 		})
 	}

@@ -148,9 +148,6 @@ func eachLine(wrap func(string) string) reshape {
 	})
 }
 
-// namedByPath are the facts that hold a node's name, which a path or a prefix may give.
-var namedByPath []string
-
 // ambiguous are the reshapes that turn a case into one that another story fits as well.
 var ambiguous = map[string]string{
 	"xdcr/healthy-target-failover-own-writes: one folder":         "xdcrDiffer's empty list of errors is known only by its name",
@@ -166,7 +163,7 @@ func TestReshapedInputGivesTheSameFindings(t *testing.T) {
 					t.Skip(why)
 				}
 				if changed := reshapes[name](maps.Clone(files), diceFor(t)); !maps.EqualFunc(changed, files, bytes.Equal) {
-					analyzeJSON(t, changed.Write(t)).mustMatch(t, c.truth, namedByPath...)
+					analyzeJSON(t, changed.Write(t)).mustMatch(t, c.truth)
 				}
 			})
 		}

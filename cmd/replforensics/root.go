@@ -2,11 +2,12 @@ package main
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 )
 
-func newRootCommand() *cobra.Command {
+func newRootCommand(stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "replforensics",
 		Short: "Find out whether a replication incident lost data, and why",
@@ -33,6 +34,7 @@ It exits with 0 if it ran, 1 if --fail-on was met, and 2 if it could not run.`,
 		newRulesCommand(), newIndexCommand(), newDemoCommand(), newVersionCommand(),
 	)
 	root.AddCommand(buildCommands()...)
+	root.SetOut(stdout) // the completion commands keep the writer that they are made with
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		if cmd.HasSubCommands() && !cmd.Runnable() {

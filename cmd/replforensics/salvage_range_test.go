@@ -65,7 +65,7 @@ func TestXlogSelectWarnsOfTuplesThatNoFileHolds(t *testing.T) {
 		"shop-a/0.snap": w.Snap(1, "{}", w.A{1, "new", 10}),
 		"shop-a/5.xlog": w.Xlog(1, "{1: 5}", w.Rows(1, 6, w.Insert(w.Orders, 2, "new", 20))),
 	}.Write(t)
-	got := finish(t, command(t, "xlog", "select", dir, "--space", "orders"))
+	got := call(t, "xlog", "select", dir, "--space", "orders")
 	if mustMention(t, got.stderr, "tuples may be lacking"); strings.Count(got.stdout, "\n") != 1 {
 		t.Errorf("a tuple from before the missing rows is printed:\n%s", got.stdout)
 	}

@@ -66,7 +66,7 @@ func TestSalvageRepeatsWhatTheFindingIsUnsureOf(t *testing.T) {
 	if len(finding.Caveats) == 0 {
 		t.Fatal("the finding has no caveat")
 	}
-	got := finish(t, command(t, "salvage", input, "--finding", finding.ID, "--format", "lua"))
+	got := call(t, "salvage", input, "--finding", finding.ID, "--format", "lua")
 	mustMention(t, got.stdout, "-- CAVEAT: "+finding.Caveats[0], "-- FIRST: "+finding.Actions[0])
 	mustMention(t, got.stderr, "caveat: "+finding.Caveats[0])
 }

@@ -20,7 +20,7 @@ func exportTuples(e *export) (err error) {
 		return err
 	}
 	job.Side, job.Split = e.flags.side, e.flags.split
-	debug.SetGCPercent(10) // a plan is large and has few pointers, so collecting often is cheap
+	defer debug.SetGCPercent(debug.SetGCPercent(10)) // a plan is large and has few pointers, so collecting often is cheap
 	plan, err := salvage.New(e.in, job)
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func validate(t *testing.T, schema *jsonschema.Schema, output string) {
 func TestAnalyzeFollowsItsSchema(t *testing.T) {
 	schema := strictSchema(t, "analyze.schema.json")
 	eachCase(t, func(t *testing.T, c incidentCase) {
-		validate(t, schema, analyzeJSON(t, c.input).raw)
+		validate(t, schema, c.analysis(t).raw)
 		validate(t, schema, analyzeJSON(t, c.input, "--redact").raw)
 	})
 }

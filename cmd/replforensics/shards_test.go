@@ -62,7 +62,7 @@ func TestACreateIsHeldBackWhileADeleteCouldHide(t *testing.T) {
 	t.Parallel()
 	input := shardCase("stale-primary-flushed")
 	salvage := []string{"salvage", filepath.Join(input, "node-2"), filepath.Join(input, "api"), "--finding", flushedSignature, "--format", "bulk"}
-	got := finish(t, command(t, salvage...))
+	got := call(t, salvage...)
 	if strings.Contains(got.stdout, `"create"`) || !strings.Contains(got.stdout, `"if_seq_no"`) || !strings.Contains(got.stderr, "--side unproved") {
 		t.Errorf("without the primary's folder: %s%s", got.stdout, got.stderr)
 	}

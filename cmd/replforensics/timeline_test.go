@@ -81,7 +81,7 @@ func checkRows(t *testing.T, index string, lines []exported) {
 			got[fmt.Sprint(line.Node, line.Origin, ":", line.LSN)] = true
 		}
 	}
-	for text := range strings.Lines(finish(t, command(t, "xlog", "cat", "--index", index, "--no-snapshots", "--format", "jsonl")).stdout) {
+	for text := range strings.Lines(call(t, "xlog", "cat", "--index", index, "--no-snapshots", "--format", "jsonl").stdout) {
 		var row struct {
 			Node        string
 			Origin, LSN int64

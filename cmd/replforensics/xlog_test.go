@@ -92,10 +92,10 @@ func TestXlogCatNamesFieldsAndDamage(t *testing.T) {
 	}.Write(t)
 	bad := len(header) + len(first)
 	torn := fmt.Sprint("ends inside a record at offset ", bad+40+len(last))
-	got := finish(t, command(t, "xlog", "cat", dir))
+	got := call(t, "xlog", "cat", dir)
 	mustMention(t, got.stdout, `INSERT orders [id: 4, status: "\x1b[2Jnew", total: 40]`+fmt.Sprintf("\n! DAMAGE: the bytes from offset %d to %d", bad, bad+40),
 		`2026-03-02T16:00:03.000Z  1:3`, `UPDATE orders [id: 4] ops [status = "paid"]`, torn)
-	mustMention(t, finish(t, command(t, "xlog", "cat", dir, "--format", "jsonl")).stderr, fmt.Sprint("shop-a/0.xlog: no block marker at offset ", bad), torn)
+	mustMention(t, call(t, "xlog", "cat", dir, "--format", "jsonl").stderr, fmt.Sprint("shop-a/0.xlog: no block marker at offset ", bad), torn)
 }
 
 func TestXlogCatCountsTheRowsOfEveryRelease(t *testing.T) {
@@ -112,7 +112,7 @@ func TestXlogCatCountsTheRowsOfEveryRelease(t *testing.T) {
 	}
 	for _, record := range records[1:] {
 		cell := func(name string) string { return record[slices.Index(records[0], name)] }
-		got := finish(t, command(t, "xlog", "cat", filepath.Join(folder, cell("file")), "--format", "jsonl"))
+		got := call(t, "xlog", "cat", filepath.Join(folder, cell("file")), "--format", "jsonl")
 		rows := strconv.Itoa(len(decodeLines[struct{}](t, got.stdout)))
 		if ours := cell("type") == "XLOG" || cell("type") == "SNAP"; ours != (got.exit == 0) || ours && rows != cell("rows_3.2.1") {
 			t.Errorf("%s: exit %d and %s rows, want %s: %s", cell("file"), got.exit, rows, cell("rows_3.2.1"), got.stderr)
@@ -223,7 +223,7 @@ func TestRowCommandsRedact(t *testing.T) {
 	files["shop-b/0.xlog"] = append(files["shop-b/0.xlog"], "junk that makes a warning"...)
 	dir := files.Write(t)
 	for _, args := range rowCommands {
-		got := finish(t, command(t, append(strings.Fields(args), dir, "--redact")...))
+		got := call(t, append(strings.Fields(args), dir, "--redact")...)
 		mustMention(t, got.stdout, "data-")
 		for _, secret := range []string{"cancelled", fmt.Sprintf("%x", "cancelled"), "shop-", "orders", "total"} {
 			if strings.Contains(got.stdout+got.stderr, secret) {
@@ -261,9 +261,9 @@ func TestRowCommandsNameTheMistake(t *testing.T) {
 		"salvage --finding x --format lua --redact":            "tokens",
 		"salvage --finding tarantool-lost-wal-tail --side old": `only "lost" and "reused"`,
 	} {
-		if got := finish(t, command(t, append(strings.Fields(args), dir)...)); got.exit != 2 || got.stdout != "" || !strings.Contains(got.stderr, want) {
+		if got := call(t, append(strings.Fields(args), dir)...); got.exit != 2 || got.stdout != "" || !strings.Contains(got.stderr, want) {
 			t.Errorf("%s: %+v; want exit 2 and %q", args, got, want)
 		}
 	}
-	mustMention(t, finish(t, command(t, "xlog", "diff", filepath.Join(dir, "shop-a"))).stderr, "no peer for")
+	mustMention(t, call(t, "xlog", "diff", filepath.Join(dir, "shop-a")).stderr, "no peer for")
 }

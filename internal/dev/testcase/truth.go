@@ -64,8 +64,8 @@ func (t Truth) Healthy() bool {
 	return !slices.Contains(t.Answer.Status, "lost") && !slices.Contains(t.Answer.Status, "diverged") && !slices.Contains(t.Answer.Status, "unknown")
 }
 
-// Faults lists how findings differ from the truth, leaving out some facts if asked to.
-func (t Truth) Faults(found []Finding, ignoredFacts ...string) (faults []string) {
+// Faults lists how findings differ from the truth.
+func (t Truth) Faults(found []Finding) (faults []string) {
 	isSideFault := func(f Finding) bool {
 		harm := f.Verdict == "confirmed" && (f.Severity == "data-loss" || f.Severity == "divergence")
 		if !slices.Contains(Listed, f.Detector) && (!harm || !t.Healthy()) {
@@ -77,7 +77,7 @@ func (t Truth) Faults(found []Finding, ignoredFacts ...string) (faults []string)
 	for _, want := range slices.DeleteFunc(slices.Clone(t.Findings), isSideFault) {
 		closest, fewest := -1, []string{"missed " + want.Detector}
 		for i, got := range unpaired {
-			if differences := want.differences(got, ignoredFacts); got.Detector == want.Detector && (closest < 0 || len(differences) < len(fewest)) {
+			if differences := want.differences(got); got.Detector == want.Detector && (closest < 0 || len(differences) < len(fewest)) {
 				closest, fewest = i, differences
 			}
 		}
@@ -91,12 +91,12 @@ func (t Truth) Faults(found []Finding, ignoredFacts ...string) (faults []string)
 	return faults
 }
 
-func (f Finding) differences(got Finding, ignoredFacts []string) (differences []string) {
+func (f Finding) differences(got Finding) (differences []string) {
 	if got.Verdict != f.Verdict {
 		differences = append(differences, fmt.Sprintf("%s is %s, want %s", f.Detector, got.Verdict, f.Verdict))
 	}
 	for _, name := range comparedFacts {
-		if want, stated := f.Facts[name]; stated && !slices.Contains(ignoredFacts, name) && !factHolds(name, want, got.Facts) {
+		if want, stated := f.Facts[name]; stated && !factHolds(name, want, got.Facts) {
 			differences = append(differences, fmt.Sprintf("%s: %s is %.80s, want %.80s", f.Detector, name, fmt.Sprint(got.Facts[name]), fmt.Sprint(want)))
 		}
 	}
