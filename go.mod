@@ -31,6 +31,8 @@ require github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
 
 require github.com/pierrec/lz4/v4 v4.1.34
 
+require github.com/minio/minlz v1.2.4
+
 require (
 	github.com/chromedp/cdproto v0.160.1
 	github.com/cpuguy83/go-md2man/v2 v2.0.6 // indirect

@@ -77,7 +77,10 @@ func (x *Index) Files() (files []File, err error) {
 }
 
 // Writer changes an index during an Update. It is safe for concurrent use.
-type Writer struct{ index *Index }
+type Writer struct {
+	index *Index
+	files *blockFiles // nil in a temporary index
+}
 
 // SetContents records what the index is made from.
 func (w *Writer) SetContents(contents Contents) error {
@@ -86,7 +89,14 @@ func (w *Writer) SetContents(contents Contents) error {
 
 // PutFile makes a file count, in place of any earlier one with its path. The
 // blocks of its sources must be written first.
-func (w *Writer) PutFile(file File) error { return w.setJSON(fileKey(file.Path), file) }
+func (w *Writer) PutFile(file File) error {
+	if w.files != nil && !w.index.Expendable {
+		if err := w.files.flush(file.Sources); err != nil {
+			return classified(err)
+		}
+	}
+	return w.setJSON(fileKey(file.Path), file)
+}
 
 // RemoveFile forgets a file. Its blocks go when the update ends.
 func (w *Writer) RemoveFile(path string) error { return w.index.store.delete(fileKey(path)) }
@@ -100,27 +110,32 @@ func (w *Writer) setJSON(key []byte, value any) error {
 }
 
 // dropUnlistedSources frees the blocks of files that were replaced, removed or never finished.
-func (x *Index) dropUnlistedSources(disk *diskStore) error {
-	files, err := x.Files()
+func (w *Writer) dropUnlistedSources(disk *diskStore) error {
+	files, err := w.index.Files()
 	if err != nil {
 		return err
 	}
-	settled := map[SourceID]bool{}
+	listed, unlisted := map[SourceID]bool{}, map[SourceID]bool{}
 	for _, file := range files {
 		for _, source := range file.Sources {
-			settled[source.ID] = true
+			listed[source.ID] = true
 		}
 	}
 	var prefixes [][]byte
 	err = disk.keys([]byte{blockTag}, func(key []byte) bool {
-		if id := sourceOf(key); !settled[id] {
-			settled[id] = true
-			prefixes = append(prefixes, sourcePrefix(blockTag, id), sourcePrefix(derivedTag, id))
+		if id := sourceOf(key); !listed[id] && !unlisted[id] {
+			unlisted[id] = true
+			for _, dropped := range seriesOf(id) {
+				prefixes = append(prefixes, dropped.prefix())
+			}
 		}
 		return true
 	})
-	if err != nil || len(prefixes) == 0 {
+	if err == nil && len(prefixes) > 0 {
+		err = disk.drop(prefixes...)
+	}
+	if err != nil {
 		return err
 	}
-	return disk.drop(prefixes...)
+	return classified(w.files.dropAllBut(listed))
 }

@@ -74,7 +74,7 @@ func Remove(dir string) error {
 	} else if !locked {
 		return ErrBusy
 	}
-	for _, name := range []string{notesFolder, dataFolder, unfinishedFile} {
+	for _, name := range []string{notesFolder, dataFolder, blocksFolder, unfinishedFile} {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
 	}
 	// Windows cannot delete a file that is open.

@@ -1,5 +1,5 @@
-// Package index stores each source once, as compressed blocks in Badger, along
-// with whatever its caller derives from them.
+// Package index stores each source once, as compressed blocks that Badger indexes,
+// along with whatever its caller derives from them.
 package index
 
 import (
@@ -25,6 +25,9 @@ const (
 
 // Index is an open index. It is safe for concurrent use, but for Update and Close.
 type Index struct {
+	// Expendable says that it can be made again, so an update need not wait for the disk.
+	Expendable bool
+
 	dir   string // empty for a temporary index
 	lock  *flock.Flock
 	store store
@@ -70,7 +73,7 @@ func (x *Index) openForReading(ctx context.Context) error {
 // change wrote before a failure stays. After a failure, only Close may be called.
 func (x *Index) Update(ctx context.Context, change func(*Writer) error) error {
 	if x.dir == "" {
-		return change(&Writer{x})
+		return change(&Writer{index: x})
 	}
 	if err := x.Close(); err != nil {
 		return err
@@ -89,7 +92,11 @@ func (x *Index) Update(ctx context.Context, change func(*Writer) error) error {
 
 func (x *Index) write(change func(*Writer) error) error {
 	unfinished := filepath.Join(x.dir, unfinishedFile)
-	if err := errors.Join(writeVersion(x.dir), ownfile.Write(unfinished, nil, ownfile.Always), os.RemoveAll(filepath.Join(x.dir, notesFolder))); err != nil {
+	err := errors.Join(
+		writeVersion(x.dir), ownfile.Write(unfinished, nil, ownfile.Always),
+		os.RemoveAll(filepath.Join(x.dir, notesFolder)), os.MkdirAll(filepath.Join(x.dir, blocksFolder), 0o700),
+	)
+	if err != nil {
 		return err
 	}
 	disk, err := openDiskStore(filepath.Join(x.dir, dataFolder), true)
@@ -97,8 +104,9 @@ func (x *Index) write(change func(*Writer) error) error {
 		return err
 	}
 	x.store = disk
-	if err = change(&Writer{x}); err == nil {
-		err = x.dropUnlistedSources(disk)
+	writer := &Writer{x, &blockFiles{dir: x.dir, sizes: map[series]int64{}}}
+	if err = change(writer); err == nil {
+		err = writer.dropUnlistedSources(disk)
 	}
 	x.store = nil
 	if closeErr := disk.close(); closeErr != nil {

@@ -66,6 +66,62 @@ func TestAnUpdateDropsWhatNoFileLists(t *testing.T) {
 	}
 }
 
+func TestBlockFilesGoWithTheirSourceAndDerivedOnesAreReplaced(t *testing.T) {
+	dir, large := t.TempDir(), noise(1, 4*largestValue)
+	x, err := Open(t.Context(), dir)
+	must(t, err)
+	defer x.Close()
+	stored := func() (bytes int64) {
+		entries, err := os.ReadDir(filepath.Join(dir, blocksFolder))
+		for _, entry := range entries {
+			info, infoErr := entry.Info()
+			must(t, errors.Join(err, infoErr))
+			bytes += info.Size()
+		}
+		return bytes
+	}
+	must(t, x.Update(t.Context(), func(w *Writer) error {
+		return errors.Join(w.PutRawBlock(1, 0, large), w.PutDerived(1, 0, large), w.PutBlock(2, 0, large), w.PutFile(File{Path: "a", Sources: []Source{{ID: 1}}}))
+	}))
+	first := stored()
+	if first/int64(len(large)) != 2 {
+		t.Errorf("%d bytes are stored for two parts of %d", first, len(large))
+	}
+	must(t, x.Update(t.Context(), func(w *Writer) error { return w.PutDerived(1, 0, noise(2, len(large))) }))
+	derived, derivedErr := x.Derived(1, 0, nil)
+	block, err := x.Block(1, 0, nil)
+	if must(t, errors.Join(derivedErr, err)); !bytes.Equal(derived, noise(2, len(large))) || !bytes.Equal(block, large) || stored() != first {
+		t.Errorf("deriving again left %d bytes for %d, or changed a part", stored(), first)
+	}
+	if must(t, x.Update(t.Context(), func(w *Writer) error { return w.RemoveFile("a") })); stored() != 0 {
+		t.Errorf("%d bytes outlived their source", stored())
+	}
+}
+
+func TestABrokenBlockFileIsDamage(t *testing.T) {
+	for name, damage := range map[string]func(path string, content []byte) error{
+		"cut":     func(path string, content []byte) error { return os.WriteFile(path, content[1:], 0o600) },
+		"garbled": func(path string, content []byte) error { content[99]++; return os.WriteFile(path, content, 0o600) },
+		"gone":    func(path string, _ []byte) error { return os.Remove(path) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			x, err := Open(t.Context(), dir)
+			must(t, err)
+			defer x.Close()
+			must(t, x.Update(t.Context(), func(w *Writer) error {
+				return errors.Join(w.PutRawBlock(1, 0, noise(1, 2*largestValue)), w.PutFile(File{Path: "a", Sources: []Source{{ID: 1}}}))
+			}))
+			path := series{blockTag, 1}.path(dir)
+			content, err := os.ReadFile(path)
+			must(t, errors.Join(err, damage(path, content)))
+			if _, err := x.Block(1, 0, nil); !errors.Is(err, ErrDamaged) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
 func TestABrokenTableIsDamageAndNoPanic(t *testing.T) {
 	for name, damage := range map[string]func([]byte) []byte{
 		"cut in half":    func(table []byte) []byte { return table[:len(table)/2] },

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -204,8 +205,12 @@ func TestIndexThatCannotGrow(t *testing.T) {
 func TestDamagedIndex(t *testing.T) {
 	t.Parallel()
 	files, _ := fixtureNamed(t, lostTail)
+	const log = "shop-a/shop-a.log"
+	for i := range 3000 { // too much for a value in Badger
+		files[log] = fmt.Appendf(files[log], "2026-12-25 16:31:00.000 [1] main/103/app I> %x\n", sha256.Sum256(fmt.Append(nil, i)))
+	}
 	dir := files.Write(t)
-	for _, pattern := range []string{"MANIFEST", "*.sst", "*.vlog"} {
+	for _, pattern := range []string{"MANIFEST", "*.sst", "*.b"} {
 		w := newWorkstation(t)
 		named := filepath.Join(w.cache, "named")
 		w.mustAnswerAsCold("first", dir)

@@ -22,6 +22,7 @@ func load(ctx context.Context, dir string, options Options, update func(*index.I
 		if in.index, err = index.Open(ctx, dir); err != nil {
 			return nil, in.indexError(err)
 		}
+		in.index.Expendable = in.cached()
 	}
 	if err = in.indexError(update(in.index)); err == nil {
 		if in.usable(in.loadSources()) {
