@@ -145,7 +145,7 @@ func (a *audit) describeHarm(account *detectors.Account) {
 	keys[0].cite(&evidence)
 	account.Steps, account.Picture = evidence.Steps, a.drawHarm()
 	if len(account.Restores) > 0 {
-		if account.Status.Harmed() || len(account.Actions) > 0 {
+		if account.Status.Harmed() || len(account.Actions) > 0 || slices.ContainsFunc(keys, func(k *harmedKey) bool { return k.mayCome != "" }) {
 			account.Actions = append(account.Actions, salvageAdvice)
 		}
 		account.Commands = []detectors.Command{a.salvageCommand()}

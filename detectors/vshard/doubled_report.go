@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/replforensics/replforensics/detectors"
-	"github.com/replforensics/replforensics/timeline"
-	"github.com/replforensics/replforensics/timeline/event/vshard"
 	"github.com/replforensics/replforensics/timeline/phrase"
 )
 
@@ -59,23 +57,6 @@ func (d *doubling) isOver() bool {
 		return len(still) == 0
 	}
 	return d.episode != nil && (d.episode.after != nil || d.cluster.hasSingleOwnersAfter(d.episode.end()))
-}
-
-// hasSingleOwnersAfter reports whether the files of all masters go on after a count, and end with no bucket doubled.
-func (c *cluster) hasSingleOwnersAfter(count timeline.Place) bool {
-	owned := map[vshard.BucketID]bool{}
-	for _, set := range c.sets {
-		if set.final == nil || !set.final.byMaster() || !set.final.complete {
-			return false
-		}
-		for _, id := range set.final.ids(vshard.Status.Owned) {
-			if owned[id] {
-				return false
-			}
-			owned[id] = true
-		}
-	}
-	return slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set.heardOfAfter(count) }) && len(owned) == c.bucketCount()
 }
 
 // isHarmless reports whether the doubling is over, and each bucket's owner is seen to have the writes of both copies.

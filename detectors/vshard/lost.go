@@ -70,21 +70,19 @@ func (c *cluster) lossesInFiles() (losses []*loss) {
 			candidates[id+1] = true
 		}
 	}
-	lastMove := map[vshard.BucketID]*transfer{}
+	moves := map[vshard.BucketID][]*transfer{}
 	atRest := true
 	for _, set := range c.sets {
 		atRest = atRest && (set.final == nil || set.final.dumped.Known() && set.final.atRest())
 		for _, t := range set.exits {
-			if t.next == nil && (lastMove[t.bucket] == nil || c.lead(t.moment(), lastMove[t.bucket].moment()).positive()) {
-				lastMove[t.bucket] = t
-			}
+			moves[t.bucket] = append(moves[t.bucket], t)
 		}
 	}
 	for _, id := range sortedIDs(candidates) {
 		if slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set.holds(id) }) {
 			continue
 		}
-		o := c.orphanOf(id, lastMove[id], whole, atRest)
+		o := c.orphanOf(id, moves[id], whole, atRest)
 		if o == nil {
 			continue
 		}
@@ -100,13 +98,24 @@ func (c *cluster) lossesInFiles() (losses []*loss) {
 }
 
 // orphanOf returns the best case that a bucket which no master has is lost, or nil.
-func (c *cluster) orphanOf(id vshard.BucketID, last *transfer, whole, atRest bool) *orphan {
+func (c *cluster) orphanOf(id vshard.BucketID, moves []*transfer, whole, atRest bool) *orphan {
+	var last *transfer
+	for _, t := range moves {
+		if t.next == nil && (last == nil || c.lead(t.moment(), last.moment()).positive()) {
+			last = t
+		}
+	}
 	o := c.orphanByHistory(id, last)
 	if replayed := c.orphanByReplay(id); replayed != nil && (o == nil || o.proof < proven) {
 		o = replayed
 	}
 	if whole && (o == nil || atRest && o.proof < proven) {
 		o = c.orphanByState(id, atRest)
+	}
+	if whole && o.keeper == nil && o.proof < proven {
+		if discarded := c.orphanByElimination(id, moves); discarded != nil && discarded.proof > o.proof {
+			o = discarded
+		}
 	}
 	if o != nil && o.set != nil && o.set.mayHaveUnseenMaster() {
 		o.proof = min(o.proof, likely)
@@ -197,6 +206,50 @@ func (c *cluster) orphanByReplay(id vshard.BucketID) *orphan {
 		}
 	}
 	return nil
+}
+
+// orphanByElimination judges a bucket that every master's xlogs end without. That
+// could be an accident of copying only if a transfer reached a master after its files were taken.
+func (c *cluster) orphanByElimination(id vshard.BucketID, moves []*transfer) *orphan {
+	o := &orphan{bucket: id, proof: proven}
+	var last *bucket.Change
+	for _, set := range c.sets {
+		if set.final.in != set.master || set.master.ledger == nil || !set.master.ledger.Unbroken || set.final.dumped.Known() {
+			return nil
+		}
+		if end := set.master.lastTenure(id).End; end != nil && end.Replayed() && (last == nil || c.lead(end.At, last.At).positive()) {
+			o.set, last = set, end
+		}
+	}
+	if last == nil {
+		return nil
+	}
+	if !last.Own {
+		o.replayed = last.At
+	} else if last.Status == vshard.Absent {
+		o.dropped = last.At
+	}
+	for _, t := range moves {
+		if t.arrival == nil {
+			o.proof = min(o.proof, t.proofOfNoArrival())
+		}
+	}
+	return o
+}
+
+// proofOfNoArrival says how surely the files of the destination's master would have shown the arrival.
+func (t *transfer) proofOfNoArrival() proof {
+	if t.to == nil {
+		return unproven
+	}
+	c, master := t.to.cluster, t.to.master
+	l := master.ledger
+	if l.Start.Position() > 0 && !c.lead(t.moment(), l.FirstRow.At).positive() {
+		return unproven
+	}
+	// An idle master writes no row. Its log goes on, but may have been copied later.
+	logged := proofOf(c.lead(timeline.Place{Node: master.Node, Time: master.Coverage().To}, t.moment()))
+	return max(proofOf(c.lead(l.LastRow.At, t.moment())), min(logged, likely))
 }
 
 // orphanByState judges a bucket that is on none of the masters, all of which are in the input.

@@ -108,7 +108,7 @@ func (l *loss) countRow(h *keyHistory, o *orphan) {
 }
 
 func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
-	over := len(l.orphans) == 0 && l.episode != nil && (l.episode.after != nil || l.cluster.hasSingleOwnersAfter(l.episode.end()))
+	over := len(l.orphans) == 0 && l.episode != nil && (l.episode.after != nil || l.cluster.hasOwnersAfter(l.episode.end()))
 	f.Title = bucketsAre(l.count, over) + " owned by no master"
 	if l.proof != proven {
 		f.Title = phrase.Count(l.count, "bucket") + " may be owned by no master"
@@ -149,6 +149,9 @@ func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 	}
 	f.Cautions = []string{"Do not rebuild or checkpoint any storage before you have copied its xlogs and snapshots: they hold the only copy of the rows."}
 	f.Actions = []string{freezeAdvice}
+	if l.proof != proven {
+		f.Actions = append(f.Actions, "Go on only if box.space._bucket:get(id) finds none of these buckets on any master: one that is made anew would be doubled.")
+	}
 	for _, in := range l.cluster.storages() { // its tuple would stop replication when the bucket is made anew
 		if in.set == l.set && in != l.set.master && in.last != nil && slices.ContainsFunc(l.ids(), func(id vshard.BucketID) bool { return in.last.status(id) != vshard.Absent }) {
 			f.Actions = append(f.Actions, rebuildAdvice(in.Name))
@@ -185,7 +188,7 @@ func (l *loss) citeFiles(f *draft) {
 		arrived = f.cite(o.keeper.last.place(o.bucket), fmt.Sprintf("%s, no longer master, has bucket %d active", o.keeper.Name, o.bucket))
 	}
 	if o.replayed.Known() {
-		arrived = f.cite(o.replayed, fmt.Sprintf("%s replayed a former master's old transfer of bucket %d, which it had got back since", o.replayed.Node.Name, o.bucket))
+		arrived = f.cite(o.replayed, fmt.Sprintf("%s replayed a former master's old transfer of bucket %d, and so gave up the only copy", o.replayed.Node.Name, o.bucket))
 	}
 	if o.dropped.Known() {
 		arrived = f.cite(o.dropped, fmt.Sprintf("bucket %d was dropped on %s, with no transfer", o.bucket, o.dropped.Node.Name))

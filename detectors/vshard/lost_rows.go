@@ -192,6 +192,8 @@ func (g *rowLoss) finding(a *audit) detectors.Finding {
 		g.adviseOnAwaited(f, a, awaited)
 	} else if confirmed {
 		f.Impact += " Replication will not bring them."
+	} else if coming := first(keys, func(k *harmedKey) bool { return k.mayCome != "" }); coming != nil {
+		f.caveat(coming.mayCome)
 	} else {
 		f.caveat("The order of some writes rests on two clocks, or on rows that are not in the input.")
 	}

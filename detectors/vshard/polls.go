@@ -1,6 +1,7 @@
 package vshard
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -83,6 +84,20 @@ func (c *cluster) polls() (all []*poll) {
 	return all
 }
 
+// rebalancerIsHeldUp reports whether the rebalancer's last poll failed, so that it has yet to judge the distribution.
+func (c *cluster) rebalancerIsHeldUp() bool {
+	var last timeline.Time
+	matched := true
+	for _, p := range c.polls() {
+		if p.last.Time >= last {
+			last, matched = p.last.Time, p.matched()
+		}
+	}
+	return !matched || slices.ContainsFunc(c.storages(), func(in *instance) bool {
+		return slices.ContainsFunc(in.log.refusals, func(r *refusal) bool { return r.last.Time > last })
+	})
+}
+
 func (e *episode) isSurplus() bool { return e.runs[0].surplus() > 0 }
 
 func (e *episode) start() timeline.Place { return e.runs[0].first }
@@ -127,6 +142,35 @@ func (e *episode) proof(expectedIsRight bool) proof {
 // fleeting reports whether a single odd count was put right by the next poll.
 func (e *episode) fleeting() bool {
 	return !e.reading().repeated() && e.after != nil && e.after.first.Time.Sub(e.end().Time) < time.Minute
+}
+
+// ownersAfter counts the masters of each bucket at the end. It is nil unless the files of all of them are there, and go on after a count.
+func (c *cluster) ownersAfter(count timeline.Place) map[vshard.BucketID]int {
+	owners := map[vshard.BucketID]int{}
+	for _, set := range c.sets {
+		if set.final == nil || !set.final.byMaster() || !set.final.complete {
+			return nil
+		}
+		for _, id := range set.final.ids(vshard.Status.Owned) {
+			owners[id]++
+		}
+	}
+	if !slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set.heardOfAfter(count) }) {
+		return nil
+	}
+	return owners
+}
+
+// hasOwnersAfter reports whether the files show that a deficit has ended.
+func (c *cluster) hasOwnersAfter(count timeline.Place) bool {
+	owners := c.ownersAfter(count)
+	return len(owners) > 0 && len(owners) == c.bucketCount()
+}
+
+// hasSingleOwnersAfter reports whether the files show that a surplus has ended.
+func (c *cluster) hasSingleOwnersAfter(count timeline.Place) bool {
+	owners := c.ownersAfter(count)
+	return len(owners) > 0 && len(owners) == c.bucketCount() && slices.Max(slices.Collect(maps.Values(owners))) == 1
 }
 
 // pollInterval is a little more than the hour that the rebalancer sleeps in a balanced cluster.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -158,6 +159,9 @@ func (v verdict) factsOf(finding report.Finding) (f facts) {
 	return f
 }
 
+// stillOwnerless tells a count of lost buckets that is said to hold at the end from one that is over.
+var stillOwnerless = regexp.MustCompile(`(is|are|may be) owned by no master`)
+
 func (v verdict) judgeFinding(finding report.Finding) {
 	if !v.Faulty && (v.whole || finding.Verdict == detectors.Confirmed) {
 		v.fail("finding without a fault", "%s", finding.Title)
@@ -173,6 +177,9 @@ func (v verdict) judgeFinding(finding report.Finding) {
 		holds, untrue = len(v.Doubled) > 0, slices.DeleteFunc(untrue, func(id int) bool { return v.Doubled[id] > 0 })
 	case "vshard-lost-bucket":
 		untrue = slices.DeleteFunc(untrue, func(id int) bool { return v.Owners[id] == 0 })
+		if len(facts.Buckets) == 0 && v.whole && stillOwnerless.MatchString(finding.Title) {
+			holds = len(v.Owners) < bucketCount
+		}
 	case "vshard-stray-rows":
 		untrue = slices.DeleteFunc(untrue, func(id int) bool { return slices.Contains(v.Stray, id) })
 	case "vshard-lost-rows":

@@ -168,14 +168,17 @@ func (o *operator) salvage(c *capture, account report.Account) {
 	must(o.t, err)
 	path := filepath.Join(cache, "salvage.lua")
 	must(o.t, os.WriteFile(path, script, 0o600))
+	o.settle()
 	for _, set := range o.sets {
-		var result json.RawMessage
-		// The script refuses until a rebuilt replica has told its master how far it is.
-		for attempt := 0; attempt == 0 || attempt < 10 && strings.Contains(string(result), "can still arrive"); attempt++ {
-			o.settle()
+		const attempts = 3 // a refusal says to run the script again once a rebuilt node follows
+		for range attempts {
+			var result json.RawMessage
 			o.eval(set.master.Server, &result, "return dofile(...)", path)
+			if o.tell("salvage on %s: %s", set.master.Name, result); !strings.Contains(string(result), "can still arrive") {
+				break
+			}
+			o.total.add(1, "advice followed: salvage, and the script refused")
 		}
-		o.tell("salvage on %s: %s", set.master.Name, result)
 	}
 	for _, restore := range account.Detail.Restores {
 		if restore.Reason != "" {

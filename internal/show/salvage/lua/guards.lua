@@ -75,14 +75,32 @@ local function uuid_at(address)
     return greeting and greeting:match('%x+%-%x+%-%x+%-%x+%-%x+')
 end
 
-local function is_level_with_us(uuid, origin)
+-- Returns how far a peer is in an origin's rows, which only links that follow both ways show; or nil, and whether they may yet.
+local function lsn_of_peer(uuid, origin)
     for _, peer in pairs(box.info.replication) do
         local up, down = peer.upstream, peer.downstream
-        if peer.uuid == uuid and up and up.status == 'follow' and down and down.status == 'follow' and down.vclock then
-            return (down.vclock[origin] or 0) <= (box.info.vclock[origin] or 0)
+        if peer.uuid == uuid and up then
+            if up.status == 'follow' and down and down.status == 'follow' and down.vclock then return down.vclock[origin] or 0 end
+            return nil, up.status ~= 'stopped'
         end
     end
-    return false
+    return nil, true
+end
+
+-- A link that has timed out once is back within moments. All upstreams share one wait.
+local RECONNECT_SECONDS, waits_until = 10, nil
+
+local function may_send(address, origin)
+    waits_until = waits_until or fiber.clock() + RECONNECT_SECONDS
+    while true do
+        local uuid = uuid_at(address)
+        if uuid == box.info.uuid then return false end
+        local lsn, may_reconnect = lsn_of_peer(uuid, origin)
+        -- Rows that came during the wait are as dangerous as those still to come.
+        if lsn then return lsn > ((origin == box.info.id and box.info.vclock or vclock_at_start)[origin] or 0) end
+        if not may_reconnect or fiber.clock() > waits_until then return true end
+        fiber.sleep(0.2)
+    end
 end
 
 -- Returns the place in box.cfg.replication of an upstream that has the rows, or cannot be shown to lack them.
@@ -90,8 +108,7 @@ local function possible_sender(origin)
     local upstreams = box.cfg.replication or {}
     if type(upstreams) ~= 'table' or upstreams.uri then upstreams = {upstreams} end
     for place, upstream in ipairs(upstreams) do
-        local uuid = uuid_at(type(upstream) == 'table' and (upstream.uri or upstream[1]) or upstream)
-        if uuid ~= box.info.uuid and not is_level_with_us(uuid, origin) then return place end
+        if may_send(type(upstream) == 'table' and (upstream.uri or upstream[1]) or upstream, origin) then return place end
     end
 end
 
@@ -108,7 +125,7 @@ end
 local ADVICE = 'If that node is alive, let them arrive: where an applier has stopped on a duplicate key, set '
     .. 'replication_skip_conflict = true, set replication to {} and back, unset the option once it follows, and then '
     .. 'collect and analyze again. If that node is gone for good, take it out of replication on every node%s, and run '
-    .. 'this script again'
+    .. 'this script again. If it has been rebuilt, run this script again once both follow each other'
 
 local function may_still_arrive(side)
     for _, peer in pairs(side.equalizes and box.info.replication or {}) do

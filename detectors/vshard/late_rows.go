@@ -1,0 +1,100 @@
+package vshard
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/replforensics/replforensics/timeline/event/vshard"
+)
+
+// A write that an owner lacks is lost only if nothing that is already under way can bring it to a master that serves it.
+
+// awaits reports whether another member of the instance's replicaset has a write or a copy that it has not applied.
+func (h *keyHistory) awaits(in *instance, w *write) bool {
+	switch {
+	case in == nil || in.ledger == nil || w.in.set != in.set || w.purpose == collected:
+		return false
+	case w.purpose == loaded:
+		return !in.ledger.End.CoversAll(h.originOf(w).seen)
+	default:
+		return !in.ledger.End.Covers(w.Row)
+	}
+}
+
+// mayBeMended reports whether replication can still bring a master all that the key lacks, or a whole tuple.
+func (a *audit) mayBeMended(k *harmedKey, master *instance) bool {
+	awaited := first(k.writes, func(w *write) bool { return k.awaits(master, w) })
+	return awaited != nil && !a.cutOff(master, awaited.in) &&
+		(!slices.ContainsFunc(k.missing, func(w *write) bool { return !k.awaits(master, w) }) ||
+			slices.ContainsFunc(k.writes, func(w *write) bool { return k.awaits(master, w) && len(w.Request.Ops) == 0 }))
+}
+
+// otherWayIn says how the master of another replicaset may yet serve what a key's owner lacks, or nothing.
+func (a *audit) otherWayIn(k *harmedKey, owner *instance) string {
+	for _, set := range a.sets {
+		master := set.rowsHolder()
+		if master == nil || owner != nil && set == owner.set {
+			continue
+		}
+		if former := a.undeliveredCopy(k, master); former != nil {
+			return fmt.Sprintf("%s has its own copy of bucket %d, which replication may yet bring to %s.", former.Name, k.bucket, master.Name)
+		}
+		if master.ledger.Final(k.bucket).Status.Owned() {
+			if a.mayBeMended(k, master) {
+				return fmt.Sprintf("%s has bucket %d too, and replication may yet bring it the writes.", master.Name, k.bucket)
+			}
+		} else if a.mayGetBuckets[set] && a.willBeStray(k, master) {
+			return fmt.Sprintf("The rebalancer is held up, and the rows are served again if it then moves their buckets back to %s.", master.Name)
+		}
+	}
+	return ""
+}
+
+// undeliveredCopy returns a former master that has the key's bucket, with more
+// of the key than its owner has, by rows that are still on their way to master.
+func (a *audit) undeliveredCopy(k *harmedKey, master *instance) *instance {
+	return first(k.holders, func(former *instance) bool {
+		last := former.ledger.Last(k.bucket)
+		if former.set != master.set || last == nil || last.Status.Discarded() || master.ledger.End.CoversAll(last.Seen) ||
+			last.Replayed() && master.ledger.End.Covers(last.Row) || a.cutOff(master, former) {
+			return false
+		}
+		short := k.compare(former)
+		return short == nil || short.mended || !slices.Contains(short.missing, k.missing[0])
+	})
+}
+
+// willBeStray reports whether a master has, or is yet to get, a tuple that would
+// join its bucket if that came back. One that the owner has too fails the transfer instead.
+func (a *audit) willBeStray(k *harmedKey, master *instance) bool {
+	return k.found.Tuple == nil && (k.stateAt(master, atEnd).Tuple != nil || slices.ContainsFunc(k.writes, func(w *write) bool {
+		return k.awaits(master, w) && w.After.Tuple != nil && !a.cutOff(master, w.in)
+	}))
+}
+
+// rebalancingTargets returns the replicasets that a rebalancer which is held up may send
+// buckets to. Weights are in no file, so those are the ones with less than an even share.
+func (c *cluster) rebalancingTargets() map[*replicaset]bool {
+	if !c.rebalancerIsHeldUp() {
+		return nil
+	}
+	owners := map[vshard.BucketID][]*replicaset{}
+	for _, set := range c.sets {
+		if set.final != nil {
+			for _, id := range set.final.ids(vshard.Status.Owned) {
+				owners[id] = append(owners[id], set)
+			}
+		}
+	}
+	kept := map[*replicaset]int{} // either side may lose a doubled bucket
+	for _, sets := range owners {
+		if len(sets) == 1 {
+			kept[sets[0]]++
+		}
+	}
+	targets, total := map[*replicaset]bool{}, len(c.knownBuckets())
+	for _, set := range c.sets {
+		targets[set] = kept[set]*len(c.sets) < total
+	}
+	return targets
+}
