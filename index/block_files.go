@@ -10,9 +10,9 @@ import (
 	"sync"
 )
 
-// largestValue is the most that goes into Badger. It writes through mapped
-// files, which for blocks costs four times the CPU of a plain write.
-const largestValue = 16 << 10
+// smallSeries is the most of a series that goes into Badger. That writes through
+// mapped files, at four times the CPU of a plain write, but needs no file for each.
+const smallSeries = 64 << 10
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -52,9 +52,21 @@ func (e extent) read(path string, buffer []byte) ([]byte, error) {
 
 // blockFiles writes the files of one update. It is safe for concurrent use.
 type blockFiles struct {
-	dir   string // of the index
-	mutex sync.Mutex
-	sizes map[series]int64
+	dir            string // of the index
+	mutex          sync.Mutex
+	offered, sizes map[series]int64 // in all, and in the file
+}
+
+func newBlockFiles(indexDir string) *blockFiles {
+	return &blockFiles{dir: indexDir, offered: map[series]int64{}, sizes: map[series]int64{}}
+}
+
+// takes reports whether the next part of a series belongs in its file.
+func (f *blockFiles) takes(in series, length int) bool {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.offered[in] += int64(length)
+	return length > 0 && f.offered[in] > smallSeries
 }
 
 func (f *blockFiles) append(to series, data []byte) (extent, error) {

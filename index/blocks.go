@@ -50,7 +50,7 @@ func (w *Writer) compressPart(in series, part int, data []byte) (err error) {
 }
 
 func (w *Writer) putPart(in series, part int, codec byte, data []byte) error {
-	if w.files == nil || len(data) <= largestValue {
+	if w.files == nil || !w.files.takes(in, len(data)) {
 		return w.index.store.set(in.key(part), append([]byte{codec}, data...))
 	}
 	at, err := w.files.append(in, data)

@@ -55,7 +55,7 @@ func openDiskStore(dir string, writable bool) (*diskStore, error) {
 		WithMemTableSize(8 << 20).
 		WithNumMemtables(2).
 		WithNumCompactors(2).
-		WithValueThreshold(2 * largestValue).
+		WithValueThreshold(4 << 10).
 		WithValueLogFileSize(256 << 20).
 		WithValueLogMaxEntries(128). // a writer reads the whole of the last file when it opens
 		WithChecksumVerificationMode(options.OnTableRead).

@@ -104,7 +104,7 @@ func (x *Index) write(change func(*Writer) error) error {
 		return err
 	}
 	x.store = disk
-	writer := &Writer{x, &blockFiles{dir: x.dir, sizes: map[series]int64{}}}
+	writer := &Writer{x, newBlockFiles(x.dir)}
 	if err = change(writer); err == nil {
 		err = writer.dropUnlistedSources(disk)
 	}

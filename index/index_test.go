@@ -67,7 +67,7 @@ func TestAnUpdateDropsWhatNoFileLists(t *testing.T) {
 }
 
 func TestBlockFilesGoWithTheirSourceAndDerivedOnesAreReplaced(t *testing.T) {
-	dir, large := t.TempDir(), noise(1, 4*largestValue)
+	dir, large := t.TempDir(), noise(1, 4*smallSeries)
 	x, err := Open(t.Context(), dir)
 	must(t, err)
 	defer x.Close()
@@ -110,7 +110,7 @@ func TestABrokenBlockFileIsDamage(t *testing.T) {
 			must(t, err)
 			defer x.Close()
 			must(t, x.Update(t.Context(), func(w *Writer) error {
-				return errors.Join(w.PutRawBlock(1, 0, noise(1, 2*largestValue)), w.PutFile(File{Path: "a", Sources: []Source{{ID: 1}}}))
+				return errors.Join(w.PutRawBlock(1, 0, noise(1, 2*smallSeries)), w.PutFile(File{Path: "a", Sources: []Source{{ID: 1}}}))
 			}))
 			path := series{blockTag, 1}.path(dir)
 			content, err := os.ReadFile(path)

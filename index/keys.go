@@ -12,7 +12,7 @@ import (
 //	lock        held shared by readers, and alone by a writer
 //	UNFINISHED  present while Badger is open for writing, and after a crash
 //	data/       Badger
-//	blocks/     the parts that are too large for Badger, in a file for each tag and source
+//	blocks/     the parts of large sources, in a file for each tag and source
 //	notes/      answers worked out from the data; dropped by every update
 //
 // The keys in Badger, with numbers in big endian:

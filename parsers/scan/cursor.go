@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"unique"
 	"unsafe"
 )
@@ -78,9 +79,10 @@ func (c *Cursor) Word() []byte {
 func (c *Cursor) Uint() (value uint64) {
 	const safeDigits = 19
 	text, n := c.rest, 0
-	if len(text) >= 8 {
-		if eight, ok := eightDigits(binary.LittleEndian.Uint64(text)); ok {
-			value, n = eight, 8
+	for n < 16 && len(text)-n >= 8 {
+		part, digits := leadingDigits(binary.LittleEndian.Uint64(text[n:]))
+		if value, n = value*powersOfTen[digits]+part, n+digits; digits < 8 {
+			break
 		}
 	}
 	for ; n < len(text) && text[n]-'0' < 10; n++ {
@@ -97,16 +99,17 @@ func (c *Cursor) Uint() (value uint64) {
 	return value
 }
 
-// eightDigits reads the bytes of a word at once, as a checkpoint lists a thousand long vbuuids.
-func eightDigits(word uint64) (value uint64, ok bool) {
+var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
+
+// leadingDigits reads the bytes of a word at once, as a checkpoint lists a thousand long vbuuids.
+func leadingDigits(word uint64) (value uint64, digits int) {
 	const each = 0x0101010101010101
 	word ^= '0' * each
-	if (word|(word+6*each))&(0xf0*each) != 0 {
-		return 0, false
-	}
+	digits = bits.TrailingZeros64((word|(word+6*each))&(0xf0*each)) / 8
+	word <<= uint(64 - 8*digits)
 	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
 	word = (word*100 + word>>16) & 0x0000ffff0000ffff
-	return (word*10000 + word>>32) & 0xffffffff, true
+	return (word*10000 + word>>32) & 0xffffffff, digits
 }
 
 // HasPrefix is bytes.HasPrefix for a string.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"hash/crc32"
+	"slices"
 
 	"github.com/replforensics/replforensics/internal/evidence/logtext"
 	"github.com/replforensics/replforensics/timeline"
@@ -41,8 +42,13 @@ type match struct {
 
 func (m match) isEvent() bool { return logtext.Messages[m.message].Decode != nil }
 
+type messageCount struct {
+	message int // index into logtext.Messages
+	count   int64
+}
+
 type tally struct {
-	matches    map[int]*int64 // by index into logtext.Messages
+	matches    []messageCount // a run has few kinds of message
 	identities []timeline.Identity
 	cutLine    int // of the first record that lacks its end
 }
@@ -114,17 +120,14 @@ func (w *workspace) makeExcerpts() {
 }
 
 func (t *tally) count(record *logtext.Record, message int, atStart bool) {
-	matches := t.matches[message]
-	if matches == nil {
-		if t.matches == nil {
-			t.matches = map[int]*int64{}
-		}
-		matches = new(int64)
-		t.matches[message] = matches
+	at := slices.IndexFunc(t.matches, func(m messageCount) bool { return m.message == message })
+	if at < 0 {
+		at, t.matches = len(t.matches), append(t.matches, messageCount{message: message})
 	}
-	*matches++
+	t.matches[at].count++
+	matches := t.matches[at].count
 	identify := logtext.Messages[message].Identify
-	if identify == nil || *matches > identifyAtStart || *matches > identifyLater && !atStart {
+	if identify == nil || matches > identifyAtStart || matches > identifyLater && !atStart {
 		return
 	}
 	record.Unfold()

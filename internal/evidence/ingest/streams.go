@@ -83,12 +83,12 @@ func (b *streamBuilder) add(run logtext.Run, tally tally) Run {
 	if run.Closing.Known() {
 		b.closing = run.Closing
 	}
-	for number, matches := range tally.matches {
-		if message := logtext.Messages[number]; message.Decode != nil {
-			b.Kinds[message.Zero.Kind()] += *matches
-			added.Events += *matches
-			if logtext.IsNotable(number) {
-				added.Notable += *matches
+	for _, matches := range tally.matches {
+		if message := logtext.Messages[matches.message]; message.Decode != nil {
+			b.Kinds[message.Zero.Kind()] += matches.count
+			added.Events += matches.count
+			if logtext.IsNotable(matches.message) {
+				added.Notable += matches.count
 			}
 		}
 	}
