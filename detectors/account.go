@@ -37,7 +37,7 @@ type Accountant struct {
 	System timeline.System
 	// Run returns one account for each replica set, sharded cluster, shard or
 	// replication. It gets the findings of the system's built-in signatures, and
-	// shares their groundwork. Servers that it does not account for are Unknown.
+	// shares their Shared values. Servers that it does not account for are Unknown.
 	Run func(pass *Pass, findings []Finding) []Account
 }
 

@@ -64,14 +64,6 @@ func NewID(detector string, incident ...any) string {
 	return fmt.Sprintf("%x", sum[:4])
 }
 
-// Step is one numbered piece of evidence.
-type Step struct {
-	Claim   string
-	At      timeline.Place
-	Because []int  // numbers, from 1, of the steps that led to this one
-	Text    string // what to quote; empty quotes the record or row itself
-}
-
 // Writes names WAL rows that are lost or at risk: those of one origin, from
 // LSN From to To inclusive, in the WAL of one node.
 type Writes struct {

@@ -37,10 +37,10 @@ type Scratch interface {
 	All() iter.Seq2[[]byte, []byte]
 }
 
-// Analysis runs detectors on one input and keeps the groundwork they share.
+// Analysis runs detectors on one input and keeps the values that they share.
 type Analysis struct {
-	Input      Input
-	groundwork sync.Map
+	Input  Input
+	shared sync.Map
 }
 
 // Run runs one detector. Several may run at once.
@@ -127,12 +127,12 @@ func (p *Pass) Note(format string, args ...any) {
 	p.result.Notes = append(p.result.Notes, fmt.Sprintf(format, args...))
 }
 
-// Shared makes groundwork that is computed once per analysis, by the first
-// detector that asks for it. Its value must be treated as read-only.
+// Shared makes a value that is computed once per analysis, by the first
+// detector that asks for it. It must be treated as read-only.
 func Shared[T any](compute func(*Pass) T) func(*Pass) T {
 	key := &compute
 	return func(pass *Pass) T {
-		once, _ := pass.analysis.groundwork.LoadOrStore(key, sync.OnceValue(func() T {
+		once, _ := pass.analysis.shared.LoadOrStore(key, sync.OnceValue(func() T {
 			return compute(&Pass{Input: pass.Input, analysis: pass.analysis})
 		}))
 		return once.(func() T)()

@@ -80,7 +80,7 @@ func zoneOf(offset, name string, at time.Time) *time.Location {
 			return named
 		}
 	}
-	return time.FixedZone(parsed.Format("-07:00"), seconds)
+	return timeline.FixedZone(int32(seconds))
 }
 
 // Of returns what the notes say about the file at a path.

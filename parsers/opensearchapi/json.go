@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/opensearch"
 )
 
@@ -92,7 +91,7 @@ func (r *reader) readJSON(answer gjson.Result) (known bool) {
 	case answer.Get("timestamp").Exists(): // a log record
 		return false
 	case answer.Get("version.lucene_version").Exists():
-		r.root(answer)
+		r.cluster(answer, answer.Get("name").Str, event.Release(answer.Get("version.number").Str))
 		return true
 	case answer.Get("indices").IsObject():
 		return r.indices(answer.Get("indices"))
@@ -135,17 +134,6 @@ func (r *reader) catRows(rows gjson.Result) (known bool) {
 		}
 	}
 	return known
-}
-
-func (r *reader) root(answer gjson.Result) {
-	identity := timeline.Identity{
-		Peer: true, Name: answer.Get("name").Str, ClusterName: answer.Get("cluster_name").Str,
-		Version: event.Release(answer.Get("version.number").Str),
-	}
-	if uuid := answer.Get("cluster_uuid").Str; uuid != event.NoClusterUUID {
-		identity.Cluster = uuid
-	}
-	r.out.Identity("", r.json.firstLine, identity)
 }
 
 // setting finds a setting of an index, nested or flat, given or default.
@@ -251,7 +239,7 @@ func (r *reader) recoveries(index string, shards gjson.Result) (known bool) {
 		}
 		r.out.Event("", line, stampOf(time.UnixMilli(recovery.Get("start_time_in_millis").Int())), origin)
 		if recovery.Get("type").Str == "PEER" && recovery.Get("stage").Str == "DONE" && listed.Source != "" && listed.Target != "" {
-			r.recovery(line, time.UnixMilli(recovery.Get("stop_time_in_millis").Int()), listed)
+			r.out.Event("", line, stampOf(time.UnixMilli(recovery.Get("stop_time_in_millis").Int())), listed)
 		}
 	}
 	return known

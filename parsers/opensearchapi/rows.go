@@ -183,13 +183,9 @@ func (r *reader) recoveryRow(line int, cells row) bool {
 	}
 	if source != "n/a" && cells.is("type", "peer") && cells.is("stage", "done") {
 		stopped, _ := time.Parse(time.RFC3339, cells["stop_time"])
-		r.recovery(line, stopped, event.RecoveryListed{ShardID: shard, Source: source, Target: target})
+		r.out.Event("", line, stampOf(stopped), event.RecoveryListed{ShardID: shard, Source: source, Target: target})
 	}
 	return true
-}
-
-func (r *reader) recovery(line int, stopped time.Time, listed event.RecoveryListed) {
-	r.out.Event("", line, stampOf(stopped), listed)
 }
 
 // stampOf drops a time that is none: what has not ended is listed as ending in 1970.

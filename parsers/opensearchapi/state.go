@@ -61,12 +61,17 @@ func (r *reader) stores(shard event.ShardID, stores gjson.Result) {
 	}
 }
 
-func (r *reader) clusterState(answer gjson.Result) {
-	identity := timeline.Identity{Peer: true, ClusterName: answer.Get("cluster_name").Str}
+// cluster reports the cluster that an answer is from, and the node that gave it, if that is known.
+func (r *reader) cluster(answer gjson.Result, node, version string) {
+	identity := timeline.Identity{Peer: true, Name: node, ClusterName: answer.Get("cluster_name").Str, Version: version}
 	if uuid := answer.Get("cluster_uuid").Str; uuid != event.NoClusterUUID {
 		identity.Cluster = uuid
 	}
 	r.out.Identity("", r.json.firstLine, identity)
+}
+
+func (r *reader) clusterState(answer gjson.Result) {
+	r.cluster(answer, "", "")
 	for id, node := range answer.Get("nodes").ForEach {
 		r.member(r.json.firstLine, node.Get("name").Str, id.Str)
 	}

@@ -43,7 +43,7 @@ func (r *reader) readText(line string) {
 	if r.table != nil && r.table.read(r, r.line, r.table.row(words)) {
 		return
 	}
-	if mayBeHeader(line) && r.startTable(textsOf(words), words) || r.readBare(words) {
+	if headerLine.MatchString(line) && r.startTable(textsOf(words), words) || r.readBare(words) {
 		return
 	}
 	if r.table == nil || !r.table.resembles(words) {
@@ -59,9 +59,7 @@ func isLogLine(line string) bool {
 	return len(line) > 11 && line[0] == '[' && line[5] == '-' && line[11] == 'T' || strings.HasPrefix(line, "\tat ")
 }
 
-// mayBeHeader tells a list of column names from prose and code that mention some.
-func mayBeHeader(line string) bool { return headerLine.MatchString(line) }
-
+// headerLine tells a list of column names from prose and code that mention some.
 var headerLine = regexp.MustCompile(`^[\s.a-zA-Z_]*(?:load_\d+m[\s.a-zA-Z_]*)*$`)
 
 func (r *reader) startTable(columns []string, header []word) bool {

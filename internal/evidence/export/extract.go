@@ -34,7 +34,7 @@ type hostLog struct {
 	origin  logtext.Origin // without a stamp
 	detail  string
 	entries []entry
-	period  period
+	period  timeline.Period
 	wanted  bool // it has a record, or says that some were dropped
 
 	batch, batches int
@@ -148,7 +148,7 @@ func (c *collector) addEntry(host *hostLog, e entry, text string) {
 	if record := c.headers.of(text, host.origin.Program); record != nil {
 		e.opens, e.starts, e.own, start = true, record.Starts, record.Stamp.Nominal(), record.Message
 		e.writer = uint32(xxhash.Sum64(record.Writer) ^ xxhash.Sum64(record.Label)>>1)
-		host.period.add(e.time())
+		host.period = host.period.Widen(instant(e.time()))
 	}
 	const telling = 8
 	e.kind, e.indented = uint32(xxhash.Sum64(start[:min(len(start), telling)])), c.text[0] <= ' '
@@ -177,7 +177,7 @@ func (l *Log) order() {
 		}
 	}
 	slices.SortStableFunc(l.hosts, func(a, b *hostLog) int {
-		return cmp.Or(cmp.Compare(a.origin.Label, b.origin.Label), cmp.Compare(a.period.first, b.period.first))
+		return cmp.Or(cmp.Compare(a.origin.Label, b.origin.Label), cmp.Compare(a.period.From, b.period.From))
 	})
 	l.tellNamesakesApart()
 }
@@ -204,7 +204,7 @@ func (l *Log) tellNamesakesApart() {
 	differing := map[string]int{} // by label: the detail in which they differ
 	for i := 1; i < len(l.hosts); i++ {
 		a, b := l.hosts[i-1], l.hosts[i]
-		if a.origin.Label != b.origin.Label || !a.period.overlaps(&b.period) {
+		if a.origin.Label != b.origin.Label || !interleave(a.period, b.period) {
 			continue
 		}
 		theirs := strings.Split(b.detail, "\n")

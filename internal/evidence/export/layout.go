@@ -40,26 +40,21 @@ type column struct {
 	order         int
 	rows, records int
 	stamps, zoned int
-	periods       map[string]*period // of each value; nil once one was no name
-	writers       map[string]bool    // seen so far; a value that changes within one process names no host
+	periods       map[string]timeline.Period // of each value; nil once one was no name
+	writers       map[string]bool            // seen so far; a value that changes within one process names no host
 }
 
-type period struct{ first, last timeline.Time }
+func instant(t timeline.Time) timeline.Period { return timeline.Period{From: t, To: t} }
 
-func (p *period) add(t timeline.Time) {
-	if t.Known() {
-		p.first, p.last = min(cmp.Or(p.first, t), t), max(p.last, t)
-	}
-}
-
-func (p *period) overlaps(other *period) bool { return p.first < other.last && other.first < p.last }
+// interleave reports whether two periods share more than an end.
+func interleave(a, b timeline.Period) bool { return a.From < b.To && b.From < a.To }
 
 const mostColumns, mostValues = 2048, 4096
 
 func (s *survey) column(name string) *column {
 	c := s.columns[name]
 	if c == nil {
-		c = &column{name: name, order: len(s.columns), periods: map[string]*period{}, writers: map[string]bool{}}
+		c = &column{name: name, order: len(s.columns), periods: map[string]timeline.Period{}, writers: map[string]bool{}}
 		if s.columns == nil {
 			s.columns = map[string]*column{}
 		}
@@ -138,15 +133,14 @@ func (c *column) add(value string, at timeline.Time, logger, writer string) {
 	if c.periods == nil {
 		return
 	}
-	if c.periods[value] == nil {
+	if _, known := c.periods[value]; !known {
 		isName := nameLike().MatchString(value) && (!numeric.MatchString(value) || address.MatchString(value)) && !noName.MatchString(value) && levelOf(value) == ""
 		if !isName || len(c.periods) == mostValues || rankOf(c.name) == unnamed && (strings.HasSuffix(logger, value) || c.writers[writer]) {
 			c.periods = nil
 			return
 		}
-		c.periods[value] = &period{}
 	}
-	c.periods[value].add(at)
+	c.periods[value] = c.periods[value].Widen(instant(at))
 	const containerPid = 3 // digits; every container has the low pids
 	if len(writer) > containerPid && len(c.writers) < mostValues {
 		c.writers[writer] = true
@@ -157,9 +151,9 @@ func (c *column) anyValue() string { return slices.Min(slices.Collect(maps.Keys(
 
 // concurrent reports whether two values were in use at one time, as those of two hosts are.
 func (c *column) concurrent() bool {
-	periods := slices.SortedFunc(maps.Values(c.periods), func(a, b *period) int { return cmp.Compare(a.first, b.first) })
+	periods := slices.SortedFunc(maps.Values(c.periods), func(a, b timeline.Period) int { return cmp.Compare(a.From, b.From) })
 	for i := 1; i < len(periods); i++ {
-		if periods[i].overlaps(periods[i-1]) {
+		if interleave(periods[i], periods[i-1]) {
 			return true
 		}
 	}

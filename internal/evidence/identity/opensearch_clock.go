@@ -55,13 +55,8 @@ func latestJSONOffset(node *timeline.Node) (offset int32, ok bool) {
 }
 
 func setFixedZone(node *timeline.Node, offset int32, basis string) {
-	if node.Clock.Zone != nil {
-		return
-	}
-	node.Clock.Zone, node.Clock.ZoneBasis = time.UTC, basis
-	if offset != 0 {
-		name := time.Time{}.In(time.FixedZone("", int(offset))).Format("-07:00")
-		node.Clock.Zone = time.FixedZone(name, int(offset))
+	if node.Clock.Zone == nil {
+		node.Clock.Zone, node.Clock.ZoneBasis = timeline.FixedZone(offset), basis
 	}
 }
 

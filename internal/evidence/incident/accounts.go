@@ -2,7 +2,6 @@ package incident
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -11,22 +10,6 @@ import (
 	"github.com/replforensics/replforensics/timeline/phrase"
 	"github.com/replforensics/replforensics/timeline/plain"
 )
-
-// accountGuarded keeps an accountant's bug from costing the findings.
-func accountGuarded(analysis *detectors.Analysis, accountant *detectors.Accountant, findings []detectors.Finding) (accounts []detectors.Account) {
-	defer func() {
-		if failure := recover(); failure != nil {
-			accounts = []detectors.Account{{
-				ID: detectors.NewID(string(accountant.System)), Subject: report.SystemName(accountant.System),
-				Summary: fmt.Sprintf("%s: %v in %s", report.InternalError, failure, panicSite()),
-			}}
-		}
-	}()
-	if accountant.Run == nil {
-		return nil
-	}
-	return analysis.Account(accountant, findings)
-}
 
 // describeAccounts returns the data verdict, worst first.
 func (in *Incident) describeAccounts(accounts map[timeline.System][]detectors.Account, findings []report.Finding) []report.Account {

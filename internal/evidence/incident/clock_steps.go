@@ -3,6 +3,7 @@ package incident
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -13,7 +14,7 @@ import (
 )
 
 const (
-	// shortestStep is the least step back that is undone. Below it, the order of lines serves.
+	// shortestStep is the least step back that is undone, unless it precedesOwnStart. Below it, the order of lines serves.
 	shortestStep = 5 * time.Minute
 	// longestStep is the widest difference between two zones.
 	longestStep = 26 * time.Hour
@@ -50,7 +51,7 @@ func (in *Incident) undoStepsOf(node *timeline.Node, log []*timeline.Stream) {
 	var steps []int // the streams that begin with one
 	for i, stream := range log {
 		stream.SummerTime = true
-		if i > 0 && stepBefore(node, log, i) >= shortestStep {
+		if i > 0 && (stepBefore(node, log, i) >= shortestStep || precedesOwnStart(node, log, i)) {
 			steps = append(steps, i)
 		}
 	}
@@ -58,11 +59,11 @@ func (in *Incident) undoStepsOf(node *timeline.Node, log []*timeline.Stream) {
 		return
 	}
 	for _, i := range steps {
-		step := stepBefore(node, log, i)
-		if step < shortestStep || step > longestStep || !in.clockWasSetBack(node, log, i, step) {
+		step, proved := stepBefore(node, log, i), precedesOwnStart(node, log, i)
+		if !proved && (step < shortestStep || step > longestStep || !in.clockWasSetBack(node, log, i, step)) {
 			continue
 		}
-		if stamp := log[i].First; isRepeatedHour(node, log[i-1].Last, stamp) && (knowsSummerTime(node.Clock.Zone) || !node.Clock.SummerEnd.Known()) {
+		if stamp := log[i].First; step >= shortestStep && isRepeatedHour(node, log[i-1].Last, stamp) && (knowsSummerTime(node.Clock.Zone) || !node.Clock.SummerEnd.Known()) {
 			if !knowsSummerTime(node.Clock.Zone) {
 				node.Clock.SummerEnd = timeline.TimeOf(node.Clock.Wall(stamp).Truncate(time.Hour))
 			}
@@ -71,7 +72,7 @@ func (in *Incident) undoStepsOf(node *timeline.Node, log []*timeline.Stream) {
 			}
 			step = stepBefore(node, log, i)
 		}
-		if step >= shortestStep {
+		if step >= shortestStep || proved && step > 0 {
 			for _, earlier := range log[:i] {
 				earlier.Shift -= cmp.Or(zoneStep(step), step+time.Millisecond)
 			}
@@ -81,6 +82,16 @@ func (in *Incident) undoStepsOf(node *timeline.Node, log []*timeline.Stream) {
 
 func stepBefore(node *timeline.Node, log []*timeline.Stream, i int) time.Duration {
 	return node.PeriodOf(log[i-1]).To.Sub(node.PeriodOf(log[i]).From)
+}
+
+// precedesOwnStart reports whether a stream is dated before the start of its process, which
+// no older file can be. That happens when a clock is corrected soon after a boot.
+func precedesOwnStart(node *timeline.Node, log []*timeline.Stream, i int) bool {
+	const leastUniquePID = 1000 // each container counts from 1
+	before, next := log[i-1], log[i]
+	pid, _ := strconv.Atoi(next.Writer)
+	return pid >= leastUniquePID && before.Writer == next.Writer && before.Starts && !next.Starts &&
+		node.PeriodOf(before).From.Sub(node.PeriodOf(next).From) > timeline.Disorder
 }
 
 // zoneStep returns the change of zone that leaves only a short pause of a step back, or zero.
@@ -123,7 +134,7 @@ func (in *Incident) clockWasSetBack(node *timeline.Node, log []*timeline.Stream,
 	pauseIfOlder := node.PeriodOf(log[first]).From.Sub(node.PeriodOf(log[last]).To)
 	sameProcess := !next.Starts && next.Writer == before.Writer
 	switch {
-	case pauseIfOlder < -logtext.Disorder: // an older file would not overlap
+	case pauseIfOlder < -timeline.Disorder: // an older file would not overlap
 		return sameProcess || next.Starts
 	case sameProcess && before.Starts && next.Source == before.Source && isRepeatedHour(node, before.Last, next.First):
 		return true

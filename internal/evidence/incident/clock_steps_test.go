@@ -50,6 +50,12 @@ func TestTimeRunsOneWay(t *testing.T) {
 		"a restart in another zone": {files: map[string]string{
 			"a.log": logOf("2026-03-02 12:00:00 4711 start", "2026-03-02 09:01:00 4712 start", "2026-03-02 09:02:00 4712 a"),
 		}, want: "Tarantool 0s, Tarantool 1m0s, a 2m0s"},
+		"set back by seconds after a boot": {files: map[string]string{
+			"a.log": logOf("2026-03-02 12:00:30 4711 start", "2026-03-02 12:00:35 4711 a", "2026-03-02 12:00:10 4711 b", "2026-03-02 12:00:40 4711 c"),
+		}, want: "Tarantool 0s, a 5s, b 5.001s, c 35.001s"},
+		"set back by days after a boot": {files: map[string]string{
+			"a.log": logOf("2026-03-09 12:10:00 4711 start", "2026-03-02 12:00:00 4711 a"),
+		}, want: "Tarantool 0s, a 1ms"},
 		"a new year": {files: map[string]string{
 			"a.log": logOf("Dec 31 23:59:00 4711 a", "Jan 01 00:01:00 4711 b"),
 		}, want: "a 0s, b 2m0s"},

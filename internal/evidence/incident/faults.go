@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/report"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/phrase"
@@ -116,7 +117,12 @@ func (in *Incident) needNodes() error {
 	if len(reasons) == 0 {
 		reasons = []string{"it holds no files"}
 	}
-	return fmt.Errorf("%w as XDCR, OpenSearch, Tarantool or vshard data\n  %s", ErrNothingRecognised, strings.Join(reasons, "\n  "))
+	var names []string
+	for _, system := range catalog.Systems {
+		names = append(names, report.SystemName(system.ID))
+	}
+	last := len(names) - 1
+	return fmt.Errorf("%w as %s or %s data\n  %s", ErrNothingRecognised, strings.Join(names[:last], ", "), names[last], strings.Join(reasons, "\n  "))
 }
 
 // warnOfFlaws gives one warning for each kind of flaw in a file.

@@ -75,7 +75,7 @@ func (s *source) mayPrecede(next *source, opening *timeline.Stream) bool {
 	}
 	sameWriter := closing.Writer != "" && closing.Writer == opening.Writer && closing.Label == opening.Label
 	return closing.Format == opening.Format && (sameWriter || s.folder() == next.folder()) &&
-		closing.First.Nominal() <= opening.First.Nominal() && closing.Last.Nominal() <= opening.First.Nominal().Add(logtext.Disorder)
+		closing.First.Nominal() <= opening.First.Nominal() && closing.Last.Nominal() <= opening.First.Nominal().Add(timeline.Disorder)
 }
 
 // isOutranked reports whether the writer of the next file wrote another file
