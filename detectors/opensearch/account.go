@@ -41,8 +41,11 @@ func account(pass *detectors.Pass, findings []detectors.Finding) (accounts []det
 	return accounts
 }
 
-// aboutShards is the facts of a finding, which know the accounts that it bears on.
-type aboutShards interface{ accounts() []string }
+// aboutShards is the facts of a finding, which know its signature and the accounts that it bears on.
+type aboutShards interface {
+	signature() string
+	accounts() []string
+}
 
 func (s *shard) accountID() string {
 	return detectors.NewID("opensearch", s.cluster.key, s.Index, s.Shard)
@@ -89,7 +92,7 @@ func (v *verdict) account(findings []detectors.Finding) (detectors.Account, bool
 	}
 	explain := func(signatures ...string) {
 		for _, f := range findings {
-			if slices.Contains(signatures, f.Facts.(signed).signature()) && !f.Repaired {
+			if slices.Contains(signatures, f.Facts.(aboutShards).signature()) && !f.Repaired {
 				a.ExplainedBy = append(a.ExplainedBy, f.ID)
 			}
 		}
@@ -108,7 +111,7 @@ func (v *verdict) account(findings []detectors.Finding) (detectors.Account, bool
 		a.Summary = fmt.Sprintf("The replica of %s on %s has been through the same operations as its primary, yet differs from it in %s.",
 			v.Label(), v.agreement.odd.Node, phrase.Count(a.Count, "document"))
 		explain(copiesDifferID, segmentConflictID, failoverSegmentConflictID, segmentMismatchID)
-	case v.gaveUp.lasts() && !v.gaveUp.mayHave:
+	case v.gaveUp.lasts() && !v.gaveUp.mayHave && v.gaveUp.unseen == "":
 		a.Status, a.Steps = detectors.Stalled, v.gaveUp.steps
 		a.Summary = fmt.Sprintf("OpenSearch has given up building %s of %s after %s%s.",
 			v.gaveUp.role(), v.Label(), phrase.Count(v.gaveUp.Attempts, "failed attempt"), withException(v.gaveUp.Exception))

@@ -72,9 +72,9 @@ func (c *change) route() (route string) {
 // act is a node doing what only a primary does.
 type act struct {
 	mention
-	began   timeline.Time // it was primary then; at is when it finished
-	builds  string        // the target, if the act is a recovery
-	hearsay bool          // a replica took the node for its primary, which may be old news
+	began      timeline.Time // it was primary then; at is when it finished
+	builds     string        // the target, if the act is a recovery
+	secondHand bool          // a replica took the node for its primary, which may be old news
 }
 
 func byTime(a, b mention) int { return cmp.Compare(a.at.Time, b.at.Time) }
@@ -112,7 +112,7 @@ func (s *shard) listedPrimary() (mention, bool) {
 
 func (a act) claim() string {
 	switch {
-	case a.hearsay:
+	case a.secondHand:
 		return fmt.Sprintf("a replica copies from %s, so that node is the primary by now", a.node)
 	case a.builds != "":
 		return fmt.Sprintf("%s builds a copy on %s, so it is the primary by now", a.node, a.builds)

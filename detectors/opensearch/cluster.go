@@ -64,9 +64,11 @@ type index struct {
 }
 
 // clustersOf reads the input once for all signatures.
-var clustersOf = detectors.Shared(func(pass *detectors.Pass) (clusters []*cluster) {
+var clustersOf = detectors.Shared(func(pass *detectors.Pass) []*cluster { return readClusters(pass) })
+
+func readClusters(input detectors.Input) (clusters []*cluster) {
 	byKey := map[string]*cluster{}
-	for _, node := range pass.Nodes(timeline.OpenSearch) {
+	for _, node := range input.Nodes(timeline.OpenSearch) {
 		if byKey[node.Cluster] == nil {
 			byKey[node.Cluster] = newCluster(node)
 			clusters = append(clusters, byKey[node.Cluster])
@@ -75,9 +77,9 @@ var clustersOf = detectors.Shared(func(pass *detectors.Pass) (clusters []*cluste
 	}
 	for _, c := range clusters {
 		c.alone = len(clusters) == 1
-		c.read(pass)
+		c.read(input)
 		slices.SortStableFunc(c.health, func(a, b health) int { return cmp.Compare(a.at.Time, b.at.Time) })
-		c.readFolders(pass)
+		c.readFolders(input)
 		c.ordered = slices.SortedFunc(maps.Values(c.shards), func(a, b *shard) int { return event.CompareShards(a.ShardID, b.ShardID) })
 		for _, s := range c.ordered {
 			s.tracePrimary()
@@ -87,7 +89,7 @@ var clustersOf = detectors.Shared(func(pass *detectors.Pass) (clusters []*cluste
 		}
 	}
 	return clusters
-})
+}
 
 func newCluster(node *timeline.Node) *cluster {
 	return &cluster{
@@ -169,7 +171,7 @@ func (c *cluster) versionAt(name string, at timeline.Time) (version string) {
 	if node := c.logs[name]; node != nil {
 		var since timeline.Time
 		for _, stream := range node.Streams {
-			first := node.Clock.Place(stream.First)
+			first := node.TimeOf(stream, stream.First)
 			for _, identity := range stream.Identities {
 				if !identity.Peer && identity.Version != "" && since <= first && first <= at {
 					version, since = identity.Version, first

@@ -81,37 +81,37 @@ func namesOf(segments []string) string {
 	return fmt.Sprintf("%s: %s", phrase.Agree(len(segments), "segment name", "segment names"), phrase.Some(segments, 8))
 }
 
-func (in *incident) steps(rebuilt *recovery) evidence {
-	var steps evidence
+func (in *incident) steps(rebuilt *recovery) detectors.Steps {
+	var steps detectors.Steps
 	s := in.shard
 	if in.cause == nil {
 		stayed := in.primaryStayed()
 		if in.cleared != nil && in.inStep.At != in.cleared.at {
-			steps.add(in.cleared.at, s.claimOf(in.cleared))
+			steps.Add(in.cleared.at, s.claimOf(in.cleared))
 		}
 		if stayed.At != in.inStep.At {
-			steps.add(stayed.At, stayed.Claim)
+			steps.Add(stayed.At, stayed.Claim)
 		}
-		steps.add(in.inStep.At, in.inStep.Claim)
+		steps.Add(in.inStep.At, in.inStep.Claim)
 	}
-	changed, later := steps.addChange(s, in.cause, in.first.Time)
+	changed, later := s.citeChange(&steps, in.cause, in.first.Time)
 	if r := s.replicas[in.replica]; r != nil && in.cause != nil {
-		if i := slices.IndexFunc(r.setbacks, func(b setback) bool { return s.handOffBehind(in.replica, b) == in.cause }); i >= 0 {
-			changed = steps.add(r.setbacks[i].offered.at, r.setbacks[i].claim(in.replica), changed)
+		if i := slices.IndexFunc(r.versionDrops, func(b versionDrop) bool { return s.handOffBehind(in.replica, b) == in.cause }); i >= 0 {
+			changed = steps.Add(r.versionDrops[i].offered.at, r.versionDrops[i].claim(in.replica), changed)
 		}
 	}
 	if in.cause != nil && in.cause.seenBefore(in.first) != in.cause.at {
-		changed = max(changed, steps.add(in.cause.seenBefore(in.first), in.replica+" learned of the new primary", changed))
+		changed = max(changed, steps.Add(in.cause.seenBefore(in.first), in.replica+" learned of the new primary", changed))
 	}
-	found := steps.add(in.first, fmt.Sprintf("%s differs from the primary in %s", in.copyLabel(s), segmentList(in.segments)), changed)
+	found := steps.Add(in.first, fmt.Sprintf("%s differs from the primary in %s", in.copyLabel(s), segmentList(in.segments)), changed)
 	if failed := in.failedAt(); failed != in.first {
-		found = max(found, steps.add(failed, "the replica was failed", found))
+		found = max(found, steps.Add(failed, "the replica was failed", found))
 	}
 	if in.last.Time.Sub(in.first.Time) > episodeGap {
-		steps.add(in.last, "the conflict was still being logged "+roughly(in.last.Time.Sub(in.first.Time))+" later", found)
+		steps.Add(in.last, "the conflict was still being logged "+roughly(in.last.Time.Sub(in.first.Time))+" later", found)
 	}
 	steps = append(steps, later...)
-	steps.addRebuild(rebuilt, found)
+	citeRebuild(&steps, rebuilt, found)
 	return steps
 }
 

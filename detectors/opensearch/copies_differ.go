@@ -37,14 +37,14 @@ var copiesDiffer = &detectors.Detector{
 }
 
 func findDifferingCopies(pass *detectors.Pass) {
-	verdicts := verdictsOf(pass)
+	differs := func(v *verdict) bool {
+		return len(v.agreement.clashes)+len(v.incidents) == 0 && (v.agreement.differing > 0 || v.agreement.repeated)
+	}
 	for _, c := range clustersOf(pass) {
-		for _, s := range c.ordered {
-			if v := verdicts[s]; len(v.agreement.clashes)+len(s.incidents) == 0 && (v.agreement.differing > 0 || v.agreement.repeated) {
-				pass.Report(v.differenceFinding())
-			}
+		for _, v := range c.verdictsThat(pass, differs) {
+			pass.Report(v.differenceFinding())
 		}
-		c.reportDataCoverage(pass, verdicts)
+		c.reportDataCoverage(pass)
 	}
 }
 

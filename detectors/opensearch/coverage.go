@@ -39,6 +39,9 @@ func (c *cluster) reportCoverage(pass *detectors.Pass) {
 		return
 	}
 	pass.CheckedOn(detectors.Logs, logged...)
+	if at := c.unloggedFailure(); at.Known() {
+		pass.Lacks(timeline.Gap{Cause: timeline.Filtered, Node: at.Node, Source: at.Source})
+	}
 	// The logs may not mention a member that the API or a data folder shows.
 	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(c.members)), func(name string) bool {
 		return slices.Contains(logged, c.logs[name]) || slices.ContainsFunc(logged, func(node *timeline.Node) bool {
@@ -54,6 +57,28 @@ func (c *cluster) reportCoverage(pass *detectors.Pass) {
 	if short := c.logsCutShort(); len(short) > 0 {
 		pass.Unchecked("%sthe log of %s ends before a change of members that every node logs", c.scope(), phrase.Some(short, 5))
 	}
+}
+
+// unloggedFailure finds a change of health for a failed shard, without the warning
+// that the cluster manager logs before each. Such a log was filtered by level.
+func (c *cluster) unloggedFailure() timeline.Place {
+	for _, h := range c.health {
+		if h.Index == "" || h.From != "GREEN" && h.To != "RED" {
+			continue
+		}
+		if s := c.shards[event.ShardID{Index: h.Index, Shard: h.Shard}]; s == nil || len(s.otherFailures) == 0 && !s.hasFault() {
+			return h.at
+		}
+	}
+	return timeline.Place{}
+}
+
+// holeAfter says why a log may not show what followed one of its records, or returns "". Where the log ends is no such reason.
+func holeAfter(at timeline.Place) string {
+	if hole, found := at.Node.Coverage().Hole(timeline.Period{From: at.Time}); found && (hole.Cause != timeline.MissingFile || hole.To.Known()) {
+		return hole.String()
+	}
+	return ""
 }
 
 // logsCutShort returns the nodes whose log was copied early. A quiet node logs
@@ -101,5 +126,45 @@ func (c *cluster) reportUnexplained(pass *detectors.Pass) {
 	}
 	if len(open) > 0 {
 		pass.Unchecked("%sthe input does not show what came before the conflict on %s", c.scope(), phrase.Some(open, 3))
+	}
+}
+
+// reportDataCoverage lets a signature about data pass as clear only where the data was compared.
+func (c *cluster) reportDataCoverage(pass *detectors.Pass) {
+	verdicts := verdictsOf(pass)
+	var compared int
+	var open []string
+	for _, s := range c.ordered {
+		switch v := verdicts[s]; {
+		case v.loss.proved() || v.cause != nil: // another signature tells of it
+		case len(v.agreement.copies) == 0 && len(s.copyStates)+len(s.unassigned) == 0:
+		case v.isCompared():
+			compared++
+		default:
+			open = append(open, s.Label())
+		}
+	}
+	switch {
+	case len(open) > 0 && compared > 0:
+		pass.Unchecked("%sthe copies of %s could not be compared with an earlier state", c.scope(), phrase.Some(open, 3))
+	case compared > 0:
+		pass.CheckedOn(detectors.Dumps, c.observers...)
+		pass.Checked("%sthe sequence numbers of %s", c.scope(), phrase.Count(compared, "shard"))
+	default:
+		pass.NoBearing() // the verdict says what to collect
+	}
+}
+
+func (v *verdict) isCompared() bool {
+	why, _ := v.doubt()
+	return why == "" && v.hasComparison()
+}
+
+// reportListingCoverage needs a listing: a node's leaving logs no change of health.
+func (c *cluster) reportListingCoverage(pass *detectors.Pass) {
+	if slices.ContainsFunc(c.ordered, func(s *shard) bool { return len(s.listedPrimaries)+len(s.terms)+len(s.unassigned) > 0 }) {
+		pass.CheckedOn(detectors.Dumps, c.observers...)
+	} else {
+		pass.NoBearing()
 	}
 }

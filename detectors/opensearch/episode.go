@@ -157,18 +157,6 @@ func (e *episode) copyLabel(s *shard) string {
 	return "a replica of " + s.Label()
 }
 
-// groupBy sorts episodes into lists with one key each, in order of appearance.
-func (list episodes) groupBy(key func(*episode) string) (groups []episodes) {
-	positions := map[string]int{}
-	for _, e := range list {
-		if _, seen := positions[key(e)]; !seen {
-			positions[key(e)], groups = len(groups), append(groups, nil)
-		}
-		groups[positions[key(e)]] = append(groups[positions[key(e)]], e)
-	}
-	return groups
-}
-
 func (list episodes) occurrences() (sum int) {
 	for _, e := range list {
 		sum += e.occurrences()

@@ -19,25 +19,21 @@ type LostWrite struct {
 	Node       string // whose old copy holds it
 }
 
-// within runs a function on the shards of an input.
-func within(input detectors.Input, use func(*shard)) {
-	(&detectors.Analysis{Input: input}).Run(&detectors.Detector{Run: func(pass *detectors.Pass) {
-		for _, c := range clustersOf(pass) {
-			for _, s := range c.ordered {
-				use(s)
-			}
-		}
-	}})
+func shardsIn(input detectors.Input) (shards []*shard) {
+	for _, c := range readClusters(input) {
+		shards = append(shards, c.ordered...)
+	}
+	return shards
 }
 
 // LostWrites streams what the shards of some accounts lack, and returns what the reader should know before sending it.
 func LostWrites(input detectors.Input, accountIDs []string, visit func(LostWrite)) (warnings []string) {
 	var lineages []*lineage
-	within(input, func(s *shard) {
+	for _, s := range shardsIn(input) {
 		if slices.Contains(accountIDs, s.accountID()) {
 			lineages = append(lineages, s.lineage())
 		}
-	})
+	}
 	files := openFolders(input, lineages)
 	defer files.Close() //nolint:errcheck // they were only read
 	for _, l := range lineages {
@@ -71,9 +67,9 @@ type Folder struct {
 // Folders returns the shard folders of an input, and opens them.
 func Folders(input detectors.Input, wanted func(event.ShardID) bool) (folders []Folder, files timeline.OpenFiles) {
 	var streams []*timeline.Stream
-	within(input, func(s *shard) {
+	for _, s := range shardsIn(input) {
 		if !wanted(s.ShardID) {
-			return
+			continue
 		}
 		serving := s.lineage().folder
 		for _, x := range slices.Concat(s.replaced, s.copyStates) {
@@ -81,6 +77,6 @@ func Folders(input detectors.Input, wanted func(event.ShardID) bool) (folders []
 				folders, streams = append(folders, Folder{x.folder, s.ShardID, x.at, x == serving}), append(streams, x.folder.Files()...)
 			}
 		}
-	})
+	}
 	return folders, input.Open(streams)
 }

@@ -45,8 +45,8 @@ func (v *verdict) fileConflicts(signature string) (findings []detectors.Finding)
 		if v.agreement.differing > 0 {
 			f.Severity, f.Actions = detectors.Divergence, []string{"Write the documents that differ again from their source. " + v.rebuildAction(known.Replica)}
 		}
-		var steps evidence
-		steps.addChange(v.shard, cause, 0)
+		var steps detectors.Steps
+		v.citeChange(&steps, cause, 0)
 		f.Steps, f.States = slices.Concat(steps, clash.steps()), v.states(cause)
 		if id == segmentConflictID {
 			v.adviseOnHandOff(&f, known.NewPrimary, endOfTime)

@@ -44,42 +44,30 @@ func (s *shard) newFinding(detector string, known facts, incident ...any) detect
 	}
 }
 
-// evidence is a finding's steps. Its methods return a step's number, or 0 if they added none.
-type evidence []detectors.Step
-
-// add cites a record, if there is one.
-func (e *evidence) add(at timeline.Place, claim string, because ...int) int {
-	if !at.Known() {
-		return 0
-	}
-	*e = append(*e, detectors.Step{Claim: claim, At: at, Because: slices.DeleteFunc(because, func(n int) bool { return n == 0 })})
-	return len(*e)
-}
-
-// addChange cites a change of primary. Evidence for it that was logged after a
+// citeChange adds a change of primary, and returns the number of its step. Evidence for it that was logged after a
 // fault is returned, so that the steps can stay in order of time.
-func (e *evidence) addChange(s *shard, c *change, fault timeline.Time) (number int, later []detectors.Step) {
+func (s *shard) citeChange(steps *detectors.Steps, c *change, fault timeline.Time) (number int, later []detectors.Step) {
 	if c == nil {
 		return 0, nil
 	}
 	for _, step := range c.before {
-		number = e.add(step.At, step.Claim, number)
+		number = steps.Add(step.At, step.Claim, number)
 	}
-	number = e.add(c.at, s.claimOf(c), number)
+	number = steps.Add(c.at, s.claimOf(c), number)
 	for _, step := range c.after {
 		if step.Because = []int{number}; fault.Known() && step.At.Time > fault {
 			later = append(later, step)
 		} else {
-			*e = append(*e, step)
+			*steps = append(*steps, step)
 		}
 	}
 	return number, later
 }
 
-// addRebuild cites the recovery that replaced a failed copy, unless it is cited already.
-func (e *evidence) addRebuild(r *recovery, failed int) {
-	if r != nil && !slices.ContainsFunc(*e, func(step detectors.Step) bool { return step.At == r.at }) {
-		e.add(r.at, fmt.Sprintf("%s built a new replica on %s", r.from, r.to), failed)
+// citeRebuild adds the recovery that replaced a failed copy, unless it is cited already.
+func citeRebuild(steps *detectors.Steps, r *recovery, failed int) {
+	if r != nil && !slices.ContainsFunc(*steps, func(step detectors.Step) bool { return step.At == r.at }) {
+		steps.Add(r.at, fmt.Sprintf("%s built a new replica on %s", r.from, r.to), failed)
 	}
 }
 

@@ -45,8 +45,9 @@ type stoppedFollower struct {
 	index     string
 	leaseLost bool
 	nodes     []string
-	steps     evidence
+	steps     detectors.Steps
 	ended     timeline.Place
+	mayFollow bool // _status also has it following, and nothing says which answer came last
 }
 
 func (c *cluster) stoppedFollowers() (stopped []stoppedFollower) {
@@ -65,13 +66,16 @@ func (i *index) stoppedFollowing(name string) (f stoppedFollower, stopped bool) 
 		return cmp.Compare(cmp.Or(a.at.Time, endOfTime), cmp.Or(b.at.Time, endOfTime))
 	})
 	var last timeline.Time
-	var listed bool
+	var listed, undated bool
 	for _, state := range states {
 		if state.is.Following {
 			f.ended = state.at
 		}
 		if !state.is.Failed && !state.is.LeaseLost {
 			continue
+		}
+		if undated = undated || state.at.Node.Observer && !state.at.Time.Known(); state.at.Time.Known() {
+			f.ended = timeline.Place{}
 		}
 		claim := "_status has replication of " + name + " stopped"
 		if listed = listed || state.at.Node.Observer; !state.at.Node.Observer {
@@ -81,11 +85,11 @@ func (i *index) stoppedFollowing(name string) (f stoppedFollower, stopped bool) 
 			claim += ", as its retention lease on the leader is gone"
 		}
 		if len(f.steps) < cited {
-			f.steps.add(state.at, claim)
+			f.steps.Add(state.at, claim)
 		}
 	}
-	if f.index = name; listed {
-		f.ended = timeline.Place{}
+	if f.index = name; f.ended.Known() && (undated || listed && !f.ended.Time.Known()) {
+		f.ended, f.mayFollow = timeline.Place{}, true
 	}
 	for _, deleted := range i.deletions {
 		if last.Known() && deleted.Time > last {
@@ -126,11 +130,14 @@ func (c *cluster) leaseFinding(stopped stoppedFollower) detectors.Finding {
 		Facts: dataFacts{Index: name, detector: leaseExpiredID, accountIDs: []string{c.followerID(name)}},
 	}
 	if f.Repaired = stopped.ended.Known(); f.Repaired {
-		stopped.steps.add(stopped.ended, "the follower was set up anew, or deleted")
+		stopped.steps.Add(stopped.ended, "the follower was set up anew, or deleted")
 		f.Impact, f.Steps, f.Actions = "It took no writes from the leader for a while.", stopped.steps, []string{raiseLease}
 		return f
 	}
 	f.Impact, f.Steps = "It takes no more writes from the leader, and _resume will be refused. The leader's data is not affected.", stopped.steps
+	if stopped.mayFollow {
+		f.Caveats = []string{"Another answer of _status has it following, and may be from before or after. Ask again before you act."}
+	}
 	f.Cautions = []string{"Do not fail over to the follower: it lacks all that the leader took since. Do not delete it unless the leader index is whole."}
 	f.Actions = []string{
 		fmt.Sprintf("On the follower cluster: POST _plugins/_replication/%s/_stop {}, then DELETE %[1]s, then PUT _plugins/_replication/%[1]s/_start with its former body.", name),
@@ -148,6 +155,10 @@ func (c *cluster) followerAccounts(findings map[string][]detectors.Finding) (acc
 			ID: c.followerID(stopped.index), Subject: "follower index " + stopped.index, Nodes: stopped.nodes, Status: detectors.Stalled,
 			Summary: "The follower index " + stopped.index + " has stopped following its leader, and will not resume by itself.",
 			AsOf:    c.lastLogged(), Steps: stopped.steps,
+		}
+		if stopped.mayFollow {
+			a.Status, a.Summary = detectors.Unknown, "_status has the follower index "+stopped.index+" both stopped and following, and nothing says which came last."
+			a.ToConfirm = []string{"_plugins/_replication/" + stopped.index + "/_status as it is now"}
 		}
 		for _, f := range findings[a.ID] {
 			a.ExplainedBy = append(a.ExplainedBy, f.ID)

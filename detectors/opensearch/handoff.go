@@ -59,7 +59,7 @@ func (s *shard) handOffs() (changes []*change) {
 		}
 	}
 	for _, r := range s.recoveries {
-		if c := s.judge(r, listedAs[r]); c.proof != unseen {
+		if c := s.handOffIn(r, listedAs[r]); c.proof != unseen {
 			changes = append(changes, c)
 		}
 	}
@@ -110,10 +110,10 @@ func (s *shard) weigh(l listedRecovery) (proof, string) {
 	return unseen, ""
 }
 
-// judge weighs the signs that a recovery ended in a hand-off.
-func (s *shard) judge(r *recovery, listings []listedRecovery) *change {
+// handOffIn weighs the signs that a recovery ended in a hand-off.
+func (s *shard) handOffIn(r *recovery, listings []listedRecovery) *change {
 	c := &change{from: r.from, to: r.to, at: r.at, since: r.at.Time}
-	next, tookOver, stayed := s.sequel(r)
+	next, tookOver, stayed := s.nextPrimary(r)
 	if r.handOff.Known() {
 		if r.finalized || !stayed { // otherwise the hand-off failed
 			c.proof, c.at, c.since = stated, r.handOff, r.handOff.Time
@@ -150,27 +150,27 @@ func (s *shard) judge(r *recovery, listings []listedRecovery) *change {
 	return c
 }
 
-// sequel looks at who acts as primary after a recovery: its target, with no
+// nextPrimary looks at who acts as primary after a recovery: its target, with no
 // other way to have become one, or still its source. It may be neither.
-func (s *shard) sequel(r *recovery) (next detectors.Step, tookOver, stayed bool) {
+func (s *shard) nextPrimary(r *recovery) (next detectors.Step, tookOver, stayed bool) {
 	if !r.at.Time.Known() {
 		return next, false, false
 	}
 	for _, a := range s.actsAfter(r.at.Time) {
 		switch {
-		case a.node == r.from && (a.hearsay || a.began <= r.at.Time):
+		case a.node == r.from && (a.secondHand || a.began <= r.at.Time):
 			continue // it was under way already
 		case a.node == r.from:
 			// The role could have gone and come back, but the target would have logged that.
 			return next, false, !r.blocked.Known() && !r.handOff.Known() || s.cluster.covers(r.to, r.at.Time, a.at.Time)
 		case a.node == r.to:
-			promoted, disturbed := s.upheaval(r, a.at.Time)
+			promoted, disturbed := s.promotedOrDisturbed(r, a.at.Time)
 			return detectors.Step{Claim: a.claim(), At: a.at}, !disturbed, promoted
 		}
 		return next, false, false
 	}
-	promoted, disturbed := s.upheaval(r, endOfTime)
-	// A listing has no time, so it could also be from an earlier reign of the target.
+	promoted, disturbed := s.promotedOrDisturbed(r, endOfTime)
+	// A listing has no time, so it could also be from an earlier time that the target was primary.
 	ambiguous := !r.blocked.Known() && slices.ContainsFunc(s.acts, func(a act) bool { return a.node == r.to })
 	for _, listed := range s.listedPrimaries {
 		if listed.node == r.to && !ambiguous {
@@ -180,9 +180,9 @@ func (s *shard) sequel(r *recovery) (next detectors.Step, tookOver, stayed bool)
 	return next, false, promoted
 }
 
-// upheaval reports whether the target of a recovery was promoted before a time,
+// promotedOrDisturbed reports whether the target of a recovery was promoted before a time,
 // and whether anything happened by which it might have been.
-func (s *shard) upheaval(r *recovery, until timeline.Time) (promoted, disturbed bool) {
+func (s *shard) promotedOrDisturbed(r *recovery, until timeline.Time) (promoted, disturbed bool) {
 	during := func(t timeline.Time) bool { return r.at.Time < t && t <= until }
 	for _, c := range s.promotions {
 		// The promoted copy may start on its duties just before it logs that it is done.

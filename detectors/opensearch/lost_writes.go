@@ -7,7 +7,6 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
-	event "github.com/replforensics/replforensics/timeline/event/opensearch"
 	"github.com/replforensics/replforensics/timeline/phrase"
 )
 
@@ -119,56 +118,20 @@ func lossSignature(id string, doc detectors.Doc) *detectors.Detector {
 	return &detectors.Detector{ID: id, System: timeline.OpenSearch, Doc: doc, Run: func(pass *detectors.Pass) { findLosses(pass, id) }}
 }
 
-// dataFacts has the fields of the signatures about data. Each leaves out what it does not know.
-type dataFacts struct {
-	Index    string       `json:"index" redact:"index"`
-	Kind     string       `json:"kind,omitempty"`
-	Snapshot string       `json:"snapshot,omitempty" redact:"data"`
-	Shards   []shardFacts `json:"shards,omitempty"`
-
-	detector   string
-	accountIDs []string
-}
-
-type shardFacts struct {
-	event.ShardID
-	Node      string `json:"node,omitempty" redact:"host"`
-	OldNode   string `json:"old_node,omitempty" redact:"host"`
-	Docs      int64  `json:"docs,omitempty"`
-	SeqNoFrom *int64 `json:"seq_no_from,omitempty"`
-	SeqNoTo   *int64 `json:"seq_no_to,omitempty"`
-	Attempts  int    `json:"failed_attempts,omitempty"`
-	Exception string `json:"exception,omitempty"`
-}
-
-// signed is the facts of a finding, which know its signature.
-type signed interface{ signature() string }
-
-func (f dataFacts) accounts() []string { return f.accountIDs }
-func (f dataFacts) signature() string  { return f.detector }
-
 // findLosses makes one finding of the shards that one cause hit alike: those of an index, or of a snapshot.
 func findLosses(pass *detectors.Pass, id string) {
-	verdicts := verdictsOf(pass)
+	alike := func(v *verdict) string {
+		if id == restoreID && v.cause.kind != "" {
+			return fmt.Sprint(v.cause.kind, v.outcome())
+		}
+		return fmt.Sprint(v.Index, v.cause.kind, v.outcome())
+	}
 	for _, c := range clustersOf(pass) {
-		var keys []string
-		groups := map[string][]*verdict{}
-		for _, s := range c.ordered {
-			if v := verdicts[s]; v.cause != nil && v.cause.signature == id {
-				key := fmt.Sprint(s.Index, v.cause.kind, v.outcome())
-				if id == restoreID && v.cause.kind != "" {
-					key = fmt.Sprint(v.cause.kind, v.outcome())
-				}
-				if groups[key] == nil {
-					keys = append(keys, key)
-				}
-				groups[key] = append(groups[key], v)
-			}
+		hit := c.verdictsThat(pass, func(v *verdict) bool { return v.cause != nil && v.cause.signature == id })
+		for _, group := range groupBy(hit, alike) {
+			pass.Report(lossFinding(group))
 		}
-		for _, key := range keys {
-			pass.Report(lossFinding(groups[key]))
-		}
-		c.reportDataCoverage(pass, verdicts)
+		c.reportDataCoverage(pass)
 	}
 }
 
@@ -191,30 +154,6 @@ func (v *verdict) outcome() outcome {
 		return lostAndRewritten
 	}
 	return nothingLost
-}
-
-// newDataFinding fills in what findings about the data of some shards have in common.
-func newDataFinding(detector, kind string, group []*verdict) (detectors.Finding, *dataFacts) {
-	first := group[0]
-	known := &dataFacts{Index: first.Index, Kind: kind, detector: detector}
-	f := detectors.Finding{
-		ID: detectors.NewID(detector, first.cluster.key, first.Index, first.Shard), Verdict: detectors.Confirmed,
-		More: []string{"history", "--shard", fmt.Sprintf("%s/%d", first.Index, first.Shard)},
-	}
-	for _, v := range group {
-		f.Nodes, known.accountIDs = append(f.Nodes, v.nodes()...), append(known.accountIDs, v.accountID())
-		known.Shards = append(known.Shards, shardFacts{ShardID: v.ShardID})
-	}
-	f.Nodes = phrase.Distinct(f.Nodes)
-	return f, known
-}
-
-func labelsOf(group []*verdict) string {
-	var labels []string
-	for _, v := range group {
-		labels = append(labels, v.Label())
-	}
-	return phrase.Some(labels, 3)
 }
 
 func lossFinding(group []*verdict) detectors.Finding {
@@ -302,34 +241,4 @@ func (v *verdict) lossAdvice() (cautions, actions []string) {
 		actions = append(actions, "Check the node's disk, and give the index a replica.")
 	}
 	return cautions, actions
-}
-
-// reportDataCoverage lets a signature about data pass as clear only where the data was compared.
-func (c *cluster) reportDataCoverage(pass *detectors.Pass, verdicts map[*shard]*verdict) {
-	var compared int
-	var open []string
-	for _, s := range c.ordered {
-		switch v := verdicts[s]; {
-		case v.loss.proved() || v.cause != nil: // another signature tells of it
-		case len(v.agreement.copies) == 0 && len(s.copyStates)+len(s.unassigned) == 0:
-		case v.isCompared():
-			compared++
-		default:
-			open = append(open, s.Label())
-		}
-	}
-	switch {
-	case len(open) > 0 && compared > 0:
-		pass.Unchecked("%sthe copies of %s could not be compared with an earlier state", c.scope(), phrase.Some(open, 3))
-	case compared > 0:
-		pass.CheckedOn(detectors.Dumps, c.observers...)
-		pass.Checked("%sthe sequence numbers of %s", c.scope(), phrase.Count(compared, "shard"))
-	default:
-		pass.NoBearing() // the verdict says what to collect
-	}
-}
-
-func (v *verdict) isCompared() bool {
-	why, _ := v.doubt()
-	return why == "" && v.hasComparison()
 }

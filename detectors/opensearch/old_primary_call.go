@@ -66,7 +66,7 @@ func (s *shard) misdirectedCalls() []episodes {
 			return call.first.Time.Known() && -allowedSkew <= since && since <= aftermath
 		})
 	})
-	return calls.groupBy(func(call *episode) string { return call.replica + " " + call.called })
+	return groupBy(calls, func(call *episode) string { return call.replica + " " + call.called })
 }
 
 // lostBy returns the latest change by which the called node had lost the primary.
@@ -123,16 +123,16 @@ func (s *shard) callFinding(calls episodes) detectors.Finding {
 	}
 	f.States, f.Picture = s.states(cause), s.picture()
 
-	var steps evidence
-	changed, later := steps.addChange(s, cause, call.first.Time)
-	failed := steps.add(call.first, fmt.Sprintf("%s called %s as its primary, and the shard was not there", call.copyLabel(s), called), changed)
+	var steps detectors.Steps
+	changed, later := s.citeChange(&steps, cause, call.first.Time)
+	failed := steps.Add(call.first, fmt.Sprintf("%s called %s as its primary, and the shard was not there", call.copyLabel(s), called), changed)
 	if known.Occurrences > 1 && calls.last() != call.first {
-		steps.add(calls.last(), "it happened "+phrase.Count(known.Occurrences, "time")+", this being the last", failed)
+		steps.Add(calls.last(), "it happened "+phrase.Count(known.Occurrences, "time")+", this being the last", failed)
 	}
 	steps = append(steps, later...)
 	for _, e := range s.listedLags {
 		if lag := e.Payload.(event.LagListed); lag.CaughtUp && lag.Lag >= aftermath && (call.replica == "" || lag.Replica == call.replica) {
-			steps.add(e.Place, fmt.Sprintf("%s is listed as %s behind, with nothing left to copy", lag.Replica, roughly(lag.Lag)), failed)
+			steps.Add(e.Place, fmt.Sprintf("%s is listed as %s behind, with nothing left to copy", lag.Replica, roughly(lag.Lag)), failed)
 			break
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
@@ -19,9 +20,10 @@ type outage struct {
 	event.CopyUnassigned
 	node    string // where it last was, or failed
 	since   timeline.Time
-	steps   evidence
+	steps   detectors.Steps
 	ended   timeline.Place // what shows a copy in its place later
-	mayHave bool           // a listing has one, and cannot be dated
+	mayHave bool           // the input has one, and cannot tell whether that was later
+	unseen  string         // why the log may not show its end
 }
 
 func (o *outage) lasts() bool { return o != nil && !o.ended.Known() }
@@ -78,7 +80,7 @@ func (l *lineage) listedOutage(primary bool) *outage {
 	} else if o.NoValidCopy {
 		claim += ", and no node in the cluster has a copy that is in sync"
 	}
-	o.steps.add(telling.at, claim)
+	o.steps.Add(telling.at, claim)
 	l.findEnd(o, last.term, folderOf(last.at))
 	return o
 }
@@ -117,16 +119,44 @@ func (l *lineage) findEnd(o *outage, term int64, folder string) {
 			keepFirst(&o.ended, state.at)
 		}
 	}
-	if n := len(l.cluster.health); o.since.Known() && !listed {
-		keepFirst(&o.ended, l.cluster.healedAfter(o.since, o.Primary))
+	since, onLogClock := o.since, folder == ""
+	if logged := l.loggedStart(o); !onLogClock && logged.Known() {
+		since, onLogClock = logged, true
+	}
+	endAt := func(record timeline.Place) {
+		if record.Known() && !onLogClock && record.Node.Clock.ZoneBasis == "" && record.Time.Sub(since) <= widestZone {
+			o.mayHave = true
+		} else {
+			keepFirst(&o.ended, record)
+		}
+	}
+	if n := len(l.cluster.health); since.Known() && !listed {
+		endAt(l.cluster.healedAfter(since, o.Primary))
 	} else if o.mayHave && n > 0 && l.cluster.health[n-1].To == "GREEN" {
 		keepFirst(&o.ended, l.cluster.health[n-1].at)
 	}
 	for _, deleted := range l.index.deletions {
-		if o.since.Known() && deleted.Time > o.since {
-			keepFirst(&o.ended, deleted)
+		if since.Known() && deleted.Time > since {
+			endAt(deleted)
 		}
 	}
+}
+
+// widestZone is how far a log's times may be from UTC.
+const widestZone = 14 * time.Hour
+
+// loggedStart returns the time by a log of the departure or the failure that began a listed
+// outage. It is known by its minutes and seconds, which a zone leaves alone.
+func (l *lineage) loggedStart(o *outage) (start timeline.Time) {
+	const zoneUnit = 15 * time.Minute
+	departures := slices.DeleteFunc(slices.Clone(l.cluster.removals), func(m mention) bool { return m.node != o.node })
+	for _, m := range slices.Concat(departures, l.otherFailures) {
+		ahead := m.at.Time.Sub(o.since)
+		if ahead.Abs() <= widestZone && (ahead-ahead.Round(zoneUnit)).Abs() <= allowedSkew && (!start.Known() || ahead.Abs() < start.Sub(o.since).Abs()) {
+			start = m.at.Time
+		}
+	}
+	return start
 }
 
 func (s *shard) lacksReplicaIn(folder string) bool {
@@ -167,14 +197,14 @@ func (l *lineage) loggedGivingUp() *outage {
 		return nil
 	}
 	last := run[len(run)-1]
-	o := &outage{node: last.node, since: last.at.Time}
+	o := &outage{node: last.node, since: last.at.Time, unseen: holeAfter(last.at)}
 	o.CopyUnassigned = event.CopyUnassigned{Primary: last.Primary, GaveUp: true, Attempts: attempts, Exception: last.Exception, Corruption: last.Corruption}
 	first := run[0]
 	if i := slices.IndexFunc(own, func(f failure) bool { return f.at.Time.Sub(run[0].at.Time) > -aftermath }); i >= 0 {
 		first = own[i]
 	}
-	failed := o.steps.add(first.at, fmt.Sprintf("a recovery of %s%s failed%s", l.Label(), onNode(first.node), withException(first.Exception)))
-	o.steps.add(last.at, fmt.Sprintf("attempt %d failed, after which OpenSearch makes no more", attempts), failed)
+	failed := o.steps.Add(first.at, fmt.Sprintf("a recovery of %s%s failed%s", l.Label(), onNode(first.node), withException(first.Exception)))
+	o.steps.Add(last.at, fmt.Sprintf("attempt %d failed, after which OpenSearch makes no more", attempts), failed)
 	o.ended = cmp.Or(l.builtBetween(o.since, endOfTime), l.cluster.healedAfter(o.since, o.Primary))
 	l.findEnd(o, 0, "")
 	return o
@@ -209,13 +239,13 @@ func (l *lineage) loggedRed() *outage {
 			case before < 0 || before > aftermath || f.Stage != event.AtManager:
 			case f.Primary:
 				o.node, o.Exception, o.Corruption = f.node, f.Exception, f.Corruption
-				last = o.steps.add(f.at, fmt.Sprintf("the primary%s failed%s", onNode(f.node), withException(f.Exception)))
+				last = o.steps.Add(f.at, fmt.Sprintf("the primary%s failed%s", onNode(f.node), withException(f.Exception)))
 			default:
 				o.StaleOn = phrase.Distinct(append(o.StaleOn, cmp.Or(f.node, f.NodeID)))
-				o.steps.add(f.at, fmt.Sprintf("the replica%s was failed%s", onNode(f.node), withException(f.Exception)))
+				o.steps.Add(f.at, fmt.Sprintf("the replica%s was failed%s", onNode(f.node), withException(f.Exception)))
 			}
 		}
-		o.steps.add(h.at, "no copy of "+l.Label()+" took over, and the cluster turned red", last)
+		o.steps.Add(h.at, "no copy of "+l.Label()+" took over, and the cluster turned red", last)
 		o.ended = l.cluster.healedAfter(o.since, true)
 		l.findEnd(o, 0, "")
 		return o
@@ -235,8 +265,8 @@ func (l *lineage) findOutages() (red, gaveUp *outage) {
 		case gaveUp == nil:
 			gaveUp = listed
 		case listed.lasts():
-			gaveUp.ended, gaveUp.mayHave, gaveUp.Primary = timeline.Place{}, listed.mayHave, listed.Primary
-			gaveUp.steps = append(gaveUp.steps, detectors.Step{Claim: listed.steps[0].Claim, At: listed.steps[0].At})
+			gaveUp.ended, gaveUp.mayHave, gaveUp.unseen, gaveUp.Primary = timeline.Place{}, listed.mayHave, "", listed.Primary
+			gaveUp.steps.Add(listed.steps[0].At, listed.steps[0].Claim)
 		}
 	}
 	return red, gaveUp

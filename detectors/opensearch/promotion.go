@@ -59,7 +59,7 @@ func (s *shard) nameNewPrimary(c *change) {
 		if len(next) > 0 && a.at.Time > next[0].at.Time {
 			return
 		}
-		if !a.hearsay || a.node != s.lastPrimary(c).node {
+		if !a.secondHand || a.node != s.lastPrimary(c).node {
 			c.to = a.node
 			c.after = append(c.after, detectors.Step{Claim: a.claim(), At: a.at})
 			return

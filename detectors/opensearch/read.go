@@ -76,8 +76,8 @@ func (s *shard) faultTimes() (moments []timeline.Time) {
 		moments = append(moments, fault.first.Time)
 	}
 	for _, r := range s.replicas {
-		for _, setback := range r.setbacks {
-			moments = append(moments, setback.offered.at.Time)
+		for _, versionDrop := range r.versionDrops {
+			moments = append(moments, versionDrop.offered.at.Time)
 		}
 	}
 	slices.Sort(moments)

@@ -10,11 +10,11 @@ import (
 // replica is what one node's log tells of its copy of a shard, at DEBUG or
 // TRACE. Of the offers and rounds at every refresh, it keeps the turning points.
 type replica struct {
-	peak        offer // the highest version of the current term, when first offered
-	lastOffered timeline.Time
-	setbacks    []setback
-	source      string // of the latest round
-	completed   []round
+	peak         offer // the highest version of the current term, when first offered
+	lastOffered  timeline.Time
+	versionDrops []versionDrop
+	source       string // of the latest round
+	completed    []round
 }
 
 type offer struct {
@@ -22,9 +22,9 @@ type offer struct {
 	at timeline.Place
 }
 
-// setback is an offer of a later commit with a lower version than one before it.
+// versionDrop is an offer of a later commit with a lower version than one before it.
 // A single writer never makes one: it takes two, in one primary term.
-type setback struct{ held, offered offer }
+type versionDrop struct{ held, offered offer }
 
 type round struct {
 	id      int64
@@ -58,8 +58,8 @@ func (s *shard) addOffer(node string, next offer) {
 	case next.Version > peak.Version:
 		r.peak = next
 	case next.Version < peak.Version && next.SegmentsGen > peak.SegmentsGen:
-		if len(r.setbacks) == 0 || r.setbacks[len(r.setbacks)-1].held != peak {
-			r.setbacks = append(r.setbacks, setback{peak, next})
+		if len(r.versionDrops) == 0 || r.versionDrops[len(r.versionDrops)-1].held != peak {
+			r.versionDrops = append(r.versionDrops, versionDrop{peak, next})
 		}
 	}
 }
@@ -110,7 +110,7 @@ func (r *roundReader) shardOfRound(id int64) (latest event.ShardID) {
 func (s *shard) addSource(e timeline.Event, source string) {
 	if r := s.replica(e.Stream.Writer); source != "" && source != r.source {
 		r.source = source
-		s.acts = append(s.acts, act{mention: mention{source, e.Place}, hearsay: true})
+		s.acts = append(s.acts, act{mention: mention{source, e.Place}, secondHand: true})
 	}
 }
 

@@ -56,7 +56,7 @@ func findStuckReplicas(pass *detectors.Pass) {
 			if passed := len(s.rejections) - len(rejections); passed > 0 {
 				pass.Note("%s: %s passed without harm, as one may when a primary is replaced", s.Label(), phrase.Count(passed, "rejected checkpoint"))
 			}
-			for _, faults := range slices.Concat(rejections, s.lagFailures).groupBy((*episode).copyKey) {
+			for _, faults := range groupBy(slices.Concat(rejections, s.lagFailures), (*episode).copyKey) {
 				pass.Report(s.stuckFinding(faults))
 			}
 		}
@@ -111,9 +111,9 @@ func (s *shard) stuckFinding(faults episodes) detectors.Finding {
 	}
 	_, rejects := first.payload.(event.CheckpointRejected)
 	resumed := slices.ContainsFunc(s.roundsOf(first.replica), func(r round) bool { return r.end.Time > alike.last().Time })
-	known.stalls = rejects && known.Occurrences > 1 && !resumed && !s.cluster.healedAfter(alike.last().Time, false).Known()
+	known.stalls = rejects && known.Occurrences > 1 && !resumed && !s.cluster.healedAfter(alike.last().Time, false).Known() && holeAfter(alike.last()) == ""
 	var f detectors.Finding
-	var steps evidence
+	var steps detectors.Steps
 	switch p := first.payload.(type) {
 	case event.CheckpointRejected:
 		f, steps = s.rejectionFinding(first, p, known)
@@ -122,12 +122,12 @@ func (s *shard) stuckFinding(faults episodes) detectors.Finding {
 	}
 	last := len(steps)
 	if known.Occurrences > 1 {
-		last = steps.add(alike.last(), "it happened "+phrase.Count(known.Occurrences, "time")+", this being the last", last)
+		last = steps.Add(alike.last(), "it happened "+phrase.Count(known.Occurrences, "time")+", this being the last", last)
 	}
 	if len(faults) > len(alike) {
-		last = steps.add(faults[len(alike)].first, "the replica was failed for lagging too far", last)
+		last = steps.Add(faults[len(alike)].first, "the replica was failed for lagging too far", last)
 	}
-	steps.addRebuild(rebuilt, last)
+	citeRebuild(&steps, rebuilt, last)
 	end := timeline.Time(0)
 	if rebuilt != nil {
 		end, f.Impact = rebuilt.at.Time, fmt.Sprintf("%s A new replica was built on %s.", f.Impact, rebuilt.to)
@@ -139,7 +139,7 @@ func (s *shard) stuckFinding(faults episodes) detectors.Finding {
 	return f
 }
 
-func (s *shard) rejectionFinding(first *episode, p event.CheckpointRejected, known facts) (f detectors.Finding, steps evidence) {
+func (s *shard) rejectionFinding(first *episode, p event.CheckpointRejected, known facts) (f detectors.Finding, steps detectors.Steps) {
 	known.Kind, known.OfferedVersion, known.ReplicaVersion = "checkpoint-rejected", p.OfferedVersion, p.ReplicaVersion
 	f = s.newFinding(replicaStuckStaleID, known, first.copyKey())
 	f.Title = sentence(first.copyLabel(s)) + " rejects its primary's checkpoint as stale"
@@ -175,14 +175,14 @@ func (s *shard) rejectionFinding(first *episode, p event.CheckpointRejected, kno
 	if p.ReplicaVersion != 0 {
 		claim += fmt.Sprintf(", being at version %d of term %d", p.ReplicaVersion, p.ReplicaTerm)
 	}
-	rejected := steps.add(first.first, claim)
+	rejected := steps.Add(first.first, claim)
 	if failed := first.failedAt(); failed != first.first {
-		steps.add(failed, "the replica was failed", rejected)
+		steps.Add(failed, "the replica was failed", rejected)
 	}
 	return f, steps
 }
 
-func (s *shard) lagFinding(first *episode, p event.ReplicaTooFarBehind, known facts) (f detectors.Finding, steps evidence) {
+func (s *shard) lagFinding(first *episode, p event.ReplicaTooFarBehind, known facts) (f detectors.Finding, steps detectors.Steps) {
 	known.Kind = "too-far-behind"
 	f = s.newFinding(replicaStuckStaleID, known, first.copyKey())
 	f.Title = sentence(first.copyLabel(s)) + " fell so far behind that it was failed"
@@ -201,10 +201,10 @@ func (s *shard) lagFinding(first *episode, p event.ReplicaTooFarBehind, known fa
 			f.Impact = "Its lag may have been apparent only, as the primary had missed its report."
 		}
 	}
-	throttled := steps.add(s.cluster.throttling[p.Allocation], "the primary rejected writes because this replica lagged")
+	throttled := steps.Add(s.cluster.throttling[p.Allocation], "the primary rejected writes because this replica lagged")
 	if throttled > 0 {
 		f.Impact += " The primary rejected writes, which clients must send again."
 	}
-	steps.add(first.first, fmt.Sprintf("the cluster manager failed %s at the primary's request", first.copyLabel(s)), throttled)
+	steps.Add(first.first, fmt.Sprintf("the cluster manager failed %s at the primary's request", first.copyLabel(s)), throttled)
 	return f, steps
 }

@@ -150,7 +150,7 @@ func (s *shard) adviseOnHandOff(f *detectors.Finding, primary string, at timelin
 func (s *shard) silentHandOffConflicts(pass *detectors.Pass) (findings []detectors.Finding) {
 	for _, node := range slices.Sorted(maps.Keys(s.replicas)) {
 		var explained []*change
-		for _, b := range s.replicas[node].setbacks {
+		for _, b := range s.replicas[node].versionDrops {
 			cause := s.handOffBehind(node, b)
 			logged := func(in *incident) bool { return (in.replica == node || in.replica == "") && in.cause == cause }
 			if cause == nil && len(s.changes) == 0 && !s.index.replacedBetween(b.held.at.Time, b.offered.at.Time) {
@@ -172,8 +172,8 @@ func (s *shard) silentHandOffConflicts(pass *detectors.Pass) (findings []detecto
 	return findings
 }
 
-// handOffBehind returns the hand-off that came between the two offers of a setback.
-func (s *shard) handOffBehind(node string, b setback) *change {
+// handOffBehind returns the hand-off that came between the two offers of a drop.
+func (s *shard) handOffBehind(node string, b versionDrop) *change {
 	held, offered := b.held.at.Time, b.offered.at
 	if !held.Known() || s.index.replacedBetween(held, offered.Time) {
 		return nil
@@ -189,12 +189,12 @@ func (s *shard) handOffBehind(node string, b setback) *change {
 	return nil
 }
 
-func (b setback) claim(node string) string {
+func (b versionDrop) claim(node string) string {
 	return fmt.Sprintf("%s was offered version %d after version %d, from a later commit in the same term, and ignores such a checkpoint",
 		node, b.offered.Version, b.held.Version)
 }
 
-func (s *shard) silentConflict(node string, b setback, cause *change, ordinal int) detectors.Finding {
+func (s *shard) silentConflict(node string, b versionDrop, cause *change, ordinal int) detectors.Finding {
 	known := facts{OldPrimary: cause.from, NewPrimary: cause.to, Replica: node, OfferedVersion: b.offered.Version, ReplicaVersion: b.held.Version}
 	f := s.newFinding(segmentConflictID, known, "setback", node, ordinal)
 	f.Verdict = detectors.Suspected
@@ -207,10 +207,10 @@ func (s *shard) silentConflict(node string, b setback, cause *change, ordinal in
 	f.States = slices.Concat(s.states(cause), s.faultyState(node, "replica ignoring its primary", b.offered.at.Time, 0))
 	f.Picture = s.picture()
 
-	var steps evidence
-	held := steps.add(b.held.at, fmt.Sprintf("the replica on %s was offered checkpoint version %d", node, b.held.Version))
-	moved, later := steps.addChange(s, cause, b.offered.at.Time)
-	steps.add(b.offered.at, b.claim(node), held, moved)
+	var steps detectors.Steps
+	held := steps.Add(b.held.at, fmt.Sprintf("the replica on %s was offered checkpoint version %d", node, b.held.Version))
+	moved, later := s.citeChange(&steps, cause, b.offered.at.Time)
+	steps.Add(b.offered.at, b.claim(node), held, moved)
 	f.Steps = slices.Concat(steps, later)
 	s.adviseOnHandOff(&f, cause.to, cause.at.Time)
 	return f
@@ -236,15 +236,15 @@ func (s *shard) listedConflict() detectors.Finding {
 	f.Cautions, f.Actions = []string{keepPrimary}, []string{s.rebuildAction(known.Replica)}
 	f.ToConfirm, f.States, f.Picture = s.toConfirmChange(), s.states(cause), s.picture()
 
-	var steps evidence
-	typed := steps.add(s.index.bySegments, s.Index+" uses segment replication")
-	steps.addChange(s, cause, 0)
+	var steps detectors.Steps
+	typed := steps.Add(s.index.bySegments, s.Index+" uses segment replication")
+	s.citeChange(&steps, cause, 0)
 	name := replicas[0].clashesWith(primary)[0]
 	holds := func(c *listedCopy) string {
 		return fmt.Sprintf("segment %s of the %s has %s", name, c.label(), phrase.Count(c.segments[name].docs, "document"))
 	}
-	listed := steps.add(l.placeOf(primary, name), holds(primary)+", deleted ones included")
-	steps.add(l.placeOf(replicas[0], name), holds(replicas[0]), typed, listed)
+	listed := steps.Add(l.placeOf(primary, name), holds(primary)+", deleted ones included")
+	steps.Add(l.placeOf(replicas[0], name), holds(replicas[0]), typed, listed)
 	f.Steps = steps
 	s.adviseOnHandOff(&f, primary.node, endOfTime)
 	return f

@@ -69,24 +69,19 @@ var recoveryGaveUp = &detectors.Detector{
 }
 
 func findRedShards(pass *detectors.Pass) {
-	verdicts := verdictsOf(pass)
+	isRed := func(v *verdict) bool {
+		gaveUp := v.gaveUp.lasts() && v.gaveUp.Primary
+		return v.red.lasts() && !v.red.mayHave && !gaveUp && v.red.Reason != "INDEX_CREATED"
+	}
 	for _, c := range clustersOf(pass) {
-		var groups [][]*verdict // a node takes many primaries with it
-		for _, s := range c.ordered {
-			v := verdicts[s]
-			if !v.red.lasts() || v.red.mayHave || v.gaveUp.lasts() && v.gaveUp.Primary || v.red.Reason == "INDEX_CREATED" {
-				continue
-			}
-			if i := slices.IndexFunc(groups, func(g []*verdict) bool { return g[0].red.node == v.red.node && g[0].red.LeftID == v.red.LeftID }); i >= 0 {
-				groups[i] = append(groups[i], v)
-			} else {
-				groups = append(groups, []*verdict{v})
-			}
-		}
-		for _, group := range groups {
+		// A node takes many primaries with it.
+		for _, group := range groupBy(c.verdictsThat(pass, isRed), func(v *verdict) [2]string { return [2]string{v.red.node, v.red.LeftID} }) {
 			pass.Report(redFinding(group))
 		}
 		c.reportListingCoverage(pass)
+		if open := c.verdictsThat(pass, func(v *verdict) bool { return v.red.lasts() && v.red.mayHave }); len(open) > 0 {
+			pass.Unchecked("%s%s had no primary, and nothing says whether that was before or after it had one", c.scope(), labelsOf(open))
+		}
 	}
 }
 
@@ -141,39 +136,29 @@ func (c *cluster) otherIDOf(name, id string) bool {
 	return false
 }
 
-// reportListingCoverage needs a listing: a node's leaving logs no change of health.
-func (c *cluster) reportListingCoverage(pass *detectors.Pass) {
-	if slices.ContainsFunc(c.ordered, func(s *shard) bool { return len(s.listedPrimaries)+len(s.terms)+len(s.unassigned) > 0 }) {
-		pass.CheckedOn(detectors.Dumps, c.observers...)
-	} else {
-		pass.NoBearing()
-	}
-}
-
 func findGivenUp(pass *detectors.Pass) {
-	verdicts := verdictsOf(pass)
+	gaveUp := func(v *verdict) bool { // and no other signature tells of it
+		return v.gaveUp != nil && len(v.incidents)+len(v.rejections) == 0 && (!v.gaveUp.Primary || v.gaveUp.lasts() || v.cause == nil)
+	}
+	alike := func(v *verdict) string {
+		return fmt.Sprintln(v.gaveUp.node, v.gaveUp.Exception, v.gaveUp.Primary, v.gaveUp.lasts())
+	}
 	for _, c := range clustersOf(pass) {
-		var groups [][]*verdict
-		for _, s := range c.ordered {
-			v := verdicts[s]
-			if v.gaveUp == nil || len(s.incidents)+len(s.rejections) > 0 || v.gaveUp.Primary && !v.gaveUp.lasts() && v.cause != nil {
-				continue
-			}
-			alike := func(g []*verdict) bool {
-				a, b := g[0].gaveUp, v.gaveUp
-				return a.node == b.node && a.Exception == b.Exception && a.Primary == b.Primary && a.lasts() == b.lasts()
-			}
-			if i := slices.IndexFunc(groups, alike); i >= 0 {
-				groups[i] = append(groups[i], v)
-			} else {
-				groups = append(groups, []*verdict{v})
-			}
-		}
-		for _, group := range groups {
+		for _, group := range groupBy(c.verdictsThat(pass, gaveUp), alike) {
 			pass.Report(gaveUpFinding(group))
 		}
 		c.reportListingCoverage(pass)
+		if open := c.verdictsThat(pass, (*verdict).mayHaveGivenUp); len(open) > 0 {
+			pass.Unchecked("%sa copy of %s is unassigned, and only allocation explain says whether its retries are used up", c.scope(), labelsOf(open))
+		}
 	}
+}
+
+// mayHaveGivenUp holds for an unassigned copy in _cat/shards, which does not count the attempts.
+func (v *verdict) mayHaveGivenUp() bool {
+	return v.gaveUp == nil && slices.ContainsFunc([]*outage{v.red, v.listedOutage(false)}, func(o *outage) bool {
+		return o.lasts() && o.Attempts == 0 && !o.NoValidCopy && (o.Reason == "" || o.Reason == "ALLOCATION_FAILED")
+	})
 }
 
 func gaveUpFinding(group []*verdict) detectors.Finding {
@@ -189,7 +174,7 @@ func gaveUpFinding(group []*verdict) detectors.Finding {
 	switch {
 	case !o.lasts():
 		f.Repaired, f.Impact, f.Actions = true, "The shard was a copy short for a while.", []string{"See that the cause which the error names is gone."}
-		steps.add(o.ended, "later the copy was built, or no longer needed")
+		steps.Add(o.ended, "later the copy was built, or no longer needed")
 	case o.Primary:
 		f.Impact, f.Cautions = "The shard has no primary, and OpenSearch will not try again by itself.", []string{doNotForce}
 	default:
@@ -211,7 +196,10 @@ func gaveUpFinding(group []*verdict) detectors.Finding {
 		f.Actions = []string{"Remove the cause that the error names; then " + retry}
 	}
 	if o.mayHave {
-		f.Caveats = []string{"A listing has the copy started, and may be from before or after."}
+		f.Caveats = []string{"The input also has the copy started, and that may be from before or after."}
+	}
+	if o.unseen != "" {
+		f.Caveats = append(f.Caveats, "It may have been built since: "+o.unseen+".")
 	}
 	return f
 }

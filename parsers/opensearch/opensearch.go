@@ -68,6 +68,12 @@ func (h *header) readPlain(line []byte) bool {
 	if h.logger, rest = bracketed(rest); len(h.logger) == 0 || h.stamp.Form == timeline.NoStamp && !scan.HasPrefix(h.logger, "o.") {
 		return false
 	}
+	// Some loggers are named after a shard: [o.o.g.G.Allocator_ShardId=[[orders][0]]]
+	if bytes.IndexByte(h.logger, '[') >= 0 {
+		if end := scan.Index(rest, "] "); end >= 0 {
+			rest = rest[end+1:]
+		}
+	}
 	if scan.HasPrefix(rest, " [[") { // the test framework names a thread that belongs to no node
 		_, rest, _ = bytes.Cut(rest, []byte("]]"))
 	} else if node, after := bracketed(rest); !opensNumber(after) { // or it is the index of a shard

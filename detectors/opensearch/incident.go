@@ -25,7 +25,7 @@ type incident struct {
 }
 
 func (s *shard) explainConflicts() {
-	for _, conflicts := range s.conflicts.groupBy((*episode).copyKey) {
+	for _, conflicts := range groupBy(s.conflicts, (*episode).copyKey) {
 		var last *incident
 		for _, conflict := range conflicts {
 			next := s.explain(conflict)
