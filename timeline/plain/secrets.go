@@ -65,10 +65,13 @@ var secretForms = []secretForm{
 }
 
 var (
+	// Of these, LowerASCII changes only the ASCII letters.
+	passwordAbroad = strings.Fields("passwort kennwort wachtwoord motdepasse mot_de_passe contrasena contraseña senha parol parola haslo hasło " +
+		"пароль Пароль ПАРОЛЬ 密码 密碼 パスワード 비밀번호")
 	// Every secretName holds one of these.
-	secretStems = []string{"pass", "pwd", "secret", "token", "cookie", "credential", "-sha", "sessionid", "psk",
-		"_key", "-key", ".key", "apikey", "accesskey", "privatekey", "clientkey", "accountkey", "encryptionkey", "masterkey", "licensekey", "authkey", "appkey"}
-	secretName = regexp.MustCompile(`(?i:passw(?:or)?ds?|passphrase|passcode|pwd|j?sessionid|secret|token|cookie|credentials?|chap-sha1|pap-sha256|` +
+	secretStems = append([]string{"pass", "pwd", "secret", "token", "cookie", "credential", "-sha", "sessionid", "psk",
+		"_key", "-key", ".key", "apikey", "accesskey", "privatekey", "clientkey", "accountkey", "encryptionkey", "masterkey", "licensekey", "authkey", "appkey"}, passwordAbroad...)
+	secretName = regexp.MustCompile(`(?i:passw(?:or)?ds?|passphrase|passcode|pwd|j?sessionid|secret|token|cookie|credentials?|chap-sha1|pap-sha256|` + strings.Join(passwordAbroad, "|") + `|` +
 		`(?:passw(?:or)?d|pwd)[_.-]?(?:hash|secure|\d)|(?:api|access|secret|private|client|account|encryption|master|license|auth|app|signing|hmac|ssh|shared)[_.-]?key(?:[_.-]?id)?|` +
 		`(?:^|[_.-]|store|key)pass|(?:^|[_.-])psk)$|[a-z]Pass$`)
 	// What follows a secret's name: "=x", `": "x"`, Erlang's `,"x"`, Java's " [x]", XML's ">x<".

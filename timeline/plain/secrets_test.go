@@ -20,6 +20,7 @@ var credentials = []string{
 	`redis-cli -h cache -a § ping`, `GET https://a/c?sv=2020&sig=§&x=1`, `CREATE USER a IDENTIFIED BY '§'`, `CB_REST_AUTH=Administrator:§`,
 	`{password = [[§]]}`, `password%3D§%26user%3Da`, `\\\"password\\\":\\\"§\\\"`, `http_auth=('admin', '§')`, `PasswordAuthenticator("a", "§")`,
 	`<entry key="password">§</entry>`, `<property name="db.password" value="§"/>`, `{"name":"DB_PASSWORD","value":"§"}`, `["--password","§"]`,
+	`Kennwort: §`, `db_senha=§`, `{"contraseña": "§"}`, `Пароль: §`, `пароль = '§'`, `密码=§`,
 	`{'pw': '§'}`, `signing_key: §`, `psk=§`, `JSESSIONID=§`, `tool -u admin:§`, `login with password § failed`,
 	"-----BEGIN RSA PRIVATE KEY-----§-----END RSA PRIVATE KEY-----",
 	`req.Body=<ud>§</ud>, more`, `data: <ud>§</ud>`, `respBody=<ud>§</ud>`, `req=<ud>§</ud>`, `document body <ud>§</ud>`,
