@@ -33,6 +33,8 @@ const (
 	inlineBatches = 40
 	// listedApart keys that are set apart are shown in the script.
 	listedApart = 10_000
+	// A script of more than longScript keys is best read with pauses.
+	longScript = 10_000
 )
 
 // patientLoader is dofile with pauses. The last brackets take 'dry-run'.
@@ -59,7 +61,7 @@ func (p *Plan) WriteLua(w io.Writer) error {
 		out.printf("batches_from_comments(%d)\n", out.batches-inlineBatches)
 	}
 	counts := p.countKeys()
-	out.printf("\nreturn run{shard_index = %s, largest_commit = %d, set_apart = %d}\n", p.shardIndex(), largestCommit, counts[Conflict]+counts[Manual])
+	out.printf("\nreturn run{shard_index = %s, set_apart = %d}\n", p.shardIndex(), counts[Conflict]+counts[Manual])
 	return out.out.Flush()
 }
 
@@ -109,7 +111,7 @@ func (s *script) about() {
 	for _, caution := range s.job.Cautions {
 		s.comment("FIRST: %s", caution)
 	}
-	if s.countKeys()[Restore] > largestCommit {
+	if s.countKeys()[Restore] > longScript {
 		s.comment("This file is long, and the server would do nothing else while dofile reads it. Run it like this:")
 		s.comment("    %s", patientLoader)
 	}
@@ -253,7 +255,7 @@ func (s *side) head(number int, tx *transaction, unit []change) []byte {
 
 // transaction adds a unit to the batch. One that is larger than a batch takes several to itself.
 func (s *script) transaction(from *side, head []byte, unit []change) {
-	keys := len(unit)
+	keys, inParts := len(unit), from.inParts(unit)
 	entries, unit := s.entries(from, unit)
 	if len(unit) == 0 {
 		if s.batch = fmt.Appendf(s.batch, "%s%s},\n", head, entries); len(s.batch) > batchSize {
@@ -262,7 +264,7 @@ func (s *script) transaction(from *side, head []byte, unit []change) {
 		return
 	}
 	s.endBatch()
-	for head = fmt.Appendf(head, " keys = %d,", keys); len(entries) > 0; head = []byte("{") {
+	for head = fmt.Appendf(head, " keys = %d, in_parts = %t,", keys, inParts); len(entries) > 0; head = []byte("{") {
 		s.batch = fmt.Appendf(s.batch, "%s goes_on = %t,%s},\n", head, len(unit) > 0, entries)
 		s.endBatch()
 		entries, unit = s.entries(from, unit)

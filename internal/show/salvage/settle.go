@@ -7,9 +7,8 @@ import (
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
-// largestCommit is the most keys that the script writes in one commit, during
-// which the server does nothing else.
-const largestCommit = 10_000
+// massDelete is the number of keys above which a transaction that only deleted is undone in several commits.
+const massDelete = 10_000
 
 // settle gives every change its status, and makes each start from what the server holds by then.
 func (s *side) settle() {
@@ -81,19 +80,18 @@ func (s *side) judge(tx *transaction, unit []change) (why cause, culprit int32) 
 		s.values.same(s.changes[k.first].was, s.changes[k.last].now) {
 		return cancelsOut, culprit
 	}
-	rebased := make([][2]stored, 0, min(len(unit), largestCommit))
+	var rebased [][2]stored
+	inParts := s.inParts(unit)
 	for i := range unit {
 		c := &unit[i]
-		if len(unit) > largestCommit {
-			if c.adds = unknown; !s.lacksResult(*c) { // a run that was cut short has written it
-				continue
-			}
+		if inParts && !s.lacksResult(*c) { // a run that was cut short has written it
+			continue
 		}
 		was, now, why := s.rebase(c)
 		if why != restorable {
 			return why, c.key
 		}
-		if len(unit) <= largestCommit {
+		if !inParts {
 			rebased = append(rebased, [2]stored{was, now})
 		}
 	}
@@ -104,6 +102,12 @@ func (s *side) judge(tx *transaction, unit []change) (why cause, culprit int32) 
 		s.keys[unit[i].key].held = unit[i].now
 	}
 	return restorable, culprit
+}
+
+// inParts reports whether a unit undoes a mass delete. Like the undo of a truncate it
+// changes no tuple that is there, so it need not stall the server for one commit.
+func (s *side) inParts(unit []change) bool {
+	return s.job.Undo && len(unit) > massDelete && !slices.ContainsFunc(unit, func(c change) bool { return c.was != absent })
 }
 
 // lacksResult is false if somebody has brought the key to where its last change leaves it.

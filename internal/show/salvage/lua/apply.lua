@@ -199,7 +199,7 @@ local function batches_from_comments(count)
     assert(found == count, 'the file is not whole')
 end
 
--- One commit of this size would stall the server. So all keys are checked, and then written in parts.
+-- Undoing a mass delete in one commit would stall the server. So all keys are checked, and then written in parts.
 local function apply_in_parts(head, first)
     local side, outcomes, outcome, why = sides[head.side], {}, nil, nil
     local last
@@ -244,7 +244,7 @@ local function apply_in_parts(head, first)
     if is_whole then
         leave_mark(head)
     elseif not outcome then
-        note('a large transaction is written only in part: keys were refused, or changed while it was being written')
+        note('a mass delete is undone only in part: keys were refused, or changed while it was being written')
     end
     return last
 end
@@ -271,12 +271,12 @@ local function create(dropped)
     end
 end
 
-local function apply_batches(largest_commit)
+local function apply_batches()
     local number = 1
     while batches[number] do
         local transactions = batches[number]()
         local head = transactions[1]
-        if (head.keys or 0) > largest_commit then
+        if head.in_parts then
             number = apply_in_parts(head, number)
         else
             while #head < (head.keys or 0) do
@@ -309,7 +309,7 @@ local function run(settings)
     for _, dropped in ipairs(dropped_spaces) do create(dropped) end
     find_shard_index(settings.shard_index)
     for _, side in ipairs(sides) do examine(side, entries_of(side)) end
-    local ok, err = pcall(apply_batches, settings.largest_commit)
+    local ok, err = pcall(apply_batches)
     if not ok then
         box.rollback()
         release_buckets()
