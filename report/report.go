@@ -1,5 +1,5 @@
-// Package report holds the answer of an analysis as plain data, and prints it
-// as text and JSON. Its JSON names are a contract with users' scripts.
+// Package report holds the answer of an analysis as plain data, and the wording
+// that all its forms share. Its JSON names are a contract with users' scripts.
 package report
 
 import (

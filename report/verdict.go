@@ -117,7 +117,7 @@ func (c CollectRequest) Purpose() string {
 // CollectRequests returns, for each system, the one script that would settle what is unknown.
 func (r *Report) CollectRequests() (requests []CollectRequest) {
 	for _, account := range r.Data {
-		if account.Status != detectors.Unknown && len(account.CollectOn) == 0 {
+		if account.System == "" || account.Status != detectors.Unknown && len(account.CollectOn) == 0 {
 			continue
 		}
 		system := account.System

@@ -19,8 +19,13 @@ const InternalError = "internal error, please report it"
 
 var (
 	verdicts   = []detectors.Verdict{detectors.Confirmed, detectors.Suspected}
-	severities = []detectors.Severity{detectors.DataLoss, detectors.Divergence, detectors.Degraded, detectors.Harmless}
+	severities = []detectors.Severity{detectors.DataLoss, detectors.Divergence, detectors.Degraded, detectors.Harmless, ""}
 )
+
+// CompareSeverity is negative if a is worse than b. No severity comes last.
+func CompareSeverity(a, b detectors.Severity) int {
+	return slices.Index(severities, a) - slices.Index(severities, b)
+}
 
 // WorstFirst orders findings: harmless ones last, and the others by verdict, severity and time.
 func WorstFirst(a, b Finding) int {
@@ -32,7 +37,7 @@ func WorstFirst(a, b Finding) int {
 	}
 	return cmp.Or(
 		urgency(&a)-urgency(&b),
-		slices.Index(severities, a.Severity)-slices.Index(severities, b.Severity),
+		CompareSeverity(a.Severity, b.Severity),
 		cmp.Compare(a.Start, b.Start),
 		cmp.Compare(a.ID, b.ID),
 	)
@@ -50,22 +55,20 @@ func (r *Report) Count(verdict detectors.Verdict) (count int) {
 
 // Headline sums a report up: "1 confirmed, 0 suspected · 2 nodes · 2026-03-02 16:24:20–16:24:28 UTC".
 func (r *Report) Headline() string {
-	var period Period
+	var period timeline.Period
 	servers := 0
 	for _, node := range r.Nodes {
 		if !node.Observer {
 			servers++
 		}
-		if node.First.Known() {
-			period = Period{min(cmp.Or(period.From, node.First), node.First), max(period.To, node.Last)}
-		}
+		period = period.Widen(timeline.Period{From: node.First, To: node.Last})
 	}
 	parts := []string{fmt.Sprintf("%d confirmed, %d suspected", r.Count(detectors.Confirmed), r.Count(detectors.Suspected))}
 	if servers > 0 {
 		parts = append(parts, phrase.Count(servers, "node"))
 	}
 	if period.From.Known() {
-		parts = append(parts, period.String())
+		parts = append(parts, Period(period).String())
 	}
 	return strings.Join(parts, " · ")
 }

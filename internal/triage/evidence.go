@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/replforensics/replforensics/internal/evidence/incident"
 	"github.com/replforensics/replforensics/internal/show/page"
@@ -26,23 +24,24 @@ const cutWarning = "the pasted log is cut, so nothing follows from a line's abse
 
 // evidence is what the detectors made of a ticket's pastes and attachments, redacted if that is asked for.
 type evidence struct {
-	answer      *report.Report // nil if nothing was recognised
-	analysis    *page.Analysis
-	systems     []timeline.System
-	unexplained []string // error records that no parser understands
-	warnings    []report.Warning
-	redactor    *redact.Redactor
-	err         error
+	answer       *report.Report // nil if nothing was recognised
+	analysis     *page.Analysis
+	systems      []timeline.System
+	unexplained  []string // error records that no parser understands
+	unrecognised bool     // the ticket has attachments, and none is in a known format
+	warnings     []report.Warning
+	redactor     *redact.Redactor
+	err          error
 }
 
 // analyze runs the pipeline of `analyze` on one ticket. Most tickets have nothing for it to read.
-func (d *desk) analyze(ctx context.Context, t *ticket.Ticket, content paste.Content) (found evidence) {
+func (e *examiner) analyze(ctx context.Context, t *ticket.Ticket, content paste.Content) (found evidence) {
 	found.warnings = []report.Warning{}
 	var in *incident.Incident
 	if files := filesOf(t, content); len(files) > 0 {
-		in, found.err = incident.FromFiles(ctx, files, d.Read)
+		in, found.err = incident.FromFiles(ctx, files, e.Read)
 	}
-	if d.Redact {
+	if e.Redact {
 		found.redactor = redact.For(in, t.ID, t.Title, content.Prose)
 	}
 	if in == nil {
@@ -50,11 +49,11 @@ func (d *desk) analyze(ctx context.Context, t *ticket.Ticket, content paste.Cont
 	}
 	defer func() { found.err = errors.Join(found.err, in.Close()) }()
 
-	answer, err := in.Analyze(d.Detectors)
+	answer, err := in.Analyze(e.Detectors)
 	if found.err = err; err != nil {
 		return found
 	}
-	if d.ForPage && len(answer.Nodes) > 0 {
+	if e.ForPage && len(answer.Nodes) > 0 {
 		found.analysis = page.CollectForQueue(in, answer, found.redactor)
 		found.analysis.Recite(citations(content.Files).redacted(found.redactor))
 	}
@@ -65,8 +64,7 @@ func (d *desk) analyze(ctx context.Context, t *ticket.Ticket, content paste.Cont
 	if len(answer.Nodes) > 0 {
 		found.answer = answer
 	} else if len(t.Attachments) > 0 && len(t.Texts) > 0 {
-		message := fmt.Sprintf("nothing in %s was recognised", phrase.Count(len(t.Attachments), "attachment"))
-		found.warnings = append(found.warnings, report.Warning{Source: t.Source, Message: message})
+		found.unrecognised = true
 	}
 	for _, node := range answer.Nodes {
 		found.systems = append(found.systems, node.System)
@@ -178,11 +176,12 @@ func (c citations) inReport(answer *report.Report, ticketSource string) *report.
 		}
 	}
 	for i, warning := range answer.Warnings {
-		if strings.Contains(warning.Message, cutWarning) {
+		if file := c.find(warning.Source); file != nil && file.Cut {
 			answer.Warnings[i] = report.Warning{Source: ticketSource, Message: cutWarning}
-		} else if c.find(warning.Source) != nil {
+		} else if file != nil {
 			answer.Warnings[i] = report.Warning{Source: ticketSource, Message: "in the pasted text, counting its lines alone: " + warning.Message}
 		}
 	}
+	answer.Warnings = slices.Compact(answer.Warnings)
 	return answer
 }

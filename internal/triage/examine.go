@@ -12,6 +12,7 @@ import (
 	"github.com/replforensics/replforensics/internal/triage/ticket"
 	"github.com/replforensics/replforensics/internal/triage/wording"
 	"github.com/replforensics/replforensics/report"
+	"github.com/replforensics/replforensics/timeline/phrase"
 	"github.com/replforensics/replforensics/timeline/plain"
 )
 
@@ -20,17 +21,17 @@ var trackerKey = regexp.MustCompile(`^([A-Z][A-Z0-9]*-)?\d+$`)
 
 const longestTitle = 200
 
-// desk holds what all tickets of a run share.
-type desk struct {
+// examiner holds what all tickets of a run share.
+type examiner struct {
 	Options
 	leads *wording.Finder
 }
 
-func (d *desk) examine(ctx context.Context, t *ticket.Ticket) Result {
+func (e *examiner) examine(ctx context.Context, t *ticket.Ticket) Result {
 	content := paste.Separate(t.Texts)
-	evidence := d.analyze(ctx, t, content)
+	evidence := e.analyze(ctx, t, content)
 	redactor, namer := evidence.redactor, evidence.redactor
-	if d.Redact && len(t.Attachments) > 0 {
+	if e.Redact && len(t.Attachments) > 0 {
 		namer = redact.For(nil, t.ID, t.Title, content.Prose) // the evidence's tokens would call every such ticket path-A
 	}
 	result := Result{
@@ -57,7 +58,7 @@ func (d *desk) examine(ctx context.Context, t *ticket.Ticket) Result {
 	}
 	if len(result.Findings) > 0 {
 		result.Detector, result.Verdict = nullable(result.Findings[0].Detector), nullable(result.Findings[0].Verdict)
-	} else if found, ok := d.leads.Find(t.Title, content.Prose, evidence.systems); ok {
+	} else if found, ok := e.leads.Find(t.Title, content.Prose, evidence.systems); ok {
 		result.Detector, result.Verdict = nullable(found.Detector.ID), lead
 		for _, words := range found.Words {
 			result.Words = append(result.Words, redactor.Text(words))
@@ -65,13 +66,16 @@ func (d *desk) examine(ctx context.Context, t *ticket.Ticket) Result {
 	}
 	result.Summary = result.summarize(evidence.err != nil)
 	if result.Detector != "" || result.evidence != nil {
-		result.Request = draftReply(&result, detectorNamed(d.Detectors, string(result.Detector)), len(t.Linked) > 0)
+		result.Request = draftReply(&result, detectorNamed(e.Detectors, string(result.Detector)), len(t.Linked) > 0)
 	}
 	return result
 }
 
 // problemsOf says, redacted, what of a ticket was not checked.
 func problemsOf(t *ticket.Ticket, content paste.Content, found evidence) (problems []string) {
+	if found.unrecognised {
+		problems = append(problems, fmt.Sprintf("nothing in %s was recognised", phrase.Count(len(t.Attachments), "attachment")))
+	}
 	for _, warning := range t.Warnings {
 		problems = append(problems, found.redactor.Text(warning))
 	}

@@ -15,8 +15,7 @@ import (
 
 // Queue is the answer of one run.
 type Queue struct {
-	Tickets   []*Result // worst first, and otherwise in the order read
-	detectors []*detectors.Detector
+	Tickets []*Result // worst first, and otherwise in the order read
 }
 
 // Result is the answer for one ticket. Its JSON names are a contract with users' scripts.
@@ -56,10 +55,7 @@ const (
 	noMatch    = "no match"
 )
 
-var (
-	standings  = []string{string(detectors.Confirmed), string(detectors.Suspected), lead, unreadable, noMatch}
-	severities = []detectors.Severity{detectors.DataLoss, detectors.Divergence, detectors.Degraded, detectors.Harmless, ""}
-)
+var standings = []string{string(detectors.Confirmed), string(detectors.Suspected), lead, unreadable, noMatch}
 
 func (r *Result) standing() string {
 	if r.Error != "" {
@@ -108,7 +104,7 @@ func worstFirst(a, b *Result) int {
 	return cmp.Or(
 		a.status().Compare(b.status()),
 		slices.Index(standings, a.standing())-slices.Index(standings, b.standing()),
-		slices.Index(severities, a.severity())-slices.Index(severities, b.severity()),
+		report.CompareSeverity(a.severity(), b.severity()),
 		len(b.unexplained)-len(a.unexplained),
 	)
 }

@@ -28,7 +28,7 @@ type Options struct {
 // Run triages entries in parallel, each ticket on its own. A ticket that
 // cannot be read is a result, so the only error is that of ctx.
 func Run(ctx context.Context, entries []ticket.Entry, options Options) (*Queue, error) {
-	desk := &desk{Options: options, leads: wording.NewFinder(options.Detectors)}
+	examiner := &examiner{Options: options, leads: wording.NewFinder(options.Detectors)}
 	defer options.Progress.Finish()
 
 	var results []*Result
@@ -42,7 +42,7 @@ func Run(ctx context.Context, entries []ticket.Entry, options Options) (*Queue, 
 			result := new(Result)
 			results = append(results, result)
 			workers.Go(func() error {
-				*result = desk.examine(ctx, next)
+				*result = examiner.examine(ctx, next)
 				return ctx.Err()
 			})
 			if len(entries) == 1 { // an export does not say how many tickets it holds
@@ -56,5 +56,5 @@ func Run(ctx context.Context, entries []ticket.Entry, options Options) (*Queue, 
 		return nil, ctx.Err()
 	}
 	slices.SortStableFunc(results, worstFirst)
-	return &Queue{Tickets: results, detectors: options.Detectors}, nil
+	return &Queue{Tickets: results}, nil
 }

@@ -88,6 +88,25 @@ func TestReplyComesFromTheSignaturesOwnDoc(t *testing.T) {
 	}
 }
 
+func TestRuleOfNoSystemAsksForNoScript(t *testing.T) {
+	own := &detectors.Detector{ID: "own-rule", Doc: detectors.Doc{Summary: "The snapshot repository lock is never released"}}
+	result := run(t, entriesOf(t, map[string]string{"a.txt": "The snapshot repository lock is never released."}), []*detectors.Detector{own}).Tickets[0]
+	if result.Verdict != lead || strings.Contains(result.Request, "replforensics collect") {
+		t.Errorf("%s: %s", result.Verdict, result.Request)
+	}
+}
+
+func TestWarningsNameTheTicketAsItIsRedacted(t *testing.T) {
+	entries := entriesOf(t, map[string]string{"zqcorp/ticket.txt": "Please look.", "zqcorp/picture.png": "\x00\x01\x02\x03", "other.txt": "Hello."})
+	queue, err := Run(t.Context(), entries, Options{Detectors: catalog.Detectors, Redact: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if warnings := fmt.Sprint(queue.warnings()); !strings.Contains(warnings, "nothing in 1 attachment") || strings.Contains(warnings, "zqcorp") {
+		t.Error(warnings)
+	}
+}
+
 func TestReplyNamesTheErrorInTheLog(t *testing.T) {
 	const header = "2024-08-21 15:40:09.511 [7302] main/111/applier/10.2.2.3:3301 "
 	for want, log := range map[string]string{

@@ -40,7 +40,7 @@ type renderer struct {
 	row    int // index in source of the text being read
 
 	inside       atom.Atom // title, script or style, whose text is not shown
-	furniture    int       // depth in a saved page's menus and controls, which nobody wrote for the ticket
+	inControls   int       // depth in a saved page's menus and controls, which nobody wrote for the ticket
 	preformatted bool
 	pending      strings.Builder
 	pendingRow   int
@@ -57,12 +57,12 @@ func (r *renderer) tag(name atom.Atom, opens bool) {
 		}
 	case atom.Nav, atom.Button, atom.Select, atom.Template, atom.Noscript, atom.Dialog:
 		if opens {
-			r.furniture++
-		} else if r.furniture > 0 {
-			r.furniture--
+			r.inControls++
+		} else if r.inControls > 0 {
+			r.inControls--
 		}
 	case atom.Main, atom.Body:
-		r.furniture = 0 // whatever was left unclosed
+		r.inControls = 0 // whatever was left unclosed
 	case atom.Pre:
 		r.endLine()
 		if r.preformatted != opens {
@@ -94,7 +94,7 @@ func (r *renderer) text(text string) {
 		}
 		return
 	}
-	if r.furniture > 0 && !r.preformatted {
+	if r.inControls > 0 && !r.preformatted {
 		return
 	}
 	for line := range strings.Lines(text) {

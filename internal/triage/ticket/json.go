@@ -24,8 +24,8 @@ type export struct {
 	decoder *json.Decoder
 	yield   func(*Ticket) bool
 
-	tickets, strangers int   // objects that are, and are not, tickets
-	done               int64 // offset after the last of them
+	tickets, others int   // objects that are, and are not, tickets
+	done            int64 // offset after the last of them
 
 	pullRequests int
 	lastEnvelope fields
@@ -47,7 +47,7 @@ func (e Entry) readJSON(file section, meant bool, yield func(*Ticket) bool) bool
 		return true
 	case broken && !meant && in.tickets == 0:
 		return false
-	case broken && errors.Is(in.salvage(file.after(in.done, 0)), errStopped):
+	case broken && errors.Is(in.resume(file.after(in.done, 0)), errStopped):
 		return true
 	}
 	if in.held != nil && in.isPage() {
@@ -60,9 +60,9 @@ func (e Entry) readJSON(file section, meant bool, yield func(*Ticket) bool) bool
 	case broken:
 		yield(e.unreadable(fmt.Errorf("broken JSON export: %w", err)))
 	case in.tickets == 0:
-		return in.strangers == 0
-	case in.strangers > 0:
-		yield(e.unreadable(fmt.Errorf("%d of its objects are no tickets", in.strangers)))
+		return in.others == 0
+	case in.others > 0:
+		yield(e.unreadable(fmt.Errorf("%d of its objects are no tickets", in.others)))
 	}
 	return true
 }
@@ -129,8 +129,8 @@ func (in *export) object(depth int) error {
 	return in.emit(item)
 }
 
-// salvage goes on after a syntax error, in an export that has a ticket per line.
-func (in *export) salvage(rest section) error {
+// resume goes on after a syntax error, in an export that has a ticket per line.
+func (in *export) resume(rest section) error {
 	for reader := rest.reader(); ; {
 		line, err := reader.ReadBytes('\n')
 		if line = bytes.Trim(line, " \t\r\n,"); bytes.HasPrefix(line, []byte("{")) && json.Valid(line) {
@@ -155,7 +155,7 @@ func (in *export) emit(item fields) error {
 	case item.has("id") && (item["subject"].Exists() || item.has("requester_id") && item.has("description")):
 		ticket.fromZendesk(item)
 	default:
-		in.strangers++
+		in.others++
 		return nil
 	}
 	ticket.Title = decode(ticket.Title)
