@@ -63,6 +63,7 @@ var Systems = []System{
 
 // The columns of Systems, each joined in its order.
 var (
+	IDs         = column(func(s System) []timeline.System { return []timeline.System{s.ID} })
 	Logs        = column(func(s System) []*parsers.Log { return s.Logs })
 	Documents   = append(column(func(s System) []*parsers.Document { return s.Documents }), collected.Document)
 	Binaries    = column(func(s System) []*parsers.Binary { return s.Binaries })

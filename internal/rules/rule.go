@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/participle/v2/lexer"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/internal/rules/query"
 	"github.com/replforensics/replforensics/timeline"
 )
@@ -136,7 +137,7 @@ func (r *Rule) add(part *partSyntax, given once) error {
 func (r *Rule) set(keyword string, choice query.Name) error {
 	switch keyword {
 	case "system":
-		return choose(&r.system, choice, timeline.XDCR, timeline.OpenSearch, timeline.Tarantool, timeline.Vshard)
+		return choose(&r.system, choice, catalog.IDs...)
 	case "severity":
 		return choose(&r.severity, choice, detectors.DataLoss, detectors.Divergence, detectors.Degraded, detectors.Harmless)
 	default:
@@ -160,22 +161,15 @@ func (r *Rule) settleSystem() error {
 	stated := r.system != ""
 	for _, step := range r.steps() {
 		for _, event := range step.scope.Events {
-			if r.system != "" && serverOf(r.system) != serverOf(event.System()) {
+			if r.system != "" && catalog.ServerOf(r.system) != catalog.ServerOf(event.System()) {
 				return query.Mistakef(step.at, "%s never occurs on a node of %s", event.Kind, r.system)
 			}
-			if !stated && r.system != timeline.Vshard {
+			if !stated && r.system == catalog.ServerOf(r.system) { // vshard says more than Tarantool
 				r.system = event.System()
 			}
 		}
 	}
 	return nil
-}
-
-func serverOf(system timeline.System) timeline.System {
-	if system == timeline.Vshard {
-		return timeline.Tarantool
-	}
-	return system
 }
 
 func (r *Rule) steps() (steps []*step) {

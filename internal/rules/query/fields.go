@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/internal/evidence/chronicle"
 	"github.com/replforensics/replforensics/timeline"
 )
@@ -32,9 +33,9 @@ type Field struct {
 var CommonFields = []Field{
 	{Name: "node", Type: Text, About: "the node's name", Values: one(func(e *chronicle.Entry) string { return e.Node.Name })},
 	{
-		Name: "system", Type: Text, About: "xdcr, opensearch or tarantool",
+		Name: "system", Type: Text, About: strings.Join(servers(), ", "),
 		Values: one(func(e *chronicle.Entry) string { return string(e.Node.System) }),
-		words:  words(timeline.XDCR, timeline.OpenSearch, timeline.Tarantool),
+		words:  servers,
 	},
 	{
 		Name: "medium", Type: Text, About: "log, dump or wal",
@@ -106,6 +107,15 @@ func words[W ~string](all ...W) func() []string {
 		}
 		return names
 	}
+}
+
+func servers() (names []string) {
+	for _, system := range catalog.Systems {
+		if system.RunsOn == "" {
+			names = append(names, string(system.ID))
+		}
+	}
+	return names
 }
 
 func levels() (names []string) {
