@@ -41,23 +41,16 @@ func (s *screen) notable(nodes []report.Node) {
 	}
 }
 
-func (s *screen) checks(checks []report.Check) {
-	r := &report.Report{Checks: checks}
+func (s *screen) checks(r *report.Report) {
 	cleared, collect := r.ClearScopes(), r.MissingFiles()
 	if s.Verbose {
-		cleared = nil
+		cleared, collect = nil, append(collect, r.ToCollect()...)
 		for _, check := range r.ChecksWith(report.Clear) {
 			cleared = append(cleared, check.Detector+": "+check.Reason)
 		}
 	}
-	var reasons phrase.Grouping
-	for _, check := range r.ChecksWith(report.NotChecked) {
-		if reasons.Add(check.Reason, check.Detector); s.Verbose {
-			collect = append(collect, check.Collect...)
-		}
-	}
 	var open []string
-	for _, group := range reasons {
+	for _, group := range r.NotCheckedByReason() {
 		open = append(open, strings.Join(group.Members, ", ")+": "+group.Key)
 	}
 	s.items("Note         ", s.abridged(r.Notes(), 6)...)

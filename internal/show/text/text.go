@@ -26,7 +26,7 @@ func Write(w io.Writer, r *report.Report, style Style) error {
 		s.blankLine()
 		s.notable(r.Nodes)
 	}
-	s.checks(r.Checks)
+	s.checks(r)
 	s.items("Clocks       ", s.abridged(r.ClockNotes(), 6)...)
 	var input []string
 	for _, warning := range r.Warnings {

@@ -46,6 +46,7 @@ func (s *screen) verdict(r *report.Report) {
 				count = fmt.Sprint(len(rest), " more")
 			}
 			s.paragraph(lead, count+": "+report.Subjects(rest)+" (--verbose shows each)", color.Bold, tints[group.Status])
+			s.cautionsOf(rest)
 			s.blankLine()
 		}
 	}
@@ -76,6 +77,16 @@ func (s *screen) account(lead string, a *report.Account, cautions []string) {
 	}
 	s.items("  Need    ", s.abridged(a.ToConfirm, 4)...)
 	s.blankLine()
+}
+
+// cautionsOf says what must not be done to subjects that share a line. Findings say their own.
+func (s *screen) cautionsOf(accounts []report.Account) {
+	var cautions []string
+	for i := range accounts {
+		cautions = append(cautions, accounts[i].Cautions...)
+	}
+	cautions = slices.DeleteFunc(phrase.Distinct(cautions), func(caution string) bool { return s.said[caution] })
+	s.items("  Now     ", s.abridged(cautions, 10)...)
 }
 
 func (s *screen) someKeys(names []string, unnamed int64) string {
