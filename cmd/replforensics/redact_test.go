@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/replforensics/replforensics/internal/dev/testcase"
+	w "github.com/replforensics/replforensics/internal/dev/waltest"
 )
 
 // secretsOf lists a case's names and data without help from the redactor: from
@@ -212,9 +213,10 @@ func TestPlantedTextReachesNoOutput(t *testing.T) {
 			mustLack(t, plain, `ZQ\d`)
 			redacted := everyOutput(t, input, "--redact")
 			redacted["error"] = call(t, "analyze", input, "--redact", "--tz", "zqnode=UTC").stderr
+			redacted["missing key"] = call(t, "history", input, "--redact", "--key", "orders:4111222").stderr
 			redacted["missing path"] = call(t, "timeline", "/zqcorp/logs", "--redact").stderr
 			redacted["wrong flag"] = call(t, "analyze", "--format", "zqnode", "--redact=true").stderr
-			mustLack(t, redacted, `(?i)\bzq[\dxhnc"é\\]|2001:db8|shop-a`)
+			mustLack(t, redacted, `(?i)\bzq[\dxhnc"é\\]|2001:db8|4111222|shop-a`)
 		})
 	}
 }
@@ -224,6 +226,44 @@ func mustLack(t *testing.T, outputs map[string]string, pattern string) {
 	for name, output := range outputs {
 		if at := regexp.MustCompile(pattern).FindStringIndex(output); at != nil {
 			t.Errorf("%s: %q", name, output[max(0, at[0]-80):min(len(output), at[1]+20)])
+		}
+	}
+}
+
+func TestFieldNamedPasswordShowsOnlyInSalvage(t *testing.T) {
+	t.Parallel()
+	const users = 600
+	define := w.Rows(1, 1,
+		w.Insert(280, users, 1, "users", "memtx", 0, w.M{}, w.A{w.M{"name", "id"}, w.M{"name", "login"}, w.M{"name", "password"}}),
+		w.Insert(288, users, 0, "primary", "tree", w.M{"unique", true}, w.A{w.A{0, "unsigned"}}),
+		w.Insert(users, 1, "ann", "ZQ1"))
+	input := testcase.Tree{
+		"shop-a/0.snap": w.Snap(1, "{}"), "shop-b/0.snap": w.Snap(2, "{}"),
+		"shop-a/0.xlog": w.Xlog(1, "{}", define), "shop-a/3.xlog": w.Xlog(1, "{1: 3}", w.Block(w.Insert(users, 2, "bob", "ZQ2").Encode(1, 4, 100))),
+		"shop-b/0.xlog": w.Xlog(2, "{}", define, w.Rows(1, 4, w.Update(users, w.A{1}, w.A{"=", 3, "ZQ3"}))),
+	}.Write(t)
+	outputs := everyOutput(t, input)
+	for _, args := range rowCommands {
+		if !strings.HasPrefix(args, "salvage") {
+			outputs[args] = succeed(t, append(strings.Fields(strings.ReplaceAll(args, "orders", "users")), input)...)
+			mustMention(t, outputs[args], "***")
+		}
+	}
+	mustLack(t, outputs, `ZQ\d`)
+	for _, format := range []string{"jsonl", "lua"} {
+		mustMention(t, succeed(t, "salvage", input, "--finding", "tarantool-lost-wal-tail", "--format", format), "ZQ3")
+	}
+}
+
+func TestKeyThatEndsInAMailAddressIsNoPassword(t *testing.T) {
+	t.Parallel()
+	const id, details = "user::ann@example.com", "outputs/mutationDiff/mutationDiffDetails"
+	files, _ := fixtureNamed(t, "xdcr/lost-then-replication-deleted")
+	files[details] = bytes.ReplaceAll(files[details], []byte(analyzeJSON(t, files.Write(t)).Data[0].Docs[0].ID), []byte(id))
+	input := files.Write(t)
+	for _, args := range [][]string{{"analyze", "--format", "json"}, {"salvage"}, {"salvage", "--format", "csv"}} {
+		if plain, redacted := succeed(t, append(args, input)...), succeed(t, append(args, input, "--redact")...); !strings.Contains(plain, id) || strings.Contains(redacted, "ann@") {
+			t.Errorf("%q should show the id without --redact, and only then", args)
 		}
 	}
 }

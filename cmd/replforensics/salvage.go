@@ -61,7 +61,8 @@ Tarantool rows. With no flag, it takes the one subject whose data is lost or dif
 
 As jsonl, each write is one line. As lua, Tarantool's become a script to review and
 then run on the master yourself. It writes a transaction whole or not at all, and
-only over what the files say that its keys hold. This command connects to nothing.`,
+only over what the files say that its keys hold. OpenSearch's become lines for _bulk
+as bulk, and XDCR's documents a table as csv. This command connects to nothing.`,
 		Example: `  replforensics salvage logs/ > writes.jsonl
   replforensics salvage logs/ --data 3fa9c1d2 --format lua > salvage.lua
   replforensics salvage logs/ --finding vshard-doubled-bucket --side 'stale copy'
@@ -86,17 +87,16 @@ only over what the files say that its keys hold. This command connects to nothin
 		return input.with(cmd, paths, func(in *incident.Incident) error {
 			run := &export{cmd: cmd, in: in, format: *format, flags: &flags, redactor: redaction.redactor(in)}
 			defer printRedactedWarnings(cmd, in, run.redactor)
-			system, err := run.chooseSubject()
-			if err != nil {
+			var err error
+			if run.system, err = run.chooseSubject(); err != nil {
 				return err
 			}
-			run.system = system
-			exporter, ok := exporters[system]
+			exporter, ok := exporters[run.system]
 			if !ok {
-				return fmt.Errorf("there is nothing to salvage for %s", report.SystemName(system))
+				return fmt.Errorf("there is nothing to salvage for %s", report.SystemName(run.system))
 			}
 			if !slices.Contains(exporter.formats, *format) {
-				return fmt.Errorf("--format %s is not for %s, which has %s", *format, report.SystemName(system), phrase.List(exporter.formats))
+				return fmt.Errorf("--format %s is not for %s, which has %s", *format, report.SystemName(run.system), phrase.List(exporter.formats))
 			}
 			return exporter.write(run)
 		})

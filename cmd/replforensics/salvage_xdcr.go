@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/replforensics/replforensics/detectors/xdcr"
@@ -13,6 +12,9 @@ import (
 
 // exportDifferences lists the documents of an XDCR account, or those of them that fit a finding.
 func exportDifferences(e *export) error {
+	if e.flags.side != "" {
+		return errors.New("--side is not for XDCR; choose by the state of each document")
+	}
 	account := e.account
 	if account == nil {
 		if at := slices.IndexFunc(e.answer.Data, func(a report.Account) bool { return slices.Contains(a.ExplainedBy, e.finding.ID) }); at >= 0 {
@@ -29,7 +31,9 @@ func exportDifferences(e *export) error {
 				continue
 			}
 			row := differences.RowOf(d)
-			row.Collection, row.ID = e.redactor.Text(row.Collection), e.redactor.Data(row.ID)
+			if e.redactor != nil { // without one, user::ann@example.com would be masked as a password
+				row.Collection, row.ID = e.redactor.Text(row.Collection), e.redactor.Data(row.ID)
+			}
 			if count++; !yield(row) {
 				return
 			}
@@ -42,9 +46,9 @@ func exportDifferences(e *export) error {
 	if err := write(e.cmd.OutOrStdout(), rows); err != nil {
 		return err
 	}
-	fmt.Fprintf(e.cmd.ErrOrStderr(), "%s. To have a missing or outdated one sent again, write it once more on the source.\n", phrase.Count(count, "document"))
+	e.cmd.PrintErrf("%s. To have a missing or outdated one sent again, write it once more on the source.\n", phrase.Count(count, "document"))
 	if !account.KeysExact {
-		fmt.Fprintln(e.cmd.ErrOrStderr(), "The list may be incomplete or out of date: see what analyze says to collect.")
+		e.cmd.PrintErrln("The list may be incomplete or out of date: see what analyze says to collect.")
 	}
 	return nil
 }

@@ -249,7 +249,7 @@ func TestRowCommandsNameTheMistake(t *testing.T) {
 		"history --key order:1":                "the input has orders",
 		"history --key orders:abc":             "has the type unsigned",
 		"history --key orders:[1,2]":           "has 1 part, not 2",
-		"history --key orders:99":              "no row in the input has the key 99",
+		"history --key orders:99":              "no row in the input has the key “99”",
 		"salvage --data zz":                    "no data \"zz\"",
 		"salvage --undo":                       "the start of a range",
 		"salvage --lsn 3":                      "say whose with --node",

@@ -9,6 +9,7 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/phrase"
+	"github.com/replforensics/replforensics/timeline/plain"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -49,7 +50,7 @@ func Key(in detectors.Input, space, key string) ([]Entry, error) {
 	}
 	entries := interleave(copies)
 	if len(entries) == 0 {
-		return nil, fmt.Errorf("no row in the input has the key %s in space %s", key, space)
+		return nil, fmt.Errorf("no row in the input has the key %s in space %s", plain.Quoted(key), space)
 	}
 	for _, onNode := range copies {
 		entries = append(entries, onNode.ending())
@@ -63,7 +64,8 @@ type keyOnNode struct {
 	node    *timeline.Node
 	space   string
 	spaceID uint32
-	guessed bool // the primary index is unknown
+	schema  *wal.Schema // of the replay, as far as it has come
+	guessed bool        // the primary index is unknown
 	steps   []keyStep
 	end     wal.State
 	last    timeline.Place // the last row about the key, else the node's last file
@@ -82,6 +84,7 @@ func (l *keyOnNode) replay(in detectors.Input, set *wal.Set, key wal.Key) {
 		Track:  func(_ *wal.Space, primary wal.Key) bool { return primary == key },
 	})
 	for c := range replay.Changes() {
+		l.schema = replay.Schema
 		step := keyStep{Entry: Entry{At: c.Place()}}
 		switch {
 		case c.Kind == wal.Emptied:
@@ -134,7 +137,7 @@ func (l *keyOnNode) tuple(state wal.State) string {
 	if state.Tuple == nil {
 		return "no tuple"
 	}
-	return wal.MaskedTuple(l.spaceID, state.Tuple).Short()
+	return l.schema.Named(l.space).MaskedTuple(state.Tuple).Short()
 }
 
 func (l *keyOnNode) ending() Entry {

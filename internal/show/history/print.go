@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/replforensics/replforensics/internal/show/redact"
+	"github.com/replforensics/replforensics/report"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/plain"
 )
@@ -60,13 +61,8 @@ func WriteText(w io.Writer, lines []Line) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, line := range lines {
 		place := ""
-		switch {
-		case line.Line > 0:
-			place = fmt.Sprintf("  (%s:%d)", line.Source, line.Line)
-		case line.Offset > 0:
-			place = fmt.Sprintf("  (%s @ %d)", line.Source, line.Offset)
-		case line.Source != "":
-			place = fmt.Sprintf("  (%s)", line.Source)
+		if line.Source != "" {
+			place = "  (" + (&report.Evidence{Source: line.Source, Line: line.Line, Offset: line.Offset}).Where() + ")"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\n", cmp.Or(line.Time.String(), "-"), plain.Line(line.Node), plain.Line(line.What+place))
 	}

@@ -55,11 +55,12 @@ type learner struct {
 	names map[tag.Class]map[string]bool
 	key   hash.Hash
 
-	foreign map[string]bool
+	foreign  map[string]bool
+	searched map[string]bool // words, which a log repeats over and over
 }
 
 func newLearner() *learner {
-	return &learner{seen: map[value]bool{}, names: map[tag.Class]map[string]bool{}, key: sha256.New(), foreign: map[string]bool{}}
+	return &learner{seen: map[value]bool{}, names: map[tag.Class]map[string]bool{}, key: sha256.New(), foreign: map[string]bool{}, searched: map[string]bool{}}
 }
 
 func (l *learner) incident(in *incident.Incident) {
@@ -132,12 +133,18 @@ func (l *learner) wal(in *incident.Incident, node *timeline.Node) {
 func (l *learner) text(text string) {
 	l.key.Write([]byte(text))
 	addForeign(l.foreign, text)
-	for _, found := range findShapes(text) {
+	for _, found := range findShapesIn(text, l.isNewWord) {
 		// Paths and logins are often common words, which are best replaced only where their shape shows.
 		if name := text[found.from:found.to]; found.class != tag.Path && (found.class != tag.User || !isPlainWord(name)) {
 			l.value(found.class, name)
 		}
 	}
+}
+
+func (l *learner) isNewWord(word string) bool {
+	isNew := !l.searched[word]
+	l.searched[word] = true
+	return isNew
 }
 
 // addForeign adds the words of text that could pass for words of a sentence.

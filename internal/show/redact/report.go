@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -98,7 +99,7 @@ func (r *Redactor) walkStruct(value reflect.Value, class tag.Class) {
 		r.knowingWordsOf(part.Evidence).walkFields(value, "")
 	case *report.Detail:
 		original := *part
-		part.Fields, part.More = nil, nil
+		part.Fields, part.More, part.Restores = nil, nil, nil // Restores are raw tuples, and nothing shows them
 		r.walkFields(value, "")
 		part.Fields, part.More = original.Fields, r.commandWords(original.More)
 	case *report.Command:
@@ -108,6 +109,16 @@ func (r *Redactor) walkStruct(value reflect.Value, class tag.Class) {
 		if r.walkFields(value, ""); part.Line == 0 {
 			part.Text = r.Row(text)
 		}
+	case *detectors.Key:
+		key := part.Key
+		if r.walkFields(value, class); r == nil && mailKey.Match(key) {
+			part.Key = key
+		}
+	case *detectors.Document:
+		id := part.ID
+		if r.walkFields(value, class); r == nil && mailKey.MatchString(id) {
+			part.ID = id
+		}
 	case *report.Node:
 		r.walkFields(value, "")
 		part.ID = r.Text(part.ID) // a Couchbase node's is its host
@@ -115,6 +126,9 @@ func (r *Redactor) walkStruct(value reflect.Value, class tag.Class) {
 		r.walkFields(value, class)
 	}
 }
+
+// mailKey is a key such as user::ann@example.com, which has the form of a login with its password.
+var mailKey = regexp.MustCompile(`^(?:\[")?[\w.:-]+:[\w.%+-]+@[\w.-]+\.[A-Za-z]{2,}(?:"\])?$`)
 
 func (r *Redactor) walkFields(value reflect.Value, class tag.Class) {
 	for field, item := range value.Fields() {

@@ -74,11 +74,14 @@ func newShape(likely func(string) bool, pattern string, accept func(text string,
 	return shape{likely, regexp.MustCompile(pattern), accept}
 }
 
-func findShapes(text string) []span {
+func findShapes(text string) []span { return findShapesIn(text, func(string) bool { return true }) }
+
+// findShapesIn passes over the words that are not wanted.
+func findShapesIn(text string, wanted func(word string) bool) []span {
 	found := appendShapes(nil, phraseShapes, text, 0)
 	offset := 0
 	for word := range strings.SplitSeq(text, " ") {
-		if strings.ContainsAny(word, ".:/@-[{") {
+		if strings.ContainsAny(word, ".:/@-[{") && wanted(word) {
 			found = appendShapes(found, wordShapes, word, offset)
 		}
 		offset += len(word) + 1

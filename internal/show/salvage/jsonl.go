@@ -45,7 +45,7 @@ func (s *side) printRows(printer *walprint.Printer) {
 		}
 		out := line{
 			Finding: s.job.ID, Side: s.name,
-			Record: walprint.RecordOf(s.holder.Node, c.File, c.Row, replay.Schema), MsgPack: hex.EncodeToString(wal.Masked(c.Row).Body),
+			Record: walprint.ExactRecordOf(s.holder.Node, c.File, c.Row, replay.Schema), MsgPack: hex.EncodeToString(wal.Masked(c.Row).Body),
 		}
 		var own *change
 		if tx.from < tx.to && c.Space != nil {

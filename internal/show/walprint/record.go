@@ -36,8 +36,13 @@ type Record struct {
 	Body    wal.Value    `json:"body,omitempty" redact:"data"` // of a type that is not understood
 }
 
-// RecordOf describes a row of a node's file. The record borrows the row's bytes.
+// RecordOf describes a row of a node's file, as it may be shown. The record borrows the row's bytes.
 func RecordOf(node *timeline.Node, file *timeline.WALFile, row *timeline.Row, schema *wal.Schema) Record {
+	return ExactRecordOf(node, file, schema.Masked(row), schema)
+}
+
+// ExactRecordOf is RecordOf for a row that goes back into a server. It masks only the hashes in _user.
+func ExactRecordOf(node *timeline.Node, file *timeline.WALFile, row *timeline.Row, schema *wal.Schema) Record {
 	row = wal.Masked(row)
 	record := Record{
 		Node: node.Name, Source: file.Source.Path, Offset: row.Offset, Snapshot: file.Snapshot,

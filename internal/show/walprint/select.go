@@ -144,7 +144,7 @@ type tupleLine struct {
 
 func (p *Printer) tuplesAsJSON(space *wal.Space, tuples iter.Seq2[wal.Key, wal.Value]) (count int) {
 	for _, tuple := range tuples {
-		p.JSON(tupleLine{space.Name, space.Primary().Extract(tuple), wal.MaskedTuple(space.ID, tuple), space.Fields})
+		p.JSON(tupleLine{space.Name, space.Primary().Extract(tuple), space.MaskedTuple(tuple), space.Fields})
 		count++
 	}
 	return count
@@ -164,7 +164,7 @@ func (p *Printer) tuplesAsCSV(space *wal.Space, tuples iter.Seq2[wal.Key, wal.Va
 	_ = out.Write(cells) // Error has it
 	for _, tuple := range tuples {
 		clear(cells)
-		for i, field := range wal.MaskedTuple(space.ID, tuple).Items() {
+		for i, field := range space.MaskedTuple(tuple).Items() {
 			cells[i] = p.cell(field)
 		}
 		_ = out.Write(cells)
