@@ -34,7 +34,7 @@ func (k *harmedKey) name() detectors.Key {
 		}
 		held := detectors.Copy{Node: in.Name, Absent: state.Tuple == nil}
 		if !held.Absent {
-			held.Value = state.Tuple.Short()
+			held.Value = last.Definition().MaskedTuple(state.Tuple).Short()
 		}
 		key.Copies = append(key.Copies, held)
 	}
