@@ -10,6 +10,12 @@ func (p Period) Overlaps(other Period) bool {
 	return (!p.To.Known() || p.To >= other.From) && (!other.To.Known() || other.To >= p.From)
 }
 
+// Touches reports whether p has any of the time from first to last. What has no
+// time is only in the period that is open at both ends.
+func (p Period) Touches(first, last Time) bool {
+	return p == Period{} || first.Known() && last >= p.From && (!p.To.Known() || first <= p.To)
+}
+
 // Widen returns the shortest period that holds p and other. It takes an
 // unknown end for none, so that the zero period widens to other.
 func (p Period) Widen(other Period) Period {

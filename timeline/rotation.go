@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"cmp"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -28,7 +27,7 @@ var (
 )
 
 func rotationOf(file string) rotation {
-	name := packedSuffix.ReplaceAllString(strings.ToLower(path.Base(strings.ReplaceAll(file, "!", "/"))), "")
+	name := packedSuffix.ReplaceAllString(strings.ToLower(NameOf(file)), "")
 	r, number := rotation{log: name}, ""
 	if parts := datedName.FindStringSubmatch(name); parts != nil {
 		r.log, r.date, number = parts[1]+parts[3], strings.ReplaceAll(parts[2]+parts[4], "-", ""), parts[5]
@@ -89,7 +88,7 @@ func (n *Node) LogsInOrder() (logs [][]*Stream) {
 		if _, known := rotations[stream.Source]; !known {
 			rotations[stream.Source] = rotationOf(stream.Source.Path)
 		}
-		key := log{path.Dir(strings.ReplaceAll(stream.Source.Path, "!", "/")), rotations[stream.Source].log, stream.Format, stream.Label}
+		key := log{FolderOf(stream.Source.Path), rotations[stream.Source].log, stream.Format, stream.Label}
 		if streams[key] == nil {
 			keys = append(keys, key)
 		}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/replforensics/replforensics/internal/evidence/incident"
 	"github.com/replforensics/replforensics/internal/show/moment"
+	"github.com/replforensics/replforensics/timeline"
 )
 
 // periodFlags are --since and --until.
@@ -19,7 +19,7 @@ func (f *periodFlags) register(cmd *cobra.Command) {
 }
 
 // window dates a bare time of day by the period that the input covers.
-func (f *periodFlags) window(input incident.Window) (window incident.Window, err error) {
+func (f *periodFlags) window(input timeline.Period) (window timeline.Period, err error) {
 	var span moment.Span
 	if f.since != "" {
 		if span, err = moment.Parse(f.since, moment.Span(input)); err != nil {

@@ -135,7 +135,7 @@ func (f *rowFlags) filter(in *incident.Incident) (filter *walprint.Filter, err e
 		return nil, err
 	}
 	first, last := walprint.Period(in)
-	window, err := f.period.window(incident.Window{From: first, To: last})
+	window, err := f.period.window(timeline.Period{From: first, To: last})
 	f.chosen.Since, f.chosen.Until = window.From, window.To
 	return &f.chosen, err
 }

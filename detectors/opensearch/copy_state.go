@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
@@ -54,7 +52,7 @@ type failure struct {
 
 // folderOf returns the folder of a saved answer. Answers that lie together are taken to be of one moment.
 func folderOf(at timeline.Place) string {
-	return path.Dir(strings.ReplaceAll(at.Source.Path, "!", "/"))
+	return timeline.FolderOf(at.Source.Path)
 }
 
 func (x *copyState) sameAnswer(other *copyState) bool {

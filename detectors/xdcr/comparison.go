@@ -90,7 +90,7 @@ var comparisonKinds = []timeline.Kind{
 
 // outputFolder returns the folder of a run, and the subfolder that a file lies in.
 func outputFolder(source *timeline.Source) (folder, part string) {
-	folder = path.Dir(strings.ReplaceAll(source.Path, "!", "/"))
+	folder = timeline.FolderOf(source.Path)
 	if part = strings.ToLower(path.Base(folder)); slices.Contains([]string{"source", "target", "mutationdiff"}, part) {
 		return path.Dir(folder), part
 	}

@@ -31,12 +31,11 @@ var surveyed = detectors.Shared(func(pass *detectors.Pass) *survey { return surv
 
 func surveyOf(in detectors.Input) *survey {
 	s := &survey{outcomes: map[*signature]*outcome{}}
-	for _, node := range in.Nodes(timeline.XDCR) {
-		log := replay(in, node)
-		s.logs = append(s.logs, log)
+	s.logs = detectors.InParallel(in.Nodes(timeline.XDCR), func(node *timeline.Node) *nodeLog { return replay(in, node) })
+	for _, log := range s.logs {
 		for _, r := range log.replications {
 			at := slices.IndexFunc(s.routes, func(known *route) bool {
-				return known.Subject == r.Subject && !differ(known.parts[0].log.node.Cluster, node.Cluster)
+				return known.Subject == r.Subject && !differ(known.parts[0].log.node.Cluster, log.node.Cluster)
 			})
 			if at < 0 {
 				at, s.routes = len(s.routes), append(s.routes, &route{Subject: r.Subject})

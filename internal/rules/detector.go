@@ -113,7 +113,7 @@ func (r *Rule) entries(in *incident.Incident, group []*timeline.Node) iter.Seq[*
 	var sequences []iter.Seq[*chronicle.Entry]
 	for _, node := range group {
 		if slices.ContainsFunc(r.steps(), (*step).needsRecords) {
-			sequences = append(sequences, chronicle.Records(in, node, incident.Window{}))
+			sequences = append(sequences, chronicle.Records(in, node, timeline.Period{}))
 		} else {
 			sequences = append(sequences, chronicle.Events(in, node, kinds))
 		}

@@ -16,7 +16,7 @@ import (
 // FolderOf returns the folder that a file describes or belongs to: a shard's,
 // an index's or a node's. Archives count as folders.
 func FolderOf(file *timeline.Stream) string {
-	folder := path.Dir(path.Join(file.Source.Folder, strings.ReplaceAll(file.Source.Path, "!", "/")))
+	folder := path.Join(file.Source.Folder, timeline.FolderOf(file.Source.Path))
 	if slices.Contains([]string{"index", "translog", "_state"}, strings.ToLower(path.Base(folder))) {
 		return path.Dir(folder)
 	}
@@ -27,7 +27,7 @@ var packing = regexp.MustCompile(`\.(gz|zst|xz|bz2|lz4)$`)
 
 // nameOf returns the name of a file as OpenSearch wrote it, in lower case.
 func nameOf(file *timeline.Stream) string {
-	return packing.ReplaceAllString(strings.ToLower(path.Base(strings.ReplaceAll(file.Source.Path, "!", "/"))), "")
+	return packing.ReplaceAllString(strings.ToLower(timeline.NameOf(file.Source.Path)), "")
 }
 
 var numbered = regexp.MustCompile(`-(\d+)\.`)

@@ -12,7 +12,7 @@ import (
 
 // Selection is a part of an incident.
 type Selection struct {
-	Window incident.Window
+	Window timeline.Period
 	Keep   func(*Entry) bool // nil keeps all
 }
 
@@ -29,19 +29,15 @@ func (s Selection) Of(in *incident.Incident, nodes ...*timeline.Node) iter.Seq[*
 func (s Selection) filter(entries iter.Seq[*Entry]) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		for entry := range entries {
-			if holds(s.Window, entry.Time) && (s.Keep == nil || s.Keep(entry)) && !yield(entry) {
+			if s.Window.Touches(entry.Time, entry.Time) && (s.Keep == nil || s.Keep(entry)) && !yield(entry) {
 				return
 			}
 		}
 	}
 }
 
-func holds(window incident.Window, t timeline.Time) bool {
-	return window == incident.Window{} || t.Known() && t >= window.From && (t <= window.To || !window.To.Known())
-}
-
 // Records streams the log records of a node in the order written.
-func Records(in *incident.Incident, node *timeline.Node, window incident.Window) iter.Seq[*Entry] {
+func Records(in *incident.Incident, node *timeline.Node, window timeline.Period) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		var entry Entry
 		for read := range in.Records(node, window) {
@@ -115,20 +111,14 @@ func events(in *incident.Incident, node *timeline.Node, medium Medium, kinds []t
 }
 
 // Period returns the times of the first and the last entry of some nodes.
-func Period(nodes []*timeline.Node) (period incident.Window) {
-	extend := func(first, last timeline.Time) {
-		if first.Known() && (first < period.From || !period.From.Known()) {
-			period.From = first
-		}
-		period.To = max(period.To, last)
-	}
+func Period(nodes []*timeline.Node) (period timeline.Period) {
 	for _, node := range nodes {
 		for _, stream := range node.Streams {
-			extend(node.TimeOf(stream, stream.First), node.TimeOf(stream, stream.Last))
+			period = period.Widen(node.PeriodOf(stream))
 		}
 		for _, file := range node.WAL {
 			if !file.Snapshot {
-				extend(file.First.Add(-node.Clock.Offset), file.Last.Add(-node.Clock.Offset))
+				period = period.Widen(timeline.Period{From: file.First.Add(-node.Clock.Offset), To: file.Last.Add(-node.Clock.Offset)})
 			}
 		}
 	}

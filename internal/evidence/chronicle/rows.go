@@ -31,7 +31,7 @@ func (r *Row) SpaceName() string {
 }
 
 // rows streams the rows of a node's xlogs that may lie in a window, in the order written.
-func rows(in *incident.Incident, node *timeline.Node, window incident.Window) iter.Seq[*Entry] {
+func rows(in *incident.Incident, node *timeline.Node, window timeline.Period) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		var files []*timeline.WALFile
 		for _, history := range slices.Backward(wal.Histories(node)) { // a superseded one came first

@@ -1,7 +1,6 @@
 package identity
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +10,7 @@ import (
 
 // folderOf returns the folder or archive that holds a source.
 func folderOf(source *timeline.Source) string {
-	return path.Dir(strings.ReplaceAll(source.Path, "!", "/"))
+	return timeline.FolderOf(source.Path)
 }
 
 // foldersOf returns the names of the folders and archives around a source, innermost first.
@@ -26,5 +25,5 @@ var rotationSuffix = regexp.MustCompile(`(?i)(\.(log|txt|json|ya?ml|out|gz|zst|x
 
 // stemOf returns a source's file name without its extensions and rotation number.
 func stemOf(source *timeline.Source) string {
-	return rotationSuffix.ReplaceAllString(path.Base(strings.ReplaceAll(source.Path, "!", "/")), "")
+	return rotationSuffix.ReplaceAllString(timeline.NameOf(source.Path), "")
 }

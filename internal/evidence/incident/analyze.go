@@ -33,7 +33,7 @@ func (in *Incident) Analyze(selected []*detectors.Detector) (*report.Report, err
 func (in *Incident) analyze(selected []*detectors.Detector) (*report.Report, error) {
 	answer := &report.Report{Schema: report.Schema, Checks: []report.Check{}, Skipped: in.skipped.Skipped}
 	found, err := in.detect(selected)
-	answer.Nodes = in.describeNodes()
+	answer.Nodes = detectors.InParallel(in.nodes, in.describeNode)
 	// A garbled event shows only when it is decoded, and the detectors took its file for whole.
 	if in.markGarbled() && err == nil {
 		found, err = in.detect(selected)

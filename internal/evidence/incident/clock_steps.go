@@ -176,7 +176,7 @@ func (in *Incident) repeatsRecord(node *timeline.Node, stream *timeline.Stream) 
 	at := node.PeriodOf(stream).From
 	own, others := map[uint64]bool{}, map[uint64]bool{}
 	for _, chain := range in.chainsOf(node) {
-		cursor := in.newCursor(chain, selection{node: node, window: Window{From: at, To: at}})
+		cursor := in.newCursor(chain, selection{node: node, window: timeline.Period{From: at, To: at}})
 		for cursor.next() {
 			if hash := xxhash.Sum64(cursor.entry.Record.Headline()); cursor.entry.Stream == stream {
 				own[hash] = true

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/replforensics/replforensics/internal/evidence/incident"
+	"github.com/replforensics/replforensics/timeline"
 )
 
 // logOf writes a Tarantool record for each "stamp pid word". The word "start" opens a process.
@@ -76,7 +77,7 @@ func TestTimeRunsOneWay(t *testing.T) {
 		}
 		var got []string
 		for _, node := range in.AllNodes() {
-			for entry := range in.Records(node, incident.Window{}) {
+			for entry := range in.Records(node, timeline.Period{}) {
 				got = append(got, fmt.Sprint(strings.Fields(string(entry.Record.Headline()))[0], " ", entry.Time.Sub(node.Coverage().From)))
 			}
 		}

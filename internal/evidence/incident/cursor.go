@@ -45,7 +45,7 @@ type selection struct {
 	node     *timeline.Node
 	messages []bool // nil for all records
 	notable  bool   // all the messages are
-	window   Window
+	window   timeline.Period
 }
 
 // cursor reads one chain.
@@ -111,7 +111,7 @@ func (c *cursor) accept(record *logtext.Record, message int) bool {
 		return false
 	}
 	time := c.node.TimeOf(stream, record.Stamp)
-	if !c.window.touches(time, time) {
+	if !c.window.Touches(time, time) {
 		return false
 	}
 	c.entry = Entry{Place: timeline.Place{Source: &source.Source, Node: c.node, Time: time, Line: record.Line}, Stream: stream}
@@ -173,7 +173,7 @@ func (c *cursor) chooseRuns(runs []ingest.Run) (some bool) {
 	c.runStreams = c.runStreams[:0]
 	for _, run := range runs {
 		stream := c.chain.streams[run.Stream]
-		if stream == nil || c.messages != nil && run.Events == 0 || c.notable && run.Notable == 0 || !c.window.touches(c.node.TimeOf(stream, run.First), c.node.TimeOf(stream, run.Last)) {
+		if stream == nil || c.messages != nil && run.Events == 0 || c.notable && run.Notable == 0 || !c.window.Touches(c.node.TimeOf(stream, run.First), c.node.TimeOf(stream, run.Last)) {
 			stream = nil
 		}
 		c.runStreams = append(c.runStreams, stream)

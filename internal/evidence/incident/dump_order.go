@@ -2,7 +2,6 @@ package incident
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 
@@ -135,7 +134,7 @@ func (r rounds) of(source *timeline.Source) int {
 
 // pathParts returns a path, the names of its folders, and the words of its file's name.
 func pathParts(source *timeline.Source) []string {
-	folder, name := path.Split(strings.ReplaceAll(source.Path, "!", "/"))
+	folder, name := timeline.FolderOf(source.Path), timeline.NameOf(source.Path)
 	words := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune("-_. ", r) })
 	slices.Reverse(words)
 	return slices.Concat([]string{source.Path}, strings.Split(folder, "/"), words)

@@ -13,7 +13,7 @@ import (
 
 // Records streams the records of a node's logs within a window, in the order
 // written, each once. Records without a time are only in the open window.
-func (in *Incident) Records(node *timeline.Node, window Window) iter.Seq[*Entry] {
+func (in *Incident) Records(node *timeline.Node, window timeline.Period) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		in.merge(in.chainsOf(node), selection{node: node, window: window}, yield)
 	}

@@ -130,12 +130,3 @@ func (in *Incident) closeScratches() (err error) {
 	}
 	return nil
 }
-
-// Window is a stretch of the common timeline, both ends included. An unknown end is open.
-type Window struct{ From, To timeline.Time }
-
-// touches reports whether the window has any of the time from first to last.
-// What has no time is only in the window that is open at both ends.
-func (w Window) touches(first, last timeline.Time) bool {
-	return w == Window{} || first.Known() && last >= w.From && (!w.To.Known() || first <= w.To)
-}

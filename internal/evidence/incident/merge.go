@@ -5,7 +5,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/replforensics/replforensics/internal/evidence/logtext"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -21,7 +20,7 @@ func (in *Incident) merge(waiting []*chain, wanted selection, yield func(*Entry)
 				earliest = i
 			}
 		}
-		if len(waiting) > 0 && (len(active) == 0 || waiting[0].first <= active[earliest].order.Add(logtext.Disorder)) {
+		if len(waiting) > 0 && (len(active) == 0 || waiting[0].first <= active[earliest].order.Add(timeline.Disorder)) {
 			if cursor := in.newCursor(waiting[0], wanted); cursor.next() {
 				active = append(active, cursor)
 			}
@@ -65,12 +64,12 @@ type chainCount struct {
 
 func (f *copyFilter) isCopy(c *cursor, overlapping bool) bool {
 	if overlapping {
-		f.until = c.order.Add(logtext.Disorder)
+		f.until = c.order.Add(timeline.Disorder)
 	}
 	if c.order > f.until {
 		return false
 	}
-	if f.recent == nil || c.order.Sub(f.since) > logtext.Disorder {
+	if f.recent == nil || c.order.Sub(f.since) > timeline.Disorder {
 		clear(f.older)
 		f.since, f.older, f.recent = c.order, f.recent, f.older
 		if f.recent == nil {

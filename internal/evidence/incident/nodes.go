@@ -2,9 +2,7 @@ package incident
 
 import (
 	"cmp"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/internal/evidence/identity"
@@ -62,6 +60,4 @@ func (in *Incident) markCopies() {
 	}
 }
 
-func (s *source) folder() string { return folderOf(s.Path) }
-
-func folderOf(file string) string { return path.Dir(strings.ReplaceAll(file, "!", "/")) }
+func (s *source) folder() string { return timeline.FolderOf(s.Path) }

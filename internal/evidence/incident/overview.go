@@ -2,12 +2,9 @@ package incident
 
 import (
 	"cmp"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/replforensics/replforensics/internal/evidence/logtext"
 	"github.com/replforensics/replforensics/report"
@@ -15,20 +12,6 @@ import (
 	"github.com/replforensics/replforensics/timeline/phrase"
 	"github.com/replforensics/replforensics/timeline/plain"
 )
-
-func (in *Incident) describeNodes() []report.Node {
-	nodes := make([]report.Node, len(in.nodes))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, node := range in.nodes {
-		group.Go(func() error {
-			nodes[i] = in.describeNode(node)
-			return nil
-		})
-	}
-	_ = group.Wait() // a failure to read shows in Err
-	return nodes
-}
 
 func (in *Incident) describeNode(node *timeline.Node) report.Node {
 	activity := in.Activity(node)

@@ -30,10 +30,10 @@ func (in *Incident) RowsFrom(file *timeline.WALFile, offset int64) timeline.Rows
 
 // RowsIn reads the parts of an xlog that hold rows within a window. It may
 // return rows outside the window too.
-func (in *Incident) RowsIn(node *timeline.Node, file *timeline.WALFile, window Window) timeline.Rows {
+func (in *Incident) RowsIn(node *timeline.Node, file *timeline.WALFile, window timeline.Period) timeline.Rows {
 	spans := in.stored[file.Source].summary.Spans
 	inWindow := func(span xlog.Span) bool {
-		return window.touches(span.First.Add(-node.Clock.Offset), span.Last.Add(-node.Clock.Offset))
+		return window.Touches(span.First.Add(-node.Clock.Offset), span.Last.Add(-node.Clock.Offset))
 	}
 	from := slices.IndexFunc(spans, inWindow)
 	if from < 0 {

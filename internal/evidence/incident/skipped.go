@@ -21,14 +21,14 @@ func (s *skippedFiles) add(file *index.File) {
 	s.Examples = append(s.Examples, file.SkippedPaths[:min(examples-len(s.Examples), len(file.SkippedPaths))]...)
 	s.logs = append(s.logs, file.SkippedLogs...)
 	for _, path := range file.EmptyLogs {
-		s.emptyLogs[folderOf(path)] = append(s.emptyLogs[folderOf(path)], path)
+		s.emptyLogs[timeline.FolderOf(path)] = append(s.emptyLogs[timeline.FolderOf(path)], path)
 	}
 }
 
 func (s *skippedFiles) emptyLogsOf(node *timeline.Node) (paths []string) {
 	seen := map[string]bool{}
 	for _, stream := range node.Streams {
-		if folder := folderOf(stream.Source.Path); !seen[folder] {
+		if folder := timeline.FolderOf(stream.Source.Path); !seen[folder] {
 			seen[folder], paths = true, append(paths, s.emptyLogs[folder]...)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/replforensics/replforensics/internal/evidence/logtext"
 	"github.com/replforensics/replforensics/internal/evidence/unwrap"
 	"github.com/replforensics/replforensics/parsers/xlog"
+	"github.com/replforensics/replforensics/timeline"
 )
 
 const (
@@ -32,7 +33,7 @@ func (r *run) readMember(ctx context.Context, member *unwrap.Member, file *index
 	source := index.Source{ID: index.SourceID(rand.Uint64()), Path: member.Path}
 	store := r.storeText
 	head, _ := member.Peek(sniffSize)
-	isPlaceholder := len(head) == 0 && shardPlaceholder.MatchString(baseName(member.Path))
+	isPlaceholder := len(head) == 0 && shardPlaceholder.MatchString(timeline.NameOf(member.Path))
 	isEmpty := len(head) < sniffSize && len(bytes.TrimSpace(head)) == 0
 	if xlog.Sniff(head) {
 		store = r.storeWAL
@@ -82,7 +83,7 @@ func (r *run) readMember(ctx context.Context, member *unwrap.Member, file *index
 // LogName returns what the names of a log's rotations, and of numbered nodes' logs,
 // have in common: db.log for db-2.log.1.gz. It is empty for a file not named like a log.
 func LogName(file string) string {
-	parts := logName.FindStringSubmatch(strings.ToLower(baseName(file)))
+	parts := logName.FindStringSubmatch(strings.ToLower(timeline.NameOf(file)))
 	if parts == nil {
 		return ""
 	}
@@ -106,7 +107,7 @@ func whyUnreadable(member *unwrap.Member) error {
 	if _, err := io.CopyN(io.Discard, member, checksumReach); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	switch name := baseName(member.Path); {
+	switch name := timeline.NameOf(member.Path); {
 	case walName.MatchString(name):
 		return errors.New("it is named like a WAL file, but does not start like one")
 	case archivePartName.MatchString(name):

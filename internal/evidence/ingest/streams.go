@@ -68,7 +68,7 @@ func joinDigests(digests []*digest, summary *Summary) *Summary {
 }
 
 func (b *streamBuilder) stepsBackAt(run logtext.Run) bool {
-	return run.Opening.Known() && run.Opening < b.closing.Add(-logtext.Disorder)
+	return run.Opening.Known() && run.Opening < b.closing.Add(-timeline.Disorder)
 }
 
 func (b *streamBuilder) add(run logtext.Run, tally tally) Run {

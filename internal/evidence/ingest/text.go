@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"github.com/replforensics/replforensics/internal/evidence/logtext"
 	"github.com/replforensics/replforensics/internal/evidence/unwrap"
 	"github.com/replforensics/replforensics/parsers"
+	"github.com/replforensics/replforensics/timeline"
 )
 
 // workspace holds the buffers for one block.
@@ -58,7 +58,7 @@ func (t *text) examine(space *workspace, line int, digest *digest) {
 }
 
 func documentsIn(head []byte, name string) (documents []*parsers.Document) {
-	name = strings.ToLower(baseName(name))
+	name = strings.ToLower(timeline.NameOf(name))
 	for _, document := range catalog.Documents {
 		if document.FileName != "" && strings.HasPrefix(name, strings.ToLower(document.FileName)) || document.Sniff(head) {
 			documents = append(documents, document)
@@ -66,8 +66,6 @@ func documentsIn(head []byte, name string) (documents []*parsers.Document) {
 	}
 	return documents
 }
-
-func baseName(source string) string { return path.Base(strings.ReplaceAll(source, "!", "/")) }
 
 // storeText stores a text from the first block on that holds a record or a document.
 func (r *run) storeText(ctx context.Context, member *unwrap.Member, source *index.Source) (recognised bool, err error) {

@@ -10,9 +10,6 @@ import (
 const (
 	// Pause is the shortest time without a record that counts as a silence.
 	Pause = 5 * time.Minute
-	// Disorder is how far threads may write out of time order. A larger step
-	// back is a clock that was set, or another file pasted on.
-	Disorder = timeline.Disorder
 	// maxRuns bounds the cost of shuffled or very sparse lines in one block.
 	maxRuns = 512
 )
@@ -104,7 +101,7 @@ func (r *Run) endsBefore(record *Record) bool {
 		return record.Starts
 	}
 	step := record.Stamp.Nominal().Sub(r.Closing)
-	return step >= Pause || step < -Disorder
+	return step >= Pause || step < -timeline.Disorder
 }
 
 func (r *Run) add(record *Record) {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/replforensics/replforensics/internal/evidence/chronicle"
-	"github.com/replforensics/replforensics/internal/evidence/incident"
 	"github.com/replforensics/replforensics/report"
+	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/phrase"
 )
 
@@ -32,7 +32,7 @@ func (l *Listing) Notes() (notes []string) {
 			notes = append(notes, fmt.Sprintf("  %d. %s", i+1, step.Claim))
 		}
 	}
-	if l.Selection.Window != (incident.Window{}) {
+	if l.Selection.Window != (timeline.Period{}) {
 		notes = append(notes, "Showing "+describe(l.Selection.Window))
 	}
 	for _, note := range l.Incident.ClockNotes() {
@@ -54,7 +54,7 @@ func (l *Listing) NothingSelected() string {
 	return text
 }
 
-func describe(window incident.Window) string {
+func describe(window timeline.Period) string {
 	var ends []string
 	if window.From.Known() {
 		ends = append(ends, "from "+window.From.UTC().Format(timeLayout))

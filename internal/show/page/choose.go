@@ -98,9 +98,9 @@ func (c *chooser) takeAround(steps []report.Evidence, budget int) {
 }
 
 // windowAround returns the widest window that holds about so many records.
-func (c *chooser) windowAround(moment timeline.Time, records float64) (window incident.Window) {
+func (c *chooser) windowAround(moment timeline.Time, records float64) (window timeline.Period) {
 	for reach := 10 * time.Minute; reach > time.Microsecond; reach = reach * 2 / 3 {
-		window = incident.Window{From: moment.Add(-reach), To: moment.Add(reach)}
+		window = timeline.Period{From: moment.Add(-reach), To: moment.Add(reach)}
 		held := 0.0
 		for _, stretch := range c.activity {
 			if shared := min(stretch.To, window.To) - max(stretch.From, window.From); shared >= 0 {
@@ -140,7 +140,7 @@ func (c *chooser) takeNotable() {
 	notable := map[timeline.Kind]bool{"": false}
 	for _, node := range c.in.AllNodes() {
 		byKind := map[string]*sample{}
-		for entry := range chronicle.Records(c.in, node, incident.Window{}) {
+		for entry := range chronicle.Records(c.in, node, timeline.Period{}) {
 			if _, known := notable[entry.Kind]; !known {
 				_, notable[entry.Kind] = entry.Payload().(timeline.Notable)
 			}

@@ -61,7 +61,7 @@ func (c *collector) density(node *timeline.Node, bins int, exactUpTo int64) hist
 }
 
 func (c *collector) countExactly(node *timeline.Node, h *histogram) {
-	for entry := range c.in.Records(node, incident.Window{From: h.from, To: h.to}) {
+	for entry := range c.in.Records(node, timeline.Period{From: h.from, To: h.to}) {
 		bin := &h.bins[h.index(entry.Time)]
 		bin.records++
 		if entry.Kind != "" {

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/replforensics/replforensics/internal/evidence/incident"
 	"github.com/replforensics/replforensics/report"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/plain"
@@ -68,7 +67,7 @@ func (c *collector) rowsAround(step report.Evidence, node *timeline.Node, file *
 		places = append(places[max(0, len(places)+1-neighbours):], file.PlaceOf(row, node))
 	}
 	if step.Time.Known() { // blocks have no link to the one before
-		rows := c.in.RowsIn(node, file, incident.Window{From: step.Time.Add(-time.Second), To: step.Time})
+		rows := c.in.RowsIn(node, file, timeline.Period{From: step.Time.Add(-time.Second), To: step.Time})
 		for row := rows.Next(); row != nil && row.Offset < step.Offset; row = rows.Next() {
 			precede(row)
 		}

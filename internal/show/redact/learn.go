@@ -104,7 +104,7 @@ func (l *learner) stream(stream *timeline.Stream) {
 }
 
 func (l *learner) sample(in *incident.Incident, node *timeline.Node, budget int) {
-	for entry := range in.Records(node, incident.Window{}) {
+	for entry := range in.Records(node, timeline.Period{}) {
 		l.text(string(entry.Record.Text))
 		if budget -= len(entry.Record.Text); budget < 0 {
 			return
