@@ -55,10 +55,11 @@ type blockFiles struct {
 	dir            string // of the index
 	mutex          sync.Mutex
 	offered, sizes map[series]int64 // in all, and in the file
+	open           map[series]*os.File
 }
 
 func newBlockFiles(indexDir string) *blockFiles {
-	return &blockFiles{dir: indexDir, offered: map[series]int64{}, sizes: map[series]int64{}}
+	return &blockFiles{dir: indexDir, offered: map[series]int64{}, sizes: map[series]int64{}, open: map[series]*os.File{}}
 }
 
 // takes reports whether the next part of a series belongs in its file.
@@ -70,43 +71,52 @@ func (f *blockFiles) takes(in series, length int) bool {
 }
 
 func (f *blockFiles) append(to series, data []byte) (extent, error) {
-	if err := needSpace(f.dir, len(data)); err != nil {
-		return extent{}, err
-	}
-	file, offset, err := f.reserve(to, len(data))
+	at := extent{length: uint32(len(data)), checksum: crc32.Checksum(data, castagnoli)}
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	file, err := f.fileOf(to)
 	if err != nil {
 		return extent{}, err
 	}
-	_, err = file.WriteAt(data, offset)
-	return extent{offset, uint32(len(data)), crc32.Checksum(data, castagnoli)}, errors.Join(err, file.Close())
+	at.offset = f.sizes[to]
+	f.sizes[to] += int64(len(data))
+	_, err = file.WriteAt(data, at.offset)
+	return at, err
 }
 
-// reserve starts a file afresh with its first part, as derived parts are replaced.
-func (f *blockFiles) reserve(in series, length int) (file *os.File, offset int64, err error) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
+// fileOf starts a file afresh for its first part, as derived parts are replaced.
+func (f *blockFiles) fileOf(in series) (file *os.File, err error) {
+	const mostOpen = 64
+	if file = f.open[in]; file != nil {
+		return file, nil
+	}
+	if len(f.open) == mostOpen {
+		if err := f.close(); err != nil {
+			return nil, err
+		}
+	}
 	flags := os.O_WRONLY
-	if offset = f.sizes[in]; offset == 0 {
+	if f.sizes[in] == 0 {
 		flags |= os.O_CREATE | os.O_TRUNC
 	}
-	f.sizes[in] += int64(length)
-	file, err = os.OpenFile(in.path(f.dir), flags, 0o600)
-	return file, offset, err
+	if file, err = os.OpenFile(in.path(f.dir), flags, 0o600); err == nil {
+		f.open[in] = file
+	}
+	return file, err
 }
 
 // flush makes what was written of these sources outlast a power cut.
 func (f *blockFiles) flush(sources []Source) error {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
 	for _, source := range sources {
 		for _, in := range seriesOf(source.ID) {
-			f.mutex.Lock()
-			written := f.sizes[in] > 0
-			f.mutex.Unlock()
-			if !written {
+			if f.sizes[in] == 0 {
 				continue
 			}
-			file, err := os.OpenFile(in.path(f.dir), os.O_WRONLY, 0)
+			file, err := f.fileOf(in)
 			if err == nil {
-				err = errors.Join(file.Sync(), file.Close())
+				err = file.Sync()
 			}
 			if err != nil {
 				return err
@@ -114,6 +124,14 @@ func (f *blockFiles) flush(sources []Source) error {
 		}
 	}
 	return nil
+}
+
+func (f *blockFiles) close() (err error) {
+	for _, file := range f.open {
+		err = errors.Join(err, file.Close())
+	}
+	clear(f.open)
+	return err
 }
 
 // dropAllBut removes the files of all other sources.

@@ -53,6 +53,9 @@ func (w *Writer) putPart(in series, part int, codec byte, data []byte) error {
 	if w.files == nil || !w.files.takes(in, len(data)) {
 		return w.index.store.set(in.key(part), append([]byte{codec}, data...))
 	}
+	if err := w.disk.willWrite(len(data)); err != nil {
+		return err
+	}
 	at, err := w.files.append(in, data)
 	if err != nil {
 		return classified(err)

@@ -127,12 +127,21 @@ func (s *diskStore) get(key []byte, use func([]byte) error) error {
 	})
 }
 
-func (s *diskStore) set(key, value []byte) error {
-	if s.unchecked.Add(int64(len(value))) > spaceReserve/8 {
-		if err := needSpace(s.options.Dir, len(value)); err != nil {
-			return err
-		}
+// willWrite keeps the reserve free on the store's disk, whoever writes to it.
+func (s *diskStore) willWrite(bytes int) error {
+	if s.unchecked.Add(int64(bytes)) <= spaceReserve/8 {
+		return nil
+	}
+	err := needSpace(s.options.Dir, bytes)
+	if err == nil {
 		s.unchecked.Store(0)
+	}
+	return err
+}
+
+func (s *diskStore) set(key, value []byte) error {
+	if err := s.willWrite(len(value)); err != nil {
+		return err
 	}
 	s.touched.Add(int64(len(value)))
 	return s.use(func(db *badger.DB) error {

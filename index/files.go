@@ -79,7 +79,9 @@ func (x *Index) Files() (files []File, err error) {
 // Writer changes an index during an Update. It is safe for concurrent use.
 type Writer struct {
 	index *Index
-	files *blockFiles // nil in a temporary index
+	// These are nil in a temporary index.
+	disk  *diskStore
+	files *blockFiles
 }
 
 // SetContents records what the index is made from.
@@ -110,7 +112,7 @@ func (w *Writer) setJSON(key []byte, value any) error {
 }
 
 // dropUnlistedSources frees the blocks of files that were replaced, removed or never finished.
-func (w *Writer) dropUnlistedSources(disk *diskStore) error {
+func (w *Writer) dropUnlistedSources() error {
 	files, err := w.index.Files()
 	if err != nil {
 		return err
@@ -122,7 +124,7 @@ func (w *Writer) dropUnlistedSources(disk *diskStore) error {
 		}
 	}
 	var prefixes [][]byte
-	err = disk.keys([]byte{blockTag}, func(key []byte) bool {
+	err = w.disk.keys([]byte{blockTag}, func(key []byte) bool {
 		if id := sourceOf(key); !listed[id] && !unlisted[id] {
 			unlisted[id] = true
 			for _, dropped := range seriesOf(id) {
@@ -132,7 +134,7 @@ func (w *Writer) dropUnlistedSources(disk *diskStore) error {
 		return true
 	})
 	if err == nil && len(prefixes) > 0 {
-		err = disk.drop(prefixes...)
+		err = w.disk.drop(prefixes...)
 	}
 	if err != nil {
 		return err

@@ -104,9 +104,9 @@ func (x *Index) write(change func(*Writer) error) error {
 		return err
 	}
 	x.store = disk
-	writer := &Writer{x, newBlockFiles(x.dir)}
-	if err = change(writer); err == nil {
-		err = writer.dropUnlistedSources(disk)
+	writer := &Writer{x, disk, newBlockFiles(x.dir)}
+	if err = errors.Join(change(writer), classified(writer.files.close())); err == nil {
+		err = writer.dropUnlistedSources()
 	}
 	x.store = nil
 	if closeErr := disk.close(); closeErr != nil {
