@@ -3,7 +3,9 @@
 package main
 
 import (
+	"errors"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 )
@@ -26,9 +28,14 @@ func generateLogs(flags ...string) func(string, float64) error {
 }
 
 func searchWith(grep string) func(input, work string) ([]*command, error) {
-	return func(input, _ string) ([]*command, error) {
+	return func(input, work string) ([]*command, error) {
 		files, err := filesUnder(input, "")
-		peers := []*command{{title: grep + " -cE", args: slices.Concat([]string{grep, "-cE", phrases}, files)}}
+		floor := filepath.Join(work, "floor")
+		err = errors.Join(err, prepare("go", "build", "-o", floor, "./internal/dev/bench/floor"))
+		peers := []*command{
+			{title: grep + " -cE", args: slices.Concat([]string{grep, "-cE", phrases}, files)},
+			{title: "only hash, unpack and store", args: []string{floor, filepath.Join(work, cacheFolder, "floor"), input}},
+		}
 		if _, missing := exec.LookPath("lnav"); missing == nil {
 			peers = append(peers, &command{title: "lnav, index only", args: slices.Concat([]string{"lnav", "-n", "-q"}, files)})
 		}

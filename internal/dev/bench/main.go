@@ -22,6 +22,9 @@ import (
 	"strings"
 )
 
+// cacheFolder, within the work folder, is emptied before each cold run.
+const cacheFolder = "cache"
+
 type bench struct {
 	dir, binary string
 	scale       float64
@@ -85,7 +88,7 @@ func prepare(name string, args ...string) error {
 
 // compare lets the commands take turns, so that a slow spell of the machine slows them all.
 func (b *bench) compare(w *workload, input *input, work string) error {
-	cache := filepath.Join(work, "cache")
+	cache := filepath.Join(work, cacheFolder)
 	env := []string{"XDG_CACHE_HOME=" + cache, "XDG_CONFIG_HOME=" + cache, "HOME=" + cache}
 	cold := &command{title: "analyze, cold", env: env, args: []string{b.binary, "analyze", input.dir, "--format", "json"}}
 	others := []*command{{title: "analyze, again", env: env, args: cold.args}}
