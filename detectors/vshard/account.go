@@ -5,21 +5,23 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/phrase"
 )
 
-// Accountant gives the data verdict for each sharded cluster: is every write to
-// a sharded space on the master that serves its bucket?
-var Accountant = &detectors.Accountant{System: timeline.Vshard, Run: runAccounts}
-
-func runAccounts(pass *detectors.Pass, findings []detectors.Finding) (accounts []detectors.Account) {
-	for _, c := range survey(pass) {
-		accounts = append(accounts, audits(pass)[c].verdict(findings))
-	}
-	return accounts
+// NewAccountant gives the data verdict for each sharded cluster: is every write to a sharded space on
+// the master that serves its bucket? Whether the copies within a replicaset agree is for replicaSets to say.
+func NewAccountant(replicaSets *detectors.Accountant) *detectors.Accountant {
+	return &detectors.Accountant{System: timeline.Vshard, Run: func(pass *detectors.Pass, findings []detectors.Finding) (accounts []detectors.Account) {
+		ofSets := sync.OnceValue(func() []detectors.Account { return replicaSets.Run(pass, nil) })
+		for _, c := range survey(pass) {
+			accounts = append(accounts, audits(pass)[c].verdict(findings, ofSets))
+		}
+		return accounts
+	}}
 }
 
 func (c *cluster) id() string {
@@ -52,7 +54,7 @@ func namesOf(instances []*instance) (names []string) {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-func (a *audit) verdict(findings []detectors.Finding) detectors.Account {
+func (a *audit) verdict(findings []detectors.Finding, ofSets func() []detectors.Account) detectors.Account {
 	account := detectors.Account{
 		ID: a.id(), Subject: a.subject(), Nodes: namesOf(slices.Concat(a.storages(), a.routers)), AsOf: a.end(),
 	}
@@ -81,7 +83,7 @@ func (a *audit) verdict(findings []detectors.Finding) detectors.Account {
 	} else if doubts := a.doubts(); len(doubts) > 0 {
 		account.Summary, account.ToConfirm = "The rows cannot be accounted for: "+doubts[0]+".", []string{collectAll}
 	} else {
-		a.describeWhole(&account)
+		a.describeWhole(&account, ofSets())
 	}
 	if account.Status == "" || account.Status == detectors.Unknown {
 		account.CollectOn = namesOf(a.storages())
@@ -227,11 +229,15 @@ func (r *replicaset) rowsDoubt() string {
 }
 
 // describeWhole is for a cluster whose owners have every write. It is no better off than the worst of its replica sets.
-func (a *audit) describeWhole(account *detectors.Account) {
+func (a *audit) describeWhole(account *detectors.Account, ofSets []detectors.Account) {
 	account.Status, account.KeysExact = detectors.Whole, true
 	account.Summary = fmt.Sprintf("Each of %s has one owner, which has every write to it that the xlogs hold.", phrase.Count(len(a.knownBuckets()), "bucket"))
+	if from := a.xlogsFrom(); from.Known() {
+		account.Summary = fmt.Sprintf("%s; a loss before %s would not show.", strings.TrimSuffix(account.Summary, "."), from)
+	}
 	for _, set := range a.sets {
-		if status := a.statusOf(set); status.Compare(account.Status) < 0 {
+		own := first(ofSets, func(own detectors.Account) bool { return slices.Contains(own.Nodes, set.instances[0].Name) })
+		if status := cmp.Or(own.Status, detectors.Unknown); status.Compare(account.Status) < 0 {
 			account.Status = status
 			account.Summary = fmt.Sprintf("No row was lost between replicasets, but the data of the replica set of %s is %s.", phrase.Some(namesOf(set.instances), 3), status)
 		}
@@ -242,4 +248,14 @@ func (a *audit) describeWhole(account *detectors.Account) {
 			account.Summary = fmt.Sprintf("Each bucket's owner has every write to it, but %s has yet to apply other rows of %s.", holder.Name, ahead.Name)
 		}
 	}
+}
+
+// xlogsFrom returns when the last of the replicasets' xlogs begin, or nothing if all go back to their first row.
+func (c *cluster) xlogsFrom() (from timeline.Time) {
+	for _, set := range c.sets {
+		if !slices.ContainsFunc(set.ledgers(), func(in *instance) bool { return in.ledger.Start.Position() == 0 }) {
+			from = max(from, set.rowsHolder().ledger.FirstRow.At.Time)
+		}
+	}
+	return from
 }

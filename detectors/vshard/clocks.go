@@ -2,17 +2,27 @@ package vshard
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/bucket"
 )
 
-const (
-	// leastMargin allows for the rounding of stamps and for a row's wait in the WAL queue.
-	leastMargin = 50 * time.Millisecond
-	// zoneMargin applies between a row and a log line whose zone is only assumed.
-	zoneMargin = 14 * time.Hour
-)
+// zoneMargin applies between a row and a log line whose zone is only assumed.
+const zoneMargin = 14 * time.Hour
+
+func (c *cluster) measureSkews() *bucket.Skews {
+	var sets []*bucket.Replicaset
+	for _, set := range c.sets {
+		members := &bucket.Replicaset{Nodes: nodesOf(set.instances), Names: slices.DeleteFunc([]string{set.id, set.name}, func(name string) bool { return name == "" })}
+		for _, in := range set.ledgers() {
+			members.Ledgers = append(members.Ledgers, in.ledger)
+		}
+		sets = append(sets, members)
+	}
+	return bucket.MeasureSkews(sets)
+}
 
 // lead is how much later one record is than another, across two clocks.
 type lead struct {
@@ -28,7 +38,7 @@ func (l lead) certain() bool { return l.by > l.margin }
 
 // caveat words what a verdict rests on, given the two things that were compared.
 func (l lead) caveat(later, than string) string {
-	if l.clocks[0] == l.clocks[1] && l.margin <= leastMargin {
+	if l.clocks[0] == l.clocks[1] && l.margin <= bucket.LeastMargin {
 		return ""
 	}
 	trust := "nothing in the input compares them, so they are taken to differ by up to " + brief(l.margin)
@@ -60,10 +70,10 @@ func (c *cluster) lead(later, than timeline.Place) lead {
 	if !later.Time.Known() || !than.Time.Known() {
 		return lead{}
 	}
-	s := c.skewBetween(later.Node, than.Node, than.Time)
+	s := c.skews.Between(later.Node, than.Node, than.Time)
 	l := lead{
-		by: later.Time.Sub(than.Time) - s.offset, margin: s.margin + leastMargin,
-		clocks: [2]*timeline.Node{later.Node, than.Node}, basis: s.basis,
+		by: later.Time.Sub(than.Time) - s.Offset, margin: s.Margin + bucket.LeastMargin,
+		clocks: [2]*timeline.Node{later.Node, than.Node}, basis: s.Basis,
 	}
 	if (later.Line > 0) != (than.Line > 0) && (zoneAssumed(later) || zoneAssumed(than)) {
 		l.margin, l.basis = zoneMargin, ""

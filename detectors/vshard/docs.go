@@ -76,7 +76,7 @@ var lostDoc = detectors.Doc{
 		"count is not equal to total\" with fewer found than expected, although the bootstrap finished long ago. Operators describe buckets that " +
 		"disappeared, vanished or have no owner, and part of the data as unreachable. The rows are gone from the source shard and absent on the new " +
 		"master of the destination, but can still be selected on the old master, now a replica.",
-	Decision: "Confirmed from xlogs when no master has the bucket and the master of its last replicaset wrote rows after the arrival without having it; " +
+	Decision: "Confirmed from xlogs when no master has the bucket, and the xlogs of each master that it was sent to go on after that; " +
 		"from dumps of all masters when only a former master has it; from logs when the rebalancer repeats the same deficit after a right count. " +
 		"Suspected from counters, or from routers that cannot find a bucket for over a minute. Not findings: an owner whose files are not in the input " +
 		"or were copied earlier, a bucket in transfer, and a bootstrap that is not finished.",
@@ -154,7 +154,7 @@ var lostRowsDoc = detectors.Doc{
 		"xlog of the old master, followed by deletes from the garbage collector. A bucket arrives on its new replicaset incomplete or empty.",
 	Decision: "Each key is followed through writes, transfers and garbage collection to its bucket's owner. Confirmed when that master's tuple is not what the " +
 		"writes add up to, and the missing ones were taken in another replicaset, were applied and then removed, or wait behind a link that has stopped for good. " +
-		"Suspected while they can still arrive, or when the result depends on two clocks. Not findings: writes that a later one superseded, rolled-back writes, " +
+		"Suspected while replication or a held-up rebalancer can still bring them to an owner, or when the result depends on two clocks. Not findings: writes that a later one superseded, rolled-back writes, " +
 		"and rows that the signatures for doubled buckets, lost buckets and stray rows account for.",
 	Affected:   "every version of vshard",
 	Fixed:      "none for a failover; from 0.1.41 a bucket leaves only when all replicas are in step",

@@ -349,6 +349,6 @@ func (o *overlap) causeOfFork() cause {
 // sendsAround returns the batches that were under way at a time, give or take the clocks.
 func (j *journal) sendsAround(t timeline.Time) []*send {
 	return slices.DeleteFunc(slices.Clone(j.sends), func(s *send) bool {
-		return t < s.began.Add(-unmeasuredMargin) || t > s.at.Time.Add(unmeasuredMargin)
+		return t < s.began.Add(-bucket.UnmeasuredMargin) || t > s.at.Time.Add(bucket.UnmeasuredMargin)
 	})
 }

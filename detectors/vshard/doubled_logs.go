@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/bucket"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
 )
 
@@ -130,7 +131,7 @@ func (d *doubling) explains(c *cluster, e *episode) bool {
 	case d.cluster != c && !unplaced:
 		return false
 	default:
-		return began.Add(-unmeasuredMargin) <= e.end().Time && (!ended.Known() || e.start().Time <= ended.Add(unmeasuredMargin))
+		return began.Add(-bucket.UnmeasuredMargin) <= e.end().Time && (!ended.Known() || e.start().Time <= ended.Add(bucket.UnmeasuredMargin))
 	}
 }
 

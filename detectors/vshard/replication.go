@@ -1,15 +1,13 @@
 package vshard
 
 import (
-	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/detectors/tarantool" //nolint:depguard // a sharded cluster is made of Tarantool's replica sets
 )
 
 // Whether replication works within a replicaset is for Tarantool's signatures to say.
 
-func (a *audit) statusOf(set *replicaset) detectors.DataStatus {
-	return tarantool.StatusOf(a.pass, set.instances[0].Node)
-}
+// Accountant is NewAccountant over Tarantool's.
+var Accountant = NewAccountant(tarantool.Accountant)
 
 // cutOff reports whether a holder's rows are proved never to reach a follower.
 func (a *audit) cutOff(follower, holder *instance) bool {

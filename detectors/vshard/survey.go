@@ -3,7 +3,6 @@ package vshard
 import (
 	"cmp"
 	"slices"
-	"sync"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
@@ -41,10 +40,8 @@ type cluster struct {
 	sets       []*replicaset
 	routers    []*instance
 	instances  map[*timeline.Node]*instance
-	configured bool                  // a dump lists its replicasets, so there are no others
-	skews      []skew                // between replicasets
-	delays     map[[2]*instance]skew // within them
-	knownSkews sync.Map
+	configured bool // a dump lists its replicasets, so there are no others
+	skews      *bucket.Skews
 	episodes   []*episode
 }
 
@@ -79,7 +76,7 @@ var survey = detectors.Shared(func(pass *detectors.Pass) []*cluster {
 			set.readTerms(pass)
 			set.sendings = set.records(func(change *bucket.Change) bool { return change.Replayed() && change.Status == vshard.Sending })
 		}
-		c.measureSkews()
+		c.skews = c.measureSkews()
 		c.pairTransfers()
 		c.episodes = c.readPolls()
 		for _, set := range c.sets {

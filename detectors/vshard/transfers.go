@@ -151,7 +151,7 @@ func (t *transfer) leadsTo(next *transfer) bool {
 // generation where there is one, and otherwise by time. Where no
 // transfer compares the clocks, ends of equal number are taken in order.
 func (c *cluster) pair(departures, arrivals []*record) (transfers []*transfer) {
-	inOrder := len(departures) == len(arrivals) && len(arrivals) > 0 && c.lead(arrivals[0].At, departures[0].At).basis != byTransfers
+	inOrder := len(departures) == len(arrivals) && len(arrivals) > 0 && c.lead(arrivals[0].At, departures[0].At).basis != bucket.ByTransfers
 	paired := map[*record]bool{}
 	for i, departure := range departures {
 		t := &transfer{departure: departure}

@@ -1,4 +1,4 @@
-package vshard
+package bucket
 
 import (
 	"cmp"
@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/replforensics/replforensics/timeline"
-	"github.com/replforensics/replforensics/timeline/bucket"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
 )
 
@@ -17,7 +16,7 @@ type offsetRange struct{ least, most time.Duration }
 
 // exchange is the transfers from one instance to another within ten minutes.
 type exchange struct {
-	sender, receiver *instance
+	sender, receiver *Ledger
 	at               timeline.Time
 	sent             int
 	ranges           []offsetRange
@@ -26,21 +25,25 @@ type exchange struct {
 // measureTransfers uses that the destination writes "receiving" between the
 // source's "sending" and "sent". A bucket may take a route twice, so each
 // "receiving" is held against each transfer, and the offset that most agree on wins.
-func (c *cluster) measureTransfers() {
+func (s *Skews) measureTransfers() {
 	type slot struct {
-		sender, receiver *instance
+		sender, receiver *Ledger
 		period           timeline.Time
+	}
+	var senders []*Ledger
+	receivers := map[string][]*Ledger{}
+	for _, set := range s.sets {
+		senders = append(senders, set.Ledgers...)
+		for _, name := range set.Names {
+			receivers[name] = set.Ledgers
+		}
 	}
 	var exchanges []*exchange
 	bySlot := map[slot]*exchange{}
-	for _, sender := range c.storages() {
+	for _, sender := range senders {
 		for sending, sent := range sender.finishedSends() {
-			to := c.named(sending.Peer)
-			if to == nil {
-				continue
-			}
-			for _, receiver := range to.ledgers() {
-				ranges := receiver.offsetRanges(sender.set, sending, sent)
+			for _, receiver := range receivers[sending.Peer] {
+				ranges := receiver.offsetRanges(s.setOf[sender.Node], sending, sent)
 				if len(ranges) == 0 {
 					continue
 				}
@@ -55,18 +58,15 @@ func (c *cluster) measureTransfers() {
 		}
 	}
 	for _, e := range exchanges {
-		c.skews = append(c.skews, e.skew())
+		s.measured = append(s.measured, measurement{e.skew(), e.receiver.Node, e.sender.Node, e.at})
 	}
 }
 
 // finishedSends yields the instance's own "sending" and "sent" of each transfer.
-func (in *instance) finishedSends() iter.Seq2[*bucket.Change, *bucket.Change] {
-	return func(yield func(sending, sent *bucket.Change) bool) {
-		if in.ledger == nil {
-			return
-		}
-		for _, id := range in.ledger.Buckets() {
-			changes := in.ledger.Changes(id)
+func (l *Ledger) finishedSends() iter.Seq2[*Change, *Change] {
+	return func(yield func(sending, sent *Change) bool) {
+		for _, id := range l.Buckets() {
+			changes := l.Changes(id)
 			for i := 1; i < len(changes); i++ {
 				sending, sent := changes[i-1], changes[i]
 				if sending.Own && sending.Status == vshard.Sending && sent.Own && sent.Status == vshard.Sent && !sent.Updated && !yield(sending, sent) {
@@ -77,15 +77,11 @@ func (in *instance) finishedSends() iter.Seq2[*bucket.Change, *bucket.Change] {
 	}
 }
 
-func (in *instance) offsetRanges(from *replicaset, sending, sent *bucket.Change) (ranges []offsetRange) {
-	for _, change := range in.ledger.Changes(sending.ID) {
-		if change.Own && change.Status == vshard.Receiving && from.answersTo(change.Peer) && change.Generation == sending.Generation {
+func (l *Ledger) offsetRanges(from *Replicaset, sending, sent *Change) (ranges []offsetRange) {
+	for _, change := range l.Changes(sending.ID) {
+		if change.Own && change.Status == vshard.Receiving && slices.Contains(from.Names, change.Peer) && change.Generation == sending.Generation {
 			r := offsetRange{change.At.Time.Sub(sent.At.Time), change.At.Time.Sub(sending.At.Time)}
-			answersAnother := slices.ContainsFunc(from.sendings[sending.ID], func(other *record) bool {
-				wait := change.At.Time.Sub(other.At.Time)
-				return other.Row != sending.Row && other.Own && -leastMargin < wait && wait < leastMargin
-			})
-			if r.distance() <= leastMargin || !answersAnother {
+			if r.distance() <= LeastMargin || !from.sendsAgainAt(sending, change.At.Time) {
 				ranges = append(ranges, r)
 			}
 		}
@@ -93,11 +89,20 @@ func (in *instance) offsetRanges(from *replicaset, sending, sent *bucket.Change)
 	return ranges
 }
 
+// sendsAgainAt reports whether a master began another transfer of the bucket at about a time.
+func (r *Replicaset) sendsAgainAt(sending *Change, t timeline.Time) bool {
+	return slices.ContainsFunc(r.Ledgers, func(l *Ledger) bool {
+		return slices.ContainsFunc(l.Changes(sending.ID), func(other *Change) bool {
+			return other.Own && other.Status == vshard.Sending && other.Row != sending.Row && t.Sub(other.At.Time).Abs() < LeastMargin
+		})
+	})
+}
+
 func (r offsetRange) distance() time.Duration { return max(r.least, -r.most, 0) }
 
-func (e *exchange) skew() skew {
+func (e *exchange) skew() Skew {
 	const (
-		slack      = 2 * leastMargin // by which the ranges of one offset may miss each other
+		slack      = 2 * LeastMargin // by which the ranges of one offset may miss each other
 		convincing = 3
 	)
 	slices.SortFunc(e.ranges, func(a, b offsetRange) int { return cmp.Compare(a.least, b.least) })
@@ -117,10 +122,10 @@ func (e *exchange) skew() skew {
 			best, votes = common, open
 		}
 	}
-	s := skew{ahead: e.receiver, of: e.sender, at: e.at, offset: (best.least + best.most) / 2, margin: (best.most - best.least).Abs() / 2, basis: byTransfers}
+	s := Skew{Offset: (best.least + best.most) / 2, Margin: (best.most - best.least).Abs() / 2, Basis: ByTransfers}
 	// Or the true counterparts are in files that the input lacks, and the clocks agree.
-	if best.distance() > leastMargin && (votes < convincing || 3*votes < 2*e.sent || best.distance() > plausibleSkew) {
-		s.margin += s.offset.Abs()
+	if best.distance() > LeastMargin && (votes < convincing || 3*votes < 2*e.sent || best.distance() > plausibleSkew) {
+		s.Margin += s.Offset.Abs()
 	}
 	return s
 }

@@ -1,0 +1,78 @@
+package vshard
+
+import "github.com/replforensics/replforensics/timeline/event/vshard"
+
+// addDeficits ties each of the rebalancer's deficits to the losses that explain it, or makes it one.
+func (c *cluster) addDeficits(losses []*loss) []*loss {
+	inFiles, total := losses, 0
+	for _, l := range inFiles {
+		total += l.count
+	}
+	for _, e := range c.episodes {
+		if e.isSurplus() || e.fleeting() {
+			continue
+		}
+		r := e.reading()
+		explained := false
+		for _, l := range inFiles {
+			if same := r.size == total || r.size == l.count; e.after == nil && (same || l.proof > unproven) {
+				l.episode, explained = e, true
+				if same {
+					l.proof = max(l.proof, e.proof(true))
+				}
+			}
+		}
+		l := &loss{cluster: c, count: r.size, episode: e}
+		l.findCause()
+		bootstrapped := e.before != nil || l.handover != nil
+		// Without that, a deficit that was made good is a bootstrap caught half way.
+		if !explained && (bootstrapped || e.after == nil) && (r.repeated() || l.handover != nil) {
+			l.proof, losses = e.proof(bootstrapped), append(losses, l)
+		}
+	}
+	return losses
+}
+
+// findCause looks for a promotion in a replicaset that was cut off while buckets were sent to it.
+func (l *loss) findCause() {
+	for _, h := range l.cluster.handovers() {
+		var sends []*send
+		for _, in := range l.cluster.storages() {
+			for _, s := range h.missed(in.log.sends) {
+				if h.master.set.answersTo(s.Destination) && s.began < h.term.at.Time {
+					sends = append(sends, s)
+				}
+			}
+		}
+		if len(sends) > 0 && h.term.at.Time <= l.episode.end().Time {
+			l.set, l.handover, l.sends = h.master.set, &h, sends
+		}
+	}
+}
+
+// addLossHints suspects a loss from the counters of dumps or from routers that
+// cannot find buckets, in a cluster whose _bucket and rebalancer say nothing.
+func (c *cluster) addLossHints(losses []*loss) []*loss {
+	if len(losses) > 0 || len(c.blindSpots()) == 0 {
+		return losses
+	}
+	l := &loss{cluster: c, proof: likely}
+	if t := c.tallyMasters(); t.whole && t.inTransfer == 0 && t.owned > 0 && t.owned < c.bucketCount() {
+		l.tally, l.count = &t, c.bucketCount()-t.owned
+		return []*loss{l}
+	}
+	unrouted := map[vshard.BucketID]bool{}
+	for _, router := range c.routers {
+		if run := router.log.errors[vshard.NoRoute]; run != nil && len(router.log.routers) > 0 && !c.totalRightAfter(run.last.Time) {
+			for id, span := range run.buckets {
+				if span.last.Time.Sub(span.first.Time) > patience {
+					unrouted[id] = true
+				}
+			}
+		}
+	}
+	if l.unrouted, l.count = sortedIDs(unrouted), len(unrouted); l.count == 0 {
+		return nil
+	}
+	return []*loss{l}
+}

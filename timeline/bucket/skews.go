@@ -1,0 +1,178 @@
+package bucket
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/replforensics/replforensics/timeline"
+)
+
+const (
+	// UnmeasuredMargin is how far two clocks are taken to differ when nothing in the input compares them.
+	UnmeasuredMargin = 2 * time.Minute
+	// LeastMargin allows for the rounding of stamps and for a row's wait in the WAL queue.
+	LeastMargin = 50 * time.Millisecond
+	// ByTransfers is the basis of the best measurement between two replicasets.
+	ByTransfers = "the transfers that both recorded"
+
+	// plausibleSkew is the largest offset that is taken at face value.
+	plausibleSkew = time.Hour
+	// bootstrapTime is how long a router may take to bootstrap one replicaset after another.
+	bootstrapTime = 3 * time.Second
+	// driftShare is how far a clock may wander from a measurement: 50 parts per million.
+	driftShare = 20_000
+	// skewPeriod is how long one answer about two clocks is used. The drift in it is within LeastMargin.
+	skewPeriod = time.Minute
+)
+
+// Skew says that one clock runs ahead of another by Offset, and by no more than Offset plus Margin.
+type Skew struct {
+	Offset, Margin time.Duration
+	Basis          string // what was compared; empty if nothing was
+}
+
+// Replicaset is the members of one replicaset of a sharded cluster.
+type Replicaset struct {
+	Names   []string // that _bucket may give it as a peer
+	Nodes   []*timeline.Node
+	Ledgers []*Ledger // of those nodes that have one
+}
+
+// measurement is a skew between members of two replicasets, at one time.
+type measurement struct {
+	Skew
+	ahead, of *timeline.Node
+	at        timeline.Time
+}
+
+// Skews compares the clocks of a sharded cluster. Its replicasets share no row,
+// so what a node's Clock says within one is carried over by the buckets that they exchanged.
+type Skews struct {
+	sets     []*Replicaset
+	setOf    map[*timeline.Node]*Replicaset
+	measured []measurement
+	delays   map[[2]*timeline.Node]measurement
+	known    sync.Map // a cluster has many measurements and few pairs of nodes
+}
+
+// MeasureSkews goes through the transfers and the bootstrap of a cluster.
+func MeasureSkews(sets []*Replicaset) *Skews {
+	s := &Skews{sets: sets, setOf: map[*timeline.Node]*Replicaset{}}
+	for _, set := range sets {
+		for _, node := range set.Nodes {
+			s.setOf[node] = set
+		}
+	}
+	s.measureDelays()
+	s.measureTransfers()
+	s.measureBootstrap()
+	return s
+}
+
+// Between returns the tightest bound, at some time, on how far one node's clock runs ahead of another's.
+func (s *Skews) Between(ahead, of *timeline.Node, t timeline.Time) Skew {
+	switch {
+	case ahead == of:
+		return Skew{}
+	case s.setOf[ahead] == nil || s.setOf[of] == nil:
+		return Skew{Margin: UnmeasuredMargin}
+	case s.setOf[ahead] == s.setOf[of]:
+		return s.within(ahead, of, t)
+	}
+	type question struct {
+		ahead, of *timeline.Node
+		period    timeline.Time
+	}
+	asked := question{ahead, of, t / timeline.Time(skewPeriod)}
+	known, ok := s.known.Load(asked)
+	if !ok {
+		known, _ = s.known.LoadOrStore(asked, s.tightest(ahead, of, (asked.period*timeline.Time(skewPeriod)).Add(skewPeriod/2)))
+	}
+	return known.(Skew)
+}
+
+func (s *Skews) tightest(a, b *timeline.Node, t timeline.Time) Skew {
+	best := s.across(a, b, t)
+	if best.Basis == ByTransfers {
+		return best
+	}
+	for _, third := range s.sets {
+		if third == s.setOf[a] || third == s.setOf[b] || len(third.Ledgers) == 0 {
+			continue
+		}
+		there, back := s.across(a, third.Ledgers[0].Node, t), s.across(third.Ledgers[0].Node, b, t)
+		if there.Basis == ByTransfers && back.Basis == ByTransfers && (best.Basis == "" || there.Margin+back.Margin < best.Margin) {
+			best = Skew{there.Offset + back.Offset, there.Margin + back.Margin, "their transfers with a third replicaset"}
+		}
+	}
+	return best
+}
+
+// across uses the measurements between the replicasets of two nodes.
+func (s *Skews) across(a, b *timeline.Node, t timeline.Time) Skew {
+	best := Skew{Margin: UnmeasuredMargin}
+	for _, m := range s.measured {
+		if s.setOf[m.ahead] == s.setOf[b] {
+			m.ahead, m.of, m.Offset = m.of, m.ahead, -m.Offset
+		}
+		if s.setOf[m.ahead] != s.setOf[a] || s.setOf[m.of] != s.setOf[b] || m.driftBy(t) > UnmeasuredMargin {
+			continue
+		}
+		m.Margin += m.driftBy(t)
+		for _, leg := range []Skew{s.within(a, m.ahead, t), s.within(m.of, b, t)} {
+			m.Offset, m.Margin = m.Offset+leg.Offset, m.Margin+leg.Margin
+		}
+		if best.Basis == "" || m.Margin < best.Margin {
+			best = m.Skew
+		}
+	}
+	return best
+}
+
+func (m measurement) driftBy(t timeline.Time) time.Duration { return t.Sub(m.at).Abs() / driftShare }
+
+// measureBootstrap uses the router's bootstrap, which reaches all replicasets
+// within moments. An operator may have taken longer by hand, so the margin
+// also covers clocks that agree.
+func (s *Skews) measureBootstrap() {
+	var firsts []timeline.Place
+	for _, set := range s.sets {
+		at, found := set.bootstrapped()
+		if !found {
+			continue
+		}
+		for _, other := range firsts {
+			apart := at.Time.Sub(other.Time)
+			m := measurement{Skew{Margin: apart.Abs() + time.Second, Basis: "the cluster's bootstrap"}, at.Node, other.Node, other.Time}
+			if apart.Abs() > bootstrapTime {
+				m.Offset = apart
+			}
+			if apart.Abs() < plausibleSkew {
+				s.measured = append(s.measured, m)
+			}
+		}
+		firsts = append(firsts, at)
+	}
+}
+
+// bootstrapped returns the first row that made a bucket out of nothing: its author's copy, if the input has that.
+func (r *Replicaset) bootstrapped() (at timeline.Place, found bool) {
+	var created []*Change
+	for _, l := range r.Ledgers {
+		for _, changes := range l.changes {
+			if i := slices.IndexFunc(changes, (*Change).Creates); i >= 0 {
+				created = append(created, changes[i])
+			}
+		}
+	}
+	if len(created) == 0 {
+		return at, false
+	}
+	earliest := slices.MinFunc(created, func(a, b *Change) int { return cmp.Or(cmp.Compare(a.At.Time, b.At.Time), cmp.Compare(a.ID, b.ID)) })
+	if own := slices.IndexFunc(created, func(c *Change) bool { return c.Own && c.Row == earliest.Row }); own >= 0 {
+		earliest = created[own]
+	}
+	return earliest.At, true
+}
