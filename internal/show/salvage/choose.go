@@ -91,6 +91,22 @@ func (s *side) findTarget() *wal.History {
 	})
 }
 
+// judgedBy returns the files from which the side knows what the servers hold. The script reads on from their end.
+func (s *side) judgedBy() (histories []*wal.History) {
+	switch {
+	case s.target != nil:
+		return []*wal.History{s.target}
+	case s.job.Undo:
+		return []*wal.History{s.holder}
+	case s.holder != nil:
+		return nil
+	}
+	for _, set := range s.sets {
+		histories = append(histories, set.Current()...)
+	}
+	return slices.DeleteFunc(histories, func(h *wal.History) bool { return !slices.Contains(s.job.Serving, h.Node.Name) })
+}
+
 // addRange makes the one side of a range of rows.
 func (p *Plan) addRange() (err error) {
 	filter := p.job.Range

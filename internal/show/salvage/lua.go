@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ var (
 	luaValues string
 	//go:embed lua/guards.lua
 	luaGuards string
+	//go:embed lua/since.lua
+	luaSince string
 	//go:embed lua/apply.lua
 	luaApply string
 )
@@ -44,7 +47,7 @@ const patientLoader = `local f = io.open('salvage.lua') return assert(load(funct
 func (p *Plan) WriteLua(w io.Writer) error {
 	out := &script{Plan: p, out: bufio.NewWriter(w)}
 	out.about()
-	out.out.WriteString(luaValues + luaGuards + luaApply)
+	out.out.WriteString(luaValues + luaGuards + luaSince + luaApply)
 	for number, s := range p.sides {
 		out.describe(number+1, s)
 	}
@@ -137,6 +140,7 @@ func (s *script) describe(number int, from *side) {
 	if from.target != nil {
 		s.printf("    target = %s, target_vclock = {%s},\n", instance(from.target), vclockItems(from.target.End))
 	}
+	s.printf("    sharded = %t, known_until = {%s},\n", s.job.Sharded, vclocksBySet(from.judgedBy()))
 	for _, node := range nodes {
 		sets = append(sets, "["+quote(replicaSetUUID(node))+"] = true")
 	}
@@ -158,6 +162,20 @@ func (s *script) describe(number int, from *side) {
 }
 
 func instance(h *wal.History) string { return quote(h.Files()[0].Instance) }
+
+// vclocksBySet says where some histories end, for each replica set.
+func vclocksBySet(histories []*wal.History) string {
+	ends := map[string]timeline.VClock{}
+	for _, h := range histories {
+		set := replicaSetUUID(h.Node)
+		ends[set] = ends[set].Max(h.End)
+	}
+	var items []string
+	for _, set := range slices.Sorted(maps.Keys(ends)) {
+		items = append(items, fmt.Sprintf("[%s] = {%s}", quote(set), vclockItems(ends[set])))
+	}
+	return strings.Join(items, ", ")
+}
 
 func vclockItems(vclock timeline.VClock) string {
 	var items []string

@@ -18,7 +18,9 @@ end
 
 -- Returns what to write over `current`: a tuple, false to delete it, or nil if it must stay.
 local function successor(entry, current, side)
-    local since = side.written_since and side.written_since(space_of(entry), tuple(entry.key):totable())
+    -- A rewrite changes nothing here, and a bucket that moves in writes all its tuples.
+    local space, is_exempt = space_of(entry), entry.rewrite or side.sharded and current ~= nil
+    local since = space and not is_exempt and side.written_since and side.written_since(space, tuple(entry.key):totable())
     if since == 'overwritten' or since and not entry.add then return nil end
     if holds(current, entry.was) then return entry.now ~= ABSENT and tuple(entry.now) end
     if entry.add and current ~= nil and side.written_since then
