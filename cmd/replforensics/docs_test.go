@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -65,14 +66,15 @@ func TestReadmeShowsRealOutput(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	input := regexp.MustCompile(`(?m)^go run \./cmd/replforensics analyze (\S+)`).FindSubmatch(readme)
+	input := regexp.MustCompile(`(?m)^replforensics analyze (internal/\S+)`).FindSubmatch(readme)
 	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatchIndex(readme)
 	if input == nil || shown == nil {
 		t.Fatal("the README lacks its example")
 	}
 	cmd := command(t, "analyze", string(input[1]))
 	cmd.Dir = projectRoot
-	checkGolden(t, path, string(readme[:shown[2]])+finish(t, cmd).stdout+string(readme[shown[3]:]))
+	verdict, _, _ := strings.Cut(finish(t, cmd).stdout, "\n\n")
+	checkGolden(t, path, string(readme[:shown[2]])+verdict+"\n"+string(readme[shown[3]:]))
 }
 
 func TestHelpExamplesParse(t *testing.T) {
@@ -101,16 +103,18 @@ func TestHelpExamplesParse(t *testing.T) {
 	visit(newRootCommand(io.Discard))
 }
 
-func TestDocsLinkToFilesThatExist(t *testing.T) {
+func TestDocsLinkToWhatExists(t *testing.T) {
 	pages, _ := filepath.Glob(filepath.Join(projectRoot, "docs", "*.md"))
 	for _, page := range append(pages, filepath.Join(projectRoot, "README.md")) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, link := range regexp.MustCompile(`[^\\]\[[^]\[]+\]\(([\w./-]+)(#[\w-]+)?\)`).FindAllSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), string(link[1]))); err != nil {
-				t.Errorf("%s: %v", page, err)
+		for _, link := range regexp.MustCompile(`[^\\]\[[^]\[]+\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllSubmatch(text, -1) {
+			target, err := os.ReadFile(filepath.Join(filepath.Dir(page), cmp.Or(string(link[1]), filepath.Base(page))))
+			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(string(link[2]), "-", `\W+`) + "$")
+			if err != nil || len(link[2]) > 0 && !heading.Match(target) {
+				t.Errorf("%s: %s leads nowhere (%v)", page, link[0][1:], err)
 			}
 		}
 	}
