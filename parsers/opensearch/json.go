@@ -18,6 +18,9 @@ func (h *header) readJSON(line []byte) bool {
 	if len(line) == 0 || line[0] != '{' {
 		return false
 	}
+	if h.readServersOrder(line) {
+		return true
+	}
 	for rest := line[1:]; len(rest) > 0; {
 		var key, value []byte
 		if key, rest = nextKey(rest); key == nil {
@@ -40,6 +43,28 @@ func (h *header) readJSON(line []byte) bool {
 		}
 	}
 	return h.node != nil && h.message != nil && h.isComplete()
+}
+
+// readServersOrder is the quick way through a record that no shipper has touched.
+func (h *header) readServersOrder(line []byte) bool {
+	c := scan.At(line)
+	c.Expect(`{"type": "server", "timestamp": "`)
+	var read header
+	read.stamp, _ = scan.Stamp(c.UntilByte('"'))
+	c.Expect(`, "level": "`)
+	read.level = c.UntilByte('"')
+	c.Expect(`, "component": "`)
+	read.logger = c.UntilByte('"')
+	c.Expect(`, "cluster.name": "`)
+	c.UntilByte('"')
+	c.Expect(`, "node.name": "`)
+	read.node = c.UntilByte('"')
+	c.Expect(`, "message": "`)
+	if read.message = c.Rest(); !c.OK() || !read.isComplete() {
+		return false
+	}
+	*h = read
+	return true
 }
 
 func (h *header) isComplete() bool {

@@ -55,11 +55,25 @@ func (c *Cursor) Until(literal string) []byte {
 	return before
 }
 
+// UntilByte is Until for one byte.
+func (c *Cursor) UntilByte(end byte) []byte {
+	at := bytes.IndexByte(c.rest, end)
+	if at < 0 {
+		c.fail()
+		return nil
+	}
+	before := c.rest[:at]
+	c.rest = c.rest[at+1:]
+	return before
+}
+
 // SkipSpace steps over blanks and line breaks.
 func (c *Cursor) SkipSpace() {
-	for len(c.rest) > 0 && c.rest[0] <= ' ' {
-		c.rest = c.rest[1:]
+	n := 0
+	for n < len(c.rest) && c.rest[n] <= ' ' {
+		n++
 	}
+	c.rest = c.rest[n:]
 }
 
 // Word returns the text up to the next blank, line break or the end.
@@ -76,27 +90,31 @@ func (c *Cursor) Word() []byte {
 }
 
 // Uint reads a decimal number.
-func (c *Cursor) Uint() (value uint64) {
-	const safeDigits = 19
-	text, n := c.rest, 0
-	for n < 16 && len(text)-n >= 8 {
-		part, digits := leadingDigits(binary.LittleEndian.Uint64(text[n:]))
-		if value, n = value*powersOfTen[digits]+part, n+digits; digits < 8 {
-			break
-		}
-	}
-	for ; n < len(text) && text[n]-'0' < 10; n++ {
-		digit := uint64(text[n] - '0')
-		if n >= safeDigits && value > (math.MaxUint64-digit)/10 {
-			c.fail()
-			return 0
-		}
-		value = value*10 + digit
-	}
+func (c *Cursor) Uint() uint64 {
+	value, n := number(c.rest)
 	if c.rest = c.rest[n:]; n == 0 {
 		c.fail()
 	}
 	return value
+}
+
+// number reads the digits at the start of text. It uses no bytes if there are none, or too many.
+func number(text []byte) (value uint64, used int) {
+	const safeDigits = 19
+	for used < 16 && len(text)-used >= 8 {
+		part, digits := leadingDigits(binary.LittleEndian.Uint64(text[used:]))
+		if value, used = value*powersOfTen[digits]+part, used+digits; digits < 8 {
+			return value, used
+		}
+	}
+	for ; used < len(text) && text[used]-'0' < 10; used++ {
+		digit := uint64(text[used] - '0')
+		if used >= safeDigits && value > (math.MaxUint64-digit)/10 {
+			return 0, 0
+		}
+		value = value*10 + digit
+	}
+	return value, used
 }
 
 var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
