@@ -58,7 +58,7 @@ var Systems = []System{
 		Detectors: tarantool.Detectors, Accountant: tarantool.Accountant,
 		Identity: identity.Tarantool,
 	},
-	{ID: timeline.Vshard, RunsOn: timeline.Tarantool, Detectors: vshard.Detectors, Accountant: vshard.Accountant},
+	{ID: timeline.Vshard, RunsOn: timeline.Tarantool, Detectors: vshard.Detectors, Accountant: vshard.NewAccountant(tarantool.Accountant)},
 }
 
 // The columns of Systems, each joined in its order.
