@@ -31,7 +31,12 @@ require github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
 
 require github.com/pierrec/lz4/v4 v4.1.34
 
-require github.com/minio/minlz v1.2.4
+require (
+	github.com/minio/minlz v1.2.4
+	github.com/zeebo/xxh3 v1.1.0
+)
+
+require github.com/klauspost/cpuid/v2 v2.2.10 // indirect
 
 require (
 	github.com/chromedp/cdproto v0.160.1

@@ -115,6 +115,13 @@ type Rows interface {
 	Next() *Row
 }
 
+// PartRows is Rows that can pass over parts of the file without decoding them.
+type PartRows interface {
+	Rows
+	// Only has wanted asked about each of the file's Parts when the rows before it are used up.
+	Only(wanted func(part int) bool)
+}
+
 // WALFile sums up an xlog or a snapshot.
 type WALFile struct {
 	Source   *Source `json:"-"`
@@ -131,9 +138,9 @@ type WALFile struct {
 	TornAt      int64       // offset of an incomplete last block; zero if there is none
 	Unreadable  []ByteRange // corrupt stretches, whose rows are unknown
 
-	Spaces     []SpaceExtent   // that its rows belong to, sorted by id
-	Parts      [][]SpaceExtent // of a snapshot: the same for each stretch of about 1 MiB
-	Identities []Identity      // from its rows of _cluster and _schema, in order
+	Spaces     []SpaceExtent // that its rows belong to, sorted by id
+	Parts      []WALPart     // in file order; none if it has no rows
+	Identities []Identity    // from its rows of _cluster and _schema, in order
 
 	// What the first pass keeps of an xlog's replicated rows, so that most need no second.
 	Digests []Digest   // in the order in which they begin
@@ -148,6 +155,26 @@ type WALFile struct {
 
 // Whole reports whether a snapshot was read from its first tuple to its last.
 func (f *WALFile) Whole() bool { return f.Closed && f.TornAt == 0 && len(f.Unreadable) == 0 }
+
+// WALPart is a run of whole blocks and transactions, which lasts until the next part:
+// a few thousand rows, or fewer if the writer paused for five minutes.
+type WALPart struct {
+	Offset      int64 // of its first block
+	Rows        int64
+	Bytes       int64         // of its rows, decompressed
+	First, Last Time          // the earliest and the latest; unknown in a snapshot
+	Start       VClock        // the state before its first row
+	Spaces      []SpaceExtent // sorted by id
+	Irregular   bool          // an LSN in it does not follow on the last of its origin
+}
+
+// EndOf returns the state after one of the parts.
+func (f *WALFile) EndOf(part int) *VClock {
+	if part+1 < len(f.Parts) {
+		return &f.Parts[part+1].Start
+	}
+	return &f.End
+}
 
 // DigestRows is the length of the ranges of LSNs that digests cover. The ranges
 // are the same in every file, wherever it starts and ends.
@@ -190,8 +217,10 @@ type Run struct {
 
 // WrittenKeys says who wrote which keys of an xlog, from where it shows a second writer.
 type WrittenKeys struct {
-	Apart  bool   // no key has two writers
-	Hashes []byte // as wal.KeyWriters encodes them
+	Apart bool // no key has two writers
+	Size  int  // of the hashes, in bytes
+	// Hashes fetches them, as wal.KeyWriters encodes them. They are too large to keep at hand.
+	Hashes func() []byte `json:"-"`
 	// The last write before that point.
 	FirstWriter ReplicaID
 	AloneUpTo   LSN

@@ -1,6 +1,7 @@
 package tarantool
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -153,7 +154,7 @@ type keyFollower struct {
 }
 
 func (f *keyFollower) run(s *replicaSet, h *wal.History) {
-	mayHold := func(extent timeline.SpaceExtent) bool { return f.mayBeIn(extent, s.schema) }
+	mayHold := f.extentFilter(s.schema)
 	replay := s.NewReplay(s.input, h.Since(h.Base(f.floor)), wal.Options{
 		EverySnapshot: true, Dropped: s.droppedBy(h),
 		Spaces:  func(space *wal.Space) bool { return f.spaces[space.ID] != nil },
@@ -226,14 +227,15 @@ func stateIn(replay *wal.Replay, space uint32, key wal.Key) wal.State {
 	return replay.State(space, key)
 }
 
-func (f *keyFollower) mayBeIn(extent timeline.SpaceExtent, schema *wal.Schema) bool {
-	primary := schema.Space(extent.Space).Primary()
-	for key := range f.spaces[extent.Space] {
-		if primary.MayHold(extent, key) {
-			return true
-		}
+// extentFilter returns a test of whether an extent can have one of the keys.
+func (f *keyFollower) extentFilter(schema *wal.Schema) func(timeline.SpaceExtent) bool {
+	filters := map[uint32]func(timeline.SpaceExtent) bool{}
+	for space, keys := range f.spaces {
+		filters[space] = schema.Space(space).Primary().MayHold(maps.Keys(keys))
 	}
-	return false
+	return func(extent timeline.SpaceExtent) bool {
+		return filters[extent.Space] != nil && filters[extent.Space](extent)
+	}
 }
 
 // jump takes a gap, or a snapshot before its tuples are loaded.

@@ -144,7 +144,7 @@ func (c *comparison) record(key spaceKey, h *wal.History, state *keyState) {
 		c.differing[key] = differingKey{c.set.schema.Name(key.space), key.space, key.key, map[string]wal.Value{}}
 	}
 	if state.Known {
-		c.differing[key].Tuples[h.Name()] = wal.MaskedTuple(key.space, state.Tuple)
+		c.differing[key].Tuples[h.Name()] = c.set.schema.Space(key.space).MaskedTuple(state.Tuple)
 	} else {
 		c.unsure = true
 	}

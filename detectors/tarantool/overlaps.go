@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/wal"
@@ -143,7 +143,7 @@ func (o *overlaps) add(v *wal.Replay, change *wal.Change) {
 	w := &o.queued[len(o.queued)-1]
 	w.id, w.lastTruncate, w.space, w.seen = wal.IDOf(row), o.lastTruncate[row.Space], row.Space, v.Position
 	w.key, w.ops = o.bytes[start:len(withKey)], o.bytes[len(withKey):]
-	if w.hash = xxhash.Sum64(w.key) + uint64(row.Space); len(o.queued) == batchSize {
+	if w.hash = xxh3.Hash(w.key) + uint64(row.Space); len(o.queued) == batchSize {
 		o.flush()
 	}
 }

@@ -20,6 +20,8 @@ const (
 
 	// zstdWindow is above the 2 MiB that Tarantool's frames ask for, however small they are.
 	zstdWindow = 8 << 20
+	// zstdRoom lets the decoder use its fast path, which wants room for a further 128 KiB whatever the frame holds.
+	zstdRoom = 272 << 10
 	// wasteFactor bounds the work spent on blocks that prove bad, as a multiple
 	// of the bytes read. A file of false heads would otherwise take quadratic time.
 	wasteFactor = 8
@@ -52,9 +54,9 @@ func (e limitError) Error() string {
 
 // block is one checked and decompressed block.
 type block struct {
-	offset, size int64 // in the file
-	compressed   bool
-	rows         []byte
+	offset   int64 // in the file
+	expanded int   // the bytes of all its rows
+	rows     []byte
 }
 
 // checksum is CRC-32C with neither the initial nor the final inversion.
@@ -88,7 +90,11 @@ func (r *Reader) takeBlock() error {
 			return err
 		}
 	}
-	r.block = block{offset: r.input.offset, size: int64(size), compressed: compressed, rows: payload}
+	if r.kept != nil {
+		r.kept = append(r.kept, payload...)
+		payload = r.kept[len(r.kept)-len(payload):]
+	}
+	r.block = block{offset: r.input.offset, expanded: len(payload), rows: payload}
 	r.input.skip(size)
 	return nil
 }
@@ -128,6 +134,7 @@ func (r *Reader) decompress(frame []byte) (rows []byte, err error) {
 		if err != nil {
 			return nil, err
 		}
+		r.expanded = make([]byte, 0, zstdRoom)
 	}
 	r.expanded, err = r.zstd.DecodeAll(frame, r.expanded[:0])
 	switch {

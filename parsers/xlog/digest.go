@@ -31,7 +31,7 @@ func (d *digester) add(row *timeline.Row) {
 		return
 	}
 	file := d.file
-	if row.LSN <= file.End[row.Origin] || row.LSN <= file.Start[row.Origin] {
+	if row.LSN <= file.End[row.Origin] {
 		file.Repeats++
 		return
 	}
@@ -49,6 +49,12 @@ func (d *digester) add(row *timeline.Row) {
 	} else if request, ok := wal.SynchroOf(row); ok {
 		d.addQueueRow(row, request)
 	}
+}
+
+func (d *digester) finish() {
+	hashes, apart := d.keys.Encode()
+	keys := &d.file.Keys
+	keys.Apart, keys.Size, keys.Hashes = apart, len(hashes), func() []byte { return hashes }
 }
 
 func (d *digester) addToDigest(row *timeline.Row, content uint64) {
@@ -107,6 +113,6 @@ func (d *digester) addQueueRow(row *timeline.Row, request wal.Synchro) {
 	}
 	file.Queue = append(file.Queue, timeline.QueueRow{
 		RowMark: row.Mark(), Type: row.Type, Origin: row.Origin,
-		Owner: request.Owner, Target: request.LSN, Term: request.Term, Before: file.End.Max(file.Start),
+		Owner: request.Owner, Target: request.LSN, Term: request.Term, Before: file.End,
 	})
 }

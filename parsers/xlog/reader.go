@@ -18,6 +18,7 @@ type Reader struct {
 	wasted   int64 // bytes checked or expanded in vain
 	zstd     *zstd.Decoder
 	expanded []byte
+	kept     []byte // if not nil, it gets a copy of each block, for the rows to point into
 
 	block   block // its rows are those not yet returned
 	ordinal int
@@ -46,9 +47,31 @@ func (r *Reader) Next() *timeline.Row {
 		r.block.rows = r.block.rows[size:]
 		r.row.Offset, r.row.Ordinal = r.block.offset, r.ordinal
 		r.ordinal++
+		if testHookDecoded != nil {
+			testHookDecoded(&r.row)
+		}
 		return &r.row
 	}
 	return nil
+}
+
+var testHookDecoded func(*timeline.Row)
+
+// Reset goes on with another source, which stands at the start of a block, and keeps the buffers.
+func (r *Reader) Reset(source io.Reader, offset int64) {
+	r.input = window{source: source, offset: offset, buffer: r.input.buffer}
+	r.block, r.wasted, r.found = block{}, 0, findings{}
+}
+
+// ReadPart returns all rows of a source that is one part of a file. They stay valid.
+func (r *Reader) ReadPart(part *timeline.WALPart) []timeline.Row {
+	rows := make([]timeline.Row, 0, part.Rows)
+	r.kept = make([]byte, 0, part.Bytes)
+	for row := r.Next(); row != nil; row = r.Next() {
+		rows = append(rows, *row)
+	}
+	r.kept = nil
+	return rows
 }
 
 // Err returns the error of the underlying reader, if one ended the rows early.

@@ -34,6 +34,7 @@ const (
 	commitFlag = 1
 	float64Tag = 0xcb
 	uint16Tag  = 0xcd
+	uint32Tag  = 0xce
 	// lastSecond is near the end of what timeline.Time can hold.
 	lastSecond = 9e9
 )
@@ -42,7 +43,10 @@ const (
 // zero if the row is malformed.
 func decodeRow(data []byte, row *timeline.Row) int {
 	*row = timeline.Row{}
-	at := decodeHeader(data, row)
+	pairs, at := decodeUsualStart(data, row)
+	if pairs > 0 || at == 0 {
+		at = decodeHeader(data, row, pairs, at)
+	}
 	if at == 0 || at == len(data) || row.Type == timeline.Nop && !isNopBody(data[at:]) {
 		return at
 	}
@@ -56,27 +60,44 @@ func decodeRow(data []byte, row *timeline.Row) int {
 // isNopBody tells the {space id} that Tarantool 1.9 wrote after a NOP from the next header.
 func isNopBody(data []byte) bool { return len(data) > 1 && data[0] == 0x81 && data[1] == keySpace }
 
-const usualStartSize = 21
-
-// hasUsualStart knows how nearly every header in a large xlog begins:
+// Nearly every header in a large file begins in one of two ways, with a short map:
 //
-//	map | 00 type | 02 origin | 03 ce lsn (4) | 04 cb time (8)
-func hasUsualStart(data []byte) bool {
-	const fixed, want = 0xf0ff80ff80ffff00, 0x800000020003ce00
-	return len(data) >= usualStartSize && binary.BigEndian.Uint64(data)&fixed == want && data[11] == keyTimestamp && data[12] == float64Tag
+//	xlog      map | 00 type | 02 origin | 03 ce lsn (4) | 04 cb time (8)
+//	snapshot  map | 00 type |             03 ce lsn (4) | 04 cb time (8)
+const (
+	xlogStartMask, xlogStart, xlogStartSize = 0xf0ff80ff80ffff00, 0x800000020003ce00, 21
+	snapStartMask, snapStart, snapStartSize = 0xffff80ffff000000, 0x83000003ce000000, 19
+	timestampHead                           = keyTimestamp<<8 | float64Tag
+)
+
+// decodeUsualStart returns how many pairs of the header are left, and where. The place is zero if it starts otherwise.
+func decodeUsualStart(data []byte, row *timeline.Row) (pairs, at int) {
+	if len(data) < xlogStartSize {
+		return 0, 0
+	}
+	var rest []byte // from the LSN on
+	switch start := binary.BigEndian.Uint64(data); {
+	case start&xlogStartMask == xlogStart && data[0] >= 0x84 && int(data[4]) < origins && binary.BigEndian.Uint16(data[11:]) == timestampHead:
+		row.Origin, rest, pairs, at = timeline.ReplicaID(data[4]), data[7:xlogStartSize], int(data[0]-0x84), xlogStartSize
+	case start&snapStartMask == snapStart && binary.BigEndian.Uint16(data[9:]) == timestampHead:
+		rest, at = data[5:snapStartSize], snapStartSize
+	default:
+		return 0, 0
+	}
+	row.Type, row.LSN = timeline.RowType(data[2]), timeline.LSN(binary.BigEndian.Uint32(rest))
+	row.TSN, row.Time = row.LSN, timeOf(math.Float64frombits(binary.BigEndian.Uint64(rest[6:])))
+	return pairs, at
 }
 
-func decodeHeader(data []byte, row *timeline.Row) int {
-	kind, pairs, at := msgpack.Head(data)
-	if kind != msgpack.Map || pairs == 0 {
-		return 0
+// decodeHeader takes up what decodeUsualStart has left.
+func decodeHeader(data []byte, row *timeline.Row, pairs, at int) int {
+	if at == 0 {
+		var kind msgpack.Kind
+		if kind, pairs, at = msgpack.Head(data); kind != msgpack.Map || pairs == 0 {
+			return 0
+		}
 	}
-	var origin, sinceFirst uint64
-	if pairs >= 4 && hasUsualStart(data) {
-		row.Type, origin, row.LSN = timeline.RowType(data[2]), uint64(data[4]), timeline.LSN(binary.BigEndian.Uint32(data[7:]))
-		row.Time = timeOf(math.Float64frombits(binary.BigEndian.Uint64(data[13:])))
-		pairs, at = pairs-4, usualStartSize
-	}
+	origin, sinceFirst := uint64(row.Origin), uint64(0)
 	for range pairs {
 		key, size := unsigned(data, at)
 		if at += size; size == 0 {
@@ -109,7 +130,7 @@ func decodeHeader(data []byte, row *timeline.Row) int {
 			row.Flags = uint8(value)
 		}
 	}
-	if origin >= uint64(len(timeline.VClock{})) || row.LSN < 0 {
+	if origin >= uint64(origins) || row.LSN < 0 {
 		return 0
 	}
 	row.Continued = row.Continued && row.Flags&commitFlag == 0
@@ -117,13 +138,28 @@ func decodeHeader(data []byte, row *timeline.Row) int {
 	return at
 }
 
-func decodeBody(data []byte, row *timeline.Row) int {
-	kind, pairs, at := msgpack.Head(data)
-	if kind != msgpack.Map {
-		return 0
+// decodeSpace is decodeUsualStart for a body: a short map, and a space whose id takes two bytes in an xlog and four in a snapshot.
+func decodeSpace(data []byte, row *timeline.Row) (pairs, at int) {
+	if len(data) >= 7 && data[0]-0x81 < 15 && data[1] == keySpace {
+		switch pairs = int(data[0] - 0x81); data[2] {
+		case uint16Tag:
+			row.Space = uint32(binary.BigEndian.Uint16(data[3:]))
+			return pairs, 5
+		case uint32Tag:
+			row.Space = binary.BigEndian.Uint32(data[3:])
+			return pairs, 7
+		}
 	}
-	if pairs > 0 && len(data) >= 5 && at == 1 && data[1] == keySpace && data[2] == uint16Tag { // as for every user's space
-		row.Space, pairs, at = uint32(binary.BigEndian.Uint16(data[3:])), pairs-1, 5
+	return 0, 0
+}
+
+func decodeBody(data []byte, row *timeline.Row) int {
+	pairs, at := decodeSpace(data, row)
+	if at == 0 {
+		var kind msgpack.Kind
+		if kind, pairs, at = msgpack.Head(data); kind != msgpack.Map {
+			return 0
+		}
 	}
 	for range pairs {
 		key, size := unsigned(data, at)

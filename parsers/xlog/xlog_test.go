@@ -186,8 +186,8 @@ func TestScanReturnsTheReadersError(t *testing.T) {
 	}
 }
 
-func TestSpansEndBySizeAndAtPauses(t *testing.T) {
-	big := w.Insert(w.Orders, strings.Repeat("x", 600_000))
+func TestPartsEndBySizeAndAtPauses(t *testing.T) {
+	big := w.Insert(w.Orders, strings.Repeat("x", 150_000))
 	small := w.Insert(w.Orders, 1)
 	summary := mustScan(t, w.Xlog(1, "{}",
 		w.Block(big.Encode(1, 1, 0)), w.Block(big.Encode(1, 2, 1)),
@@ -195,11 +195,11 @@ func TestSpansEndBySizeAndAtPauses(t *testing.T) {
 		zstdBlock(t, small.Encode(1, 5, 601), small.Encode(1, 6, 600)),
 	))
 	var got []string
-	for _, span := range summary.Spans {
-		got = append(got, fmt.Sprint(span.Rows, " ", span.Last.Sub(span.First), " ", span.Compressed))
+	for _, part := range summary.File.Parts {
+		got = append(got, fmt.Sprint(part.Rows, " ", part.Last.Sub(part.First), " ", part.Start))
 	}
-	if want := []string{"2 1s false", "2 4m59s false", "2 1s true"}; !slices.Equal(got, want) {
-		t.Errorf("spans %q, want %q", got, want)
+	if want := []string{"2 1s {}", "2 4m59s {1: 2}", "2 1s {1: 4}"}; !slices.Equal(got, want) {
+		t.Errorf("parts %q, want %q", got, want)
 	}
 }
 
@@ -226,18 +226,18 @@ func BenchmarkScan(b *testing.B) {
 	}
 }
 
-// FuzzScan checks that a reader that starts at any span agrees with Scan.
+// FuzzScan checks that a reader that starts at any part agrees with Scan.
 func FuzzScan(f *testing.F) {
 	f.Add(w.Xlog(1, "{1: 1}", order(2), []byte("junk"), order(400), zstdBlock(f, order(401)[headSize:])))
 	f.Add(w.Snap(1, "{}", w.A{1, "new"}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		summary := mustScan(t, data)
 		left := summary.File.Rows
-		for _, span := range summary.Spans {
-			if got := len(lsns(bytes.NewReader(data[span.Offset:]), span.Offset)); int64(got) != left {
-				t.Fatalf("%d rows from offset %d, want %d", got, span.Offset, left)
+		for _, part := range summary.File.Parts {
+			if got := len(lsns(bytes.NewReader(data[part.Offset:]), part.Offset)); int64(got) != left {
+				t.Fatalf("%d rows from offset %d, want %d", got, part.Offset, left)
 			}
-			left -= span.Rows
+			left -= part.Rows
 		}
 	})
 }

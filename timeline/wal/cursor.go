@@ -10,8 +10,6 @@ import (
 // Reader opens WAL files, as detectors.Input does.
 type Reader interface {
 	Rows(file *timeline.WALFile) timeline.Rows
-	// RowsNear is Rows, but may leave out rows that come before an origin reaches an LSN.
-	RowsNear(file *timeline.WALFile, origin timeline.ReplicaID, lsn timeline.LSN) timeline.Rows
 }
 
 // Cursor reads the xlogs of a history one after the other. It gives rows no meaning.
@@ -23,17 +21,12 @@ type Cursor struct {
 	node    *timeline.Node
 	pending []*timeline.WALFile
 	rows    timeline.Rows
-	from    RowID // rows before it may be left out
+	spans   []Span // if not nil, the parts that have none of these rows are left out
 }
 
 // Read returns a cursor before the first row.
 func (h *History) Read(reader Reader) *Cursor {
-	return h.read(reader, func(*timeline.WALFile) bool { return true })
-}
-
-func (h *History) read(reader Reader, wanted func(*timeline.WALFile) bool) *Cursor {
-	files := slices.DeleteFunc(slices.Clone(h.Xlogs), func(file *timeline.WALFile) bool { return file.Rows == 0 || !wanted(file) })
-	return &Cursor{reader: reader, node: h.Node, pending: files}
+	return &Cursor{reader: reader, node: h.Node, pending: h.Xlogs}
 }
 
 // Next moves to the next row, and reports whether there is one.
@@ -49,17 +42,20 @@ func (c *Cursor) Next() bool {
 			return false
 		}
 		c.File, c.pending = c.pending[0], c.pending[1:]
-		c.rows = c.reader.RowsNear(c.File, c.from.Origin, c.from.LSN)
+		c.rows = onlyParts(c.reader.Rows(c.File), c.wants)
 	}
+}
+
+func (c *Cursor) wants(part int) bool {
+	return c.spans == nil || slices.ContainsFunc(c.spans, func(rows Span) bool { return mayHold(c.File, part, rows) })
 }
 
 // Place locates the cursor's row.
 func (c *Cursor) Place() timeline.Place { return c.File.PlaceOf(c.Row, c.node) }
 
 func (h *History) readSpan(reader Reader, rows Span) *Cursor {
-	c := h.read(reader, func(file *timeline.WALFile) bool { return SpanIn(file, rows.Origin).Within(rows).Rows() > 0 })
-	c.from = RowID{rows.Origin, rows.From}
-	return c
+	files := slices.DeleteFunc(slices.Clone(h.Xlogs), func(file *timeline.WALFile) bool { return SpanIn(file, rows.Origin).Within(rows).Rows() == 0 })
+	return &Cursor{reader: reader, node: h.Node, pending: files, spans: []Span{rows}}
 }
 
 // seek moves on to the first row of a span, and reports whether there is one.
@@ -112,16 +108,13 @@ func (h *History) Find(reader Reader, ids ...RowID) map[RowID]CitedRow {
 	if h == nil {
 		return found
 	}
-	wanted, files := map[RowID]bool{}, map[*timeline.WALFile]bool{}
+	wanted, files, c := map[RowID]bool{}, map[*timeline.WALFile]bool{}, h.Read(reader)
 	for _, id := range ids {
 		if file := h.FileWith(id); file != nil {
-			wanted[id], files[file] = true, true
+			wanted[id], files[file], c.spans = true, true, append(c.spans, Span{id.Origin, id.LSN, id.LSN})
 		}
 	}
-	c := h.read(reader, func(file *timeline.WALFile) bool { return files[file] })
-	if len(ids) == 1 {
-		c.from = ids[0]
-	}
+	c.pending = slices.DeleteFunc(slices.Clone(h.Xlogs), func(file *timeline.WALFile) bool { return !files[file] })
 	for len(wanted) > 0 && c.Next() {
 		if id := IDOf(c.Row); wanted[id] {
 			found[id] = c.Cite()

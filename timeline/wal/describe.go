@@ -31,7 +31,7 @@ func AppendRequest(dst []byte, row *timeline.Row, schema *Schema) []byte {
 }
 
 func appendRequest(dst []byte, row *timeline.Row, schema *Schema, full bool) []byte {
-	row = Masked(row)
+	row = schema.Masked(row)
 	dst = append(dst, TypeName(row.Type)...)
 	if queue, ok := SynchroOf(row); ok {
 		dst = fmt.Appendf(dst, " owner %d, LSN %d", queue.Owner, queue.LSN)

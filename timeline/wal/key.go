@@ -1,6 +1,9 @@
 package wal
 
 import (
+	"iter"
+	"slices"
+
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -82,13 +85,22 @@ func (i *Index) Comparable() bool {
 	return true
 }
 
-// MayHold reports whether a file's rows of a space can have a key of this primary index. i may be nil.
-func (i *Index) MayHold(extent timeline.SpaceExtent, key Key) bool {
-	if i == nil || len(i.Parts) == 0 || i.Parts[0].Field != 0 || len(i.Parts[0].path) > 0 {
-		return true
+// MayHold returns a test of whether an extent can have one of some keys of this primary index. i may be nil.
+func (i *Index) MayHold(keys iter.Seq[Key]) func(timeline.SpaceExtent) bool {
+	bounded := i != nil && len(i.Parts) > 0 && i.Parts[0].Field == 0 && len(i.Parts[0].path) == 0
+	var firsts []uint64
+	for key := range keys {
+		first, isNumber := Value(key).Field(0).Uint()
+		if !bounded || !isNumber {
+			return func(timeline.SpaceExtent) bool { return true }
+		}
+		firsts = append(firsts, first)
 	}
-	first, isNumber := Value(key).Field(0).Uint()
-	return !isNumber || extent.Lowest <= first && first <= extent.Highest
+	slices.Sort(firsts)
+	return func(extent timeline.SpaceExtent) bool {
+		at, _ := slices.BinarySearch(firsts, extent.Lowest)
+		return at < len(firsts) && firsts[at] <= extent.Highest
+	}
 }
 
 // Extract returns the key that a tuple has in the index, encoded as in the tuple.

@@ -2,6 +2,7 @@ package wal_test
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 
 	w "github.com/replforensics/replforensics/internal/dev/waltest"
@@ -35,7 +36,7 @@ func TestAFileIsSkippedOnlyIfItCannotHoldTheKey(t *testing.T) {
 		}
 		primary := c.schema.Space(w.Orders).Primary()
 		key := wal.Key(primary.AppendRequestKey(nil, w.Pack(w.A{c.key})))
-		if got := primary.MayHold(summary.File.Spaces[0], key); got != c.want {
+		if got := primary.MayHold(slices.Values([]wal.Key{key}))(summary.File.Spaces[0]); got != c.want {
 			t.Errorf("%s: MayHold = %t", name, got)
 		}
 	}

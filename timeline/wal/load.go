@@ -2,7 +2,6 @@ package wal
 
 import (
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -16,17 +15,6 @@ func All(rows timeline.Rows) iter.Seq[*timeline.Row] {
 	return func(yield func(*timeline.Row) bool) {
 		for row := rows.Next(); row != nil && yield(row); {
 			row = rows.Next()
-		}
-	}
-}
-
-// SystemHead yields the rows of a snapshot that come before its first user tuple.
-func SystemHead(snapshot timeline.Rows) iter.Seq[*timeline.Row] {
-	return func(yield func(*timeline.Row) bool) {
-		for row := range All(snapshot) {
-			if IsWrite(row) && !IsSystem(row.Space) || !yield(row) {
-				return
-			}
 		}
 	}
 }
@@ -81,29 +69,18 @@ func NodeSchema(node *timeline.Node, all []*timeline.Node, open Opener) *Schema 
 	return InitialSchema(node.WAL, open)
 }
 
-// Follow applies the definitions in a file, reading no more of it than holds them.
+// Follow applies the definitions in a file, reading only the parts that hold them.
 func (s *Schema) Follow(file *timeline.WALFile, open Opener) {
-	last := int64(-1)
-	for _, extent := range file.Spaces {
-		if Defines(extent.Space) {
-			last = max(last, extent.Last)
-		}
-	}
-	if len(file.Spaces) == 0 {
-		last = math.MaxInt64
-	} else if last < 0 {
+	if !hasDefinitions(file.Spaces) {
 		return
 	}
-	rows := All
-	if file.Snapshot {
-		rows = SystemHead
-	}
-	for row := range rows(open(file)) {
-		if row.Offset > last {
-			return
-		}
+	for row := range All(onlyParts(open(file), func(part int) bool { return hasDefinitions(file.Parts[part].Spaces) })) {
 		s.Apply(row)
 	}
+}
+
+func hasDefinitions(extents []timeline.SpaceExtent) bool {
+	return slices.ContainsFunc(extents, func(extent timeline.SpaceExtent) bool { return Defines(extent.Space) })
 }
 
 // UserSpaces returns the sorted names of the spaces that a schema defines or that files have rows of.

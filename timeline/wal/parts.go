@@ -1,52 +1,79 @@
 package wal
 
 import (
+	"math"
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
 )
 
-// seeker is a Reader that can start at any block.
-type seeker interface {
-	RowsFrom(file *timeline.WALFile, offset int64) timeline.Rows
-}
-
-// wantedParts reads the parts of a snapshot that have a wanted extent.
-type wantedParts struct {
-	seeker seeker
-	file   *timeline.WALFile
-	wanted func(timeline.SpaceExtent) bool
-	next   int // part
-	rows   timeline.Rows
-	last   int64 // offset of the current part's last block
-}
-
-// rowsOfParts returns at least the rows of a snapshot that lie in wanted extents. wanted may be nil.
-func rowsOfParts(reader Reader, snapshot *timeline.WALFile, wanted func(timeline.SpaceExtent) bool) timeline.Rows {
-	if seeker, ok := reader.(seeker); ok && wanted != nil && len(snapshot.Parts) > 1 {
-		return &wantedParts{seeker: seeker, file: snapshot, wanted: wanted}
+// onlyParts leaves out the parts of a file that are not wanted, if the cursor is able to.
+func onlyParts(rows timeline.Rows, wanted func(part int) bool) timeline.Rows {
+	if parts, ok := rows.(timeline.PartRows); ok {
+		parts.Only(wanted)
 	}
-	return reader.Rows(snapshot)
+	return rows
 }
 
-func (w *wantedParts) Next() *timeline.Row {
-	for {
-		if w.rows != nil {
-			if row := w.rows.Next(); row != nil && row.Offset <= w.last {
-				return row
-			}
-		}
-		if w.rows = nil; w.next == len(w.file.Parts) {
-			return nil
-		}
-		part := w.file.Parts[w.next]
-		w.next++
-		if slices.ContainsFunc(part, func(extent timeline.SpaceExtent) bool { return IsSystem(extent.Space) || w.wanted(extent) }) {
-			first := part[0].First
-			for _, extent := range part {
-				first, w.last = min(first, extent.First), max(w.last, extent.Last)
-			}
-			w.rows = w.seeker.RowsFrom(w.file, first)
+// mayHold reports whether a part of an xlog can have rows of a span.
+func mayHold(file *timeline.WALFile, part int, rows Span) bool {
+	return file.Parts[part].Irregular || spanInPart(file, part, rows.Origin).Within(rows).Rows() > 0
+}
+
+func spanInPart(file *timeline.WALFile, part int, origin timeline.ReplicaID) Span {
+	return Span{origin, file.Parts[part].Start[origin] + 1, file.EndOf(part)[origin]}
+}
+
+// lastThatMatters returns the offset of the last block of the replay's file that has to be read, or -1.
+func (r *Replay) lastThatMatters() int64 {
+	if r.wantsEveryRow() {
+		return math.MaxInt64
+	}
+	last, file := int64(-1), r.file
+	defines := !file.Snapshot && hasDefinitions(file.Spaces)
+	for _, extent := range file.Spaces {
+		if IsSystem(extent.Space) || !r.skipped && (defines || r.space(extent.Space).shown) {
+			last = max(last, extent.Last)
 		}
 	}
+	return last
+}
+
+// wantsEveryRow includes the rows of no space, which lie in no extent.
+func (r *Replay) wantsEveryRow() bool {
+	return !r.skipped && r.options.Spaces == nil && r.options.Extents == nil
+}
+
+// enters reports whether a part of the replay's file has to be read, and otherwise moves past it.
+func (r *Replay) enters(number int) bool {
+	part := &r.file.Parts[number]
+	matters := func(extent timeline.SpaceExtent) bool {
+		return IsSystem(extent.Space) || !r.skipped && r.space(extent.Space).shown && (r.options.Extents == nil || r.options.Extents(extent))
+	}
+	if part.Offset <= r.lastAt && (r.wantsEveryRow() || slices.ContainsFunc(part.Spaces, matters) || !r.file.Snapshot && r.bearsOnLaterRows(number)) {
+		return true
+	}
+	r.advance(*r.file.EndOf(number))
+	return false
+}
+
+// bearsOnLaterRows reports whether a part of an xlog may have a gap, or a transaction that takes later ones with it.
+func (r *Replay) bearsOnLaterRows(part int) bool {
+	if len(r.file.Unreadable) > 0 || r.file.Parts[part].Irregular {
+		return true
+	}
+	for origin := timeline.ReplicaID(1); int(origin) < Origins; origin++ {
+		if !r.History.queue.confirms(spanInPart(r.file, part, origin)) {
+			return r.undecided(r.file)
+		}
+	}
+	return false
+}
+
+// undecided reports whether a transaction of an xlog may hold up later ones in the queue.
+func (r *Replay) undecided(file *timeline.WALFile) bool {
+	return file.Waits || r.synchronous && slices.ContainsFunc(file.Spaces, func(extent timeline.SpaceExtent) bool {
+		space := r.Schema.Space(extent.Space)
+		return space != nil && space.Sync
+	})
 }

@@ -68,6 +68,19 @@ func (q *queue) decide(last RowID) decision {
 	return decisions[at]
 }
 
+// confirms reports whether all rows of a span are known to count.
+func (q *queue) confirms(rows Span) bool {
+	for rows.Rows() > 0 {
+		d := q.decide(RowID{rows.Origin, rows.From})
+		last := min(d.upTo, rows.To)
+		if last > d.confirmed {
+			return false
+		}
+		rows.From = last + 1
+	}
+	return true
+}
+
 // waiting says, of each origin, up to which LSN transactions stand behind one that does not count.
 type waiting timeline.VClock
 

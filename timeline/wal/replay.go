@@ -17,12 +17,12 @@ type Options struct {
 	Track func(space *Space, key Key) bool
 	// Keep, if set, makes the tracked tuples that fail it count as absent.
 	Keep func(space *Space, tuple Value) bool
-	// Spaces, if set, picks the user spaces whose rows are shown. Xlogs that have
+	// Spaces, if set, picks the user spaces whose rows are shown. Parts of a file that have
 	// no other rows than hidden ones are not read. Unknown spaces are always shown.
 	Spaces func(space *Space) bool
 	// Skip, if set, picks files whose rows of user spaces do not matter to the caller.
 	Skip func(file *timeline.WALFile) bool
-	// Extents, if set, picks the stretches of a snapshot whose tuples matter to the caller.
+	// Extents, if set, picks the stretches of a file whose rows of a user space matter to the caller.
 	Extents func(extent timeline.SpaceExtent) bool
 	// EverySnapshot takes up all snapshots, as they say what the node really held.
 	EverySnapshot bool
@@ -49,6 +49,7 @@ type Replay struct {
 	files   []*timeline.WALFile // still to be read
 	file    *timeline.WALFile
 	rows    timeline.Rows
+	skipped bool            // Options.Skip has picked the file
 	lastAt  int64           // offset of the file's last block that matters
 	held    []*timeline.Row // read, but not yet shown
 	sum     timeline.LSN    // of Position, without component 0
@@ -168,7 +169,7 @@ func (r *Replay) open() (kind Kind, shown bool) {
 		r.forget()
 		return Gap, true
 	}
-	r.files = r.files[1:]
+	r.files, r.skipped = r.files[1:], r.options.Skip != nil && r.options.Skip(file)
 	if file.Snapshot {
 		needed := !r.whole || !r.started || r.options.EverySnapshot && file.Whole()
 		if !needed || !file.Start.Covers(r.Position) {
@@ -183,12 +184,12 @@ func (r *Replay) open() (kind Kind, shown bool) {
 	}
 	r.advance(file.Start)
 	if len(file.Unreadable) == 0 && !r.undecided(file) {
-		r.lastAt = r.lastThatMatters(file)
+		r.lastAt = r.lastThatMatters()
 	}
 	if r.lastAt < 0 {
 		r.advance(file.End)
 	} else {
-		r.rows = r.reader.Rows(file)
+		r.rows = onlyParts(r.reader.Rows(file), r.enters)
 	}
 	return 0, false
 }
@@ -215,32 +216,6 @@ func (r *Replay) advance(to timeline.VClock) {
 	r.sum = r.Position.Replicated().Sum()
 }
 
-// lastThatMatters returns the offset of a file's last block that has to be read, or -1.
-func (r *Replay) lastThatMatters(file *timeline.WALFile) int64 {
-	if r.options.Spaces == nil && r.options.Skip == nil {
-		return math.MaxInt64
-	}
-	last, skipped := int64(-1), r.options.Skip != nil && r.options.Skip(file)
-	defines := !file.Snapshot && slices.ContainsFunc(file.Spaces, func(extent timeline.SpaceExtent) bool { return Defines(extent.Space) })
-	for _, extent := range file.Spaces {
-		if IsSystem(extent.Space) || !skipped && (defines || r.space(extent.Space).shown) {
-			last = max(last, extent.Last)
-		}
-	}
-	if !skipped && r.options.Spaces == nil { // rows of no space may follow
-		return math.MaxInt64
-	}
-	return last
-}
-
-// undecided reports whether a transaction of an xlog may hold up later ones in the queue.
-func (r *Replay) undecided(file *timeline.WALFile) bool {
-	return file.Waits || r.synchronous && slices.ContainsFunc(file.Spaces, func(extent timeline.SpaceExtent) bool {
-		space := r.Schema.Space(extent.Space)
-		return space != nil && space.Sync
-	})
-}
-
 func (r *Replay) forget() {
 	r.whole = false
 	for _, space := range r.spaces {
@@ -250,14 +225,14 @@ func (r *Replay) forget() {
 
 func (r *Replay) reset(snapshot *timeline.WALFile) {
 	r.forget()
-	r.whole, r.rows = snapshot.Whole(), rowsOfParts(r.reader, snapshot, r.options.Extents)
+	r.whole, r.rows = snapshot.Whole(), onlyParts(r.reader.Rows(snapshot), r.enters)
 	// The definitions must be known before it can be told where reading may stop.
 	r.Schema.Follow(snapshot, r.reader.Rows)
 	r.redefine()
 	for _, definition := range r.Schema.Spaces() {
 		r.space(definition.ID).complete = r.whole && definition.InSnapshots()
 	}
-	r.lastAt = r.lastThatMatters(snapshot)
+	r.lastAt = r.lastThatMatters()
 }
 
 func (r *Replay) load() *Change {

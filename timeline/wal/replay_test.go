@@ -29,9 +29,6 @@ func scanAll(t *testing.T, contents ...[]byte) (files []*timeline.WALFile, open 
 type opener wal.Opener
 
 func (o opener) Rows(file *timeline.WALFile) timeline.Rows { return o(file) }
-func (o opener) RowsNear(file *timeline.WALFile, _ timeline.ReplicaID, _ timeline.LSN) timeline.Rows {
-	return o(file)
-}
 
 func TestReplayKnowsWhatItCannotTell(t *testing.T) {
 	snap, empty := w.Snap(1, "{1: 5}", w.A{1, "new", 10}), w.Snap(1, "{1: 5}")

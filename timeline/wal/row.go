@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/tinylib/msgp/msgp"
+	"github.com/zeebo/xxh3"
 
 	"github.com/replforensics/replforensics/timeline"
 )
@@ -141,5 +141,5 @@ func ContentHash(row *timeline.Row) uint64 {
 	if !IsWrite(row) { // a receiver encodes these anew
 		return uint64(row.Type)
 	}
-	return uint64(row.Type) + xxhash.Sum64(row.Body)
+	return uint64(row.Type) + xxh3.Hash(row.Body)
 }

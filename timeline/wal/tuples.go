@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/replforensics/replforensics/timeline"
 )
@@ -164,7 +164,7 @@ const (
 	maxWaitingKeys = 50_000
 )
 
-func tupleHash(row *timeline.Row) uint64 { return xxhash.Sum64(row.Tuple) + uint64(row.Space) }
+func tupleHash(row *timeline.Row) uint64 { return xxh3.Hash(row.Tuple) + uint64(row.Space) }
 
 // take gets two different tuples, either of which may be nil, and says which sides move on.
 // A side whose tuple the other has passed is behind, and moves alone.
@@ -236,7 +236,7 @@ func (f *keyFilter) add(space uint32, key []byte) {
 	if _, known := f.spaces[space]; !known {
 		f.spaces[space] = false
 	}
-	hash := xxhash.Sum64(key) + uint64(space)
+	hash := xxh3.Hash(key) + uint64(space)
 	f.coarse.set(hash)
 	f.fine.set(hash)
 }
@@ -245,7 +245,7 @@ func (f *keyFilter) has(space uint32, key Key) bool {
 	if f.spaces == nil || f.whole && f.spaces[space] {
 		return f.whole
 	}
-	hash := xxhash.Sum64String(string(key)) + uint64(space)
+	hash := xxh3.HashString(string(key)) + uint64(space)
 	if !f.coarse.has(hash) || !f.fine.has(hash) {
 		return false
 	}

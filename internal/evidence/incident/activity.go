@@ -29,7 +29,7 @@ func (in *Incident) Activity(node *timeline.Node) (all []Activity) {
 		}
 	}
 	for _, file := range node.WAL {
-		for _, span := range in.stored[file.Source].summary.Spans {
+		for _, span := range file.Parts {
 			if !file.Snapshot && span.First.Known() {
 				all = append(all, Activity{From: span.First.Add(-node.Clock.Offset), To: span.Last.Add(-node.Clock.Offset), Records: span.Rows, WAL: true})
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/internal/evidence/cache"
 	"github.com/replforensics/replforensics/internal/evidence/ingest"
+	"github.com/replforensics/replforensics/internal/evidence/walrows"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -31,6 +32,7 @@ type Incident struct {
 	nodes   []*timeline.Node
 	faults  []fault
 	skipped skippedFiles
+	rows    *walrows.Cache
 
 	mutex     sync.Mutex
 	err       error

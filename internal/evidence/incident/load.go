@@ -99,7 +99,7 @@ func (in *Incident) addSource(s *source) {
 	for number, stream := range s.Streams {
 		in.numbers[stream], stream.Source = number, &s.Source
 		if stream.WAL != nil {
-			stream.WAL.Source = &s.Source
+			in.attachWAL(stream.WAL, s)
 		}
 	}
 	for _, stored := range s.stored.Faults {

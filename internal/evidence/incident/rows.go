@@ -2,11 +2,10 @@ package incident
 
 import (
 	"io"
-	"slices"
 	"sync"
 
 	"github.com/replforensics/replforensics/internal/evidence/ingest"
-	"github.com/replforensics/replforensics/parsers/xlog"
+	"github.com/replforensics/replforensics/internal/evidence/walrows"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
@@ -17,42 +16,46 @@ func (in *Incident) Rows(file *timeline.WALFile) timeline.Rows { return in.RowsF
 // RowsNear implements detectors.Input.
 func (in *Incident) RowsNear(file *timeline.WALFile, origin timeline.ReplicaID, lsn timeline.LSN) timeline.Rows {
 	var offset int64
-	for spans := in.stored[file.Source].summary.Spans; len(spans) > 0 && spans[0].Before[origin] < lsn; spans = spans[1:] {
-		offset = spans[0].Offset
+	for parts := file.Parts; len(parts) > 0 && parts[0].Start[origin] < lsn; parts = parts[1:] {
+		offset = parts[0].Offset
 	}
 	return in.RowsFrom(file, offset)
 }
 
 // RowsFrom reads a WAL file from the block at an offset.
 func (in *Incident) RowsFrom(file *timeline.WALFile, offset int64) timeline.Rows {
-	return xlog.NewReader(in.readWAL(file, offset), offset, in.options.Limits.WALBlock)
+	return in.rows.From(file, offset)
 }
 
 // RowsIn reads the parts of an xlog that hold rows within a window. It may
 // return rows outside the window too.
 func (in *Incident) RowsIn(node *timeline.Node, file *timeline.WALFile, window timeline.Period) timeline.Rows {
-	spans := in.stored[file.Source].summary.Spans
-	inWindow := func(span xlog.Span) bool {
-		return window.Touches(span.First.Add(-node.Clock.Offset), span.Last.Add(-node.Clock.Offset))
+	first, last := len(file.Parts), -1
+	for i := range file.Parts {
+		if part := &file.Parts[i]; window.Touches(part.First.Add(-node.Clock.Offset), part.Last.Add(-node.Clock.Offset)) {
+			first, last = min(first, i), i
+		}
 	}
-	from := slices.IndexFunc(spans, inWindow)
-	if from < 0 {
-		return noRows{}
-	}
-	to := len(spans)
-	for !inWindow(spans[to-1]) {
-		to--
-	}
-	bytes := in.readWAL(file, spans[from].Offset)
-	if to < len(spans) {
-		bytes = io.LimitReader(bytes, spans[to].Offset-spans[from].Offset)
-	}
-	return xlog.NewReader(bytes, spans[from].Offset, in.options.Limits.WALBlock)
+	rows := in.rows.From(file, 0)
+	rows.Only(func(part int) bool { return first <= part && part <= last })
+	return rows
 }
 
-type noRows struct{}
-
-func (noRows) Next() *timeline.Row { return nil }
+// attachWAL ties the summary of a WAL file to what the index has of it.
+func (in *Incident) attachWAL(file *timeline.WALFile, s *source) {
+	if in.rows == nil {
+		in.rows = &walrows.Cache{Open: in.readWAL, MaxBlock: in.options.Limits.WALBlock, Budget: walrows.Budget}
+	}
+	file.Source = &s.Source
+	file.Keys.Hashes = func() (hashes []byte) {
+		if file.Keys.Size > 0 {
+			var err error
+			hashes, err = in.index.Derived(s.stored.ID, ingest.KeyHashesPart, nil)
+			in.usable(err)
+		}
+		return hashes
+	}
+}
 
 func (in *Incident) readWAL(file *timeline.WALFile, offset int64) io.Reader {
 	return &watchedReader{in, ingest.ReadStored(in.index, in.stored[file.Source].stored, offset)}
@@ -72,38 +75,11 @@ func (w *watchedReader) Read(into []byte) (int, error) {
 	return n, err
 }
 
-// Schema names a node's spaces and fields. Of its xlogs it reads only the
-// stretches that define them.
+// Schema names a node's spaces and fields.
 func (in *Incident) Schema(node *timeline.Node) *wal.Schema {
 	if node == nil {
 		return nil
 	}
-	once, _ := in.schemas.LoadOrStore(node, sync.OnceValue(func() *wal.Schema { return wal.FinalSchema(node.WAL, in.definitions) }))
+	once, _ := in.schemas.LoadOrStore(node, sync.OnceValue(func() *wal.Schema { return wal.FinalSchema(node.WAL, in.Rows) }))
 	return once.(func() *wal.Schema)()
-}
-
-func (in *Incident) definitions(file *timeline.WALFile) timeline.Rows {
-	last := int64(-1)
-	for _, extent := range file.Spaces {
-		if wal.Defines(extent.Space) {
-			last = max(last, extent.Last)
-		}
-	}
-	if last < 0 {
-		return noRows{}
-	}
-	return &rowsUpTo{in.Rows(file), last}
-}
-
-// rowsUpTo ends after the block at an offset.
-type rowsUpTo struct {
-	timeline.Rows
-	offset int64
-}
-
-func (r *rowsUpTo) Next() *timeline.Row {
-	if row := r.Rows.Next(); row != nil && row.Offset <= r.offset {
-		return row
-	}
-	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/replforensics/replforensics/index"
-	"github.com/replforensics/replforensics/parsers/xlog"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -49,7 +48,6 @@ type Summary struct {
 
 	Runs       [][]Run // of each block of the log, as logtext.Runs numbers them
 	HeadedFrom int     // the line of the first record with a header
-	Spans      []xlog.Span
 }
 
 // BlockAt returns the block of the log that holds a line.

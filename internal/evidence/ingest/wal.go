@@ -7,7 +7,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/replforensics/replforensics/index"
@@ -23,7 +23,7 @@ func (r *run) storeWAL(ctx context.Context, member *unwrap.Member, source *index
 	group, ctx := errgroup.WithContext(ctx)
 	tee := &storingReader{ctx: ctx, run: r, group: group, from: member, source: source, space: workspaces.Get().(*workspace)}
 	tee.space.block = tee.space.block[:0]
-	summary, err := r.scanWAL(tee)
+	summary, err := r.scanWAL(source, tee)
 	tee.flush()
 	workspaces.Put(tee.space)
 	if stored := group.Wait(); stored != nil || err != nil {
@@ -37,18 +37,24 @@ func (r *run) storeWAL(ctx context.Context, member *unwrap.Member, source *index
 }
 
 func (r *run) deriveWAL(_ context.Context, source *index.Source) error {
-	summary, err := r.scanWAL(ReadStored(r.index, source, 0))
+	summary, err := r.scanWAL(source, ReadStored(r.index, source, 0))
 	if err != nil {
 		return err
 	}
 	return putSummary(r.writer, source.ID, summary)
 }
 
-func (r *run) scanWAL(file io.Reader) (*Summary, error) {
-	hash := xxhash.New()
+// KeyHashesPart numbers the derived part of a WAL file that holds its Keys.Hashes.
+const KeyHashesPart = summaryPart + 1
+
+func (r *run) scanWAL(source *index.Source, file io.Reader) (*Summary, error) {
+	hash := xxh3.New()
 	scanned, err := xlog.Scan(io.TeeReader(file, hash), r.Limits.WALBlock)
 	if err == nil { // whatever follows the end marker is stored too
 		_, err = io.Copy(hash, file)
+	}
+	if err == nil && scanned.File.Keys.Size > 0 {
+		err = r.writer.PutDerived(source.ID, KeyHashesPart, scanned.File.Keys.Hashes())
 	}
 	if err != nil {
 		return nil, err
@@ -61,7 +67,7 @@ func (r *run) scanWAL(file io.Reader) (*Summary, error) {
 		stream.First = timeline.Stamp{Wall: scanned.File.First, Form: timeline.Zoned}
 		stream.Last = timeline.Stamp{Wall: scanned.File.Last, Form: timeline.Zoned}
 	}
-	return &Summary{Streams: []*timeline.Stream{stream}, Spans: scanned.Spans, Damage: abridged(scanned.Damage), ContentHash: hash.Sum64()}, nil
+	return &Summary{Streams: []*timeline.Stream{stream}, Damage: abridged(scanned.Damage), ContentHash: hash.Sum64()}, nil
 }
 
 // storingReader stores what is read through it. A failure of the file ends it

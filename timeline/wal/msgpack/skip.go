@@ -101,6 +101,21 @@ func Head(data []byte) (kind Kind, length, size int) {
 	return l.kind, int(claimed), size
 }
 
+// FirstItem returns the bytes from an array's first item on, or nil if there is no such item.
+func FirstItem(data []byte) []byte {
+	if len(data) > 0 && data[0]-0x91 < 15 { // a short array, as most tuples are
+		return data[1:]
+	}
+	return firstOfLong(data)
+}
+
+func firstOfLong(data []byte) []byte {
+	if kind, length, size := Head(data); kind == Array && length > 0 {
+		return data[size:]
+	}
+	return nil
+}
+
 // Size returns the bytes that the first value takes, or zero if it is
 // malformed or cut short. It counts and does not recurse, so depth costs nothing.
 func Size(data []byte) int {

@@ -1,0 +1,77 @@
+// Package walrows reads the rows of stored WAL files, part by part.
+//
+// Detectors ask one question after another about the same rows, and each answer
+// shapes the next question, so they cannot share one pass. They share its result:
+// a part is decoded when it is first asked for, and its rows are kept for the rest.
+package walrows
+
+import (
+	"container/list"
+	"io"
+	"sync"
+	"unsafe"
+
+	"github.com/replforensics/replforensics/timeline"
+)
+
+// Budget bounds the bytes of the decoded rows that are kept: about 300,000 small rows.
+const Budget = 64 << 20
+
+// Cache keeps the parts that were read last. It is safe for concurrent use.
+type Cache struct {
+	// Open returns the bytes of a file from an offset on.
+	Open     func(file *timeline.WALFile, offset int64) io.Reader
+	MaxBlock int64 // as for xlog.NewReader
+	Budget   int64
+
+	mutex  sync.Mutex
+	parts  map[*timeline.WALPart]*list.Element
+	recent list.List // of *keptPart, the last to be read first
+	size   int64
+}
+
+type keptPart struct {
+	part   *timeline.WALPart
+	decode sync.Once
+	rows   []timeline.Row
+}
+
+func sizeOf(part *timeline.WALPart) int64 {
+	return part.Bytes + part.Rows*int64(unsafe.Sizeof(timeline.Row{}))
+}
+
+// allowance returns how many bytes one cursor may add. A pass through a file that
+// does not fit would only push out what short reads share: definitions, forks, tails and cited rows.
+func (c *Cache) allowance(file *timeline.WALFile) (size int64) {
+	for i := range file.Parts {
+		if size += sizeOf(&file.Parts[i]); size > c.Budget {
+			return c.Budget / 8
+		}
+	}
+	return size
+}
+
+// entry returns where a part is kept. It makes room for one that is new if the allowance covers it, and otherwise returns nil.
+func (c *Cache) entry(part *timeline.WALPart, allowance *int64) *keptPart {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if element := c.parts[part]; element != nil {
+		c.recent.MoveToFront(element)
+		return element.Value.(*keptPart)
+	}
+	if sizeOf(part) > *allowance {
+		return nil
+	}
+	*allowance -= sizeOf(part)
+	for c.size += sizeOf(part); c.size > c.Budget; {
+		oldest := c.recent.Remove(c.recent.Back()).(*keptPart)
+		c.size -= sizeOf(oldest.part)
+		delete(c.parts, oldest.part)
+	}
+	if c.parts == nil {
+		c.parts = map[*timeline.WALPart]*list.Element{}
+	}
+	kept := &keptPart{part: part}
+	c.parts[part] = c.recent.PushFront(kept)
+	return kept
+}
