@@ -1,7 +1,6 @@
 package xdcr
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ var Accountant = &detectors.Accountant{System: timeline.XDCR, Run: func(pass *de
 func (s *survey) subjects() []*route {
 	routes := slices.Clone(s.routes)
 	for _, c := range s.unmatched {
-		routes = append(routes, &route{comparison: c})
+		routes = append(routes, (&route{comparison: c}).settle())
 	}
 	return routes
 }
@@ -63,7 +62,7 @@ func (r *route) judge(a *detectors.Account) {
 	confirmed := func(in *incident) bool { return in.Verdict == detectors.Confirmed }
 	harms := r.incidentsThat(func(in *incident) bool { return confirmed(in) && in.harms() })
 	stalls := r.incidentsThat(func(in *incident) bool { return confirmed(in) && in.stalls() })
-	differences := r.differences()
+	differences := r.differences
 	var unsent []*group
 	if len(r.parts) > 0 && len(stalls) == 0 {
 		unsent = r.unsent(differences)
@@ -101,7 +100,7 @@ func (r *route) tellHarm(a *detectors.Account, harms []incident, unsent []*group
 		a.Status = detectors.Lost
 	}
 	explain(a, harms)
-	differences := r.differences()
+	differences := r.differences
 	if len(differences) == 0 {
 		a.Summary = harms[0].Title + "."
 		for _, in := range harms {
@@ -158,7 +157,7 @@ func (r *route) tellRest(a *detectors.Account, differences []*group) {
 	case len(r.blindSpots()) > 0 && len(differences) == 0:
 		a.Summary = "xdcrDiffer lists no difference, but " + strings.Join(r.blindSpots(), ", and ") + "."
 		a.ToConfirm = []string{"A run of xdcrDiffer that checks every key and collection, with its whole output folder."}
-	case len(suspects) == 0 && lag != "" && r.comparedWhole() && r.allNewerThanCurrent(differences):
+	case len(suspects) == 0 && lag != "" && r.comparedWhole() && r.areYetToBeSent(differences):
 		a.Status, a.CollectOn, a.Summary = detectors.Behind, nil, "The target of "+r.Route()+" only lags: "+lag+"."
 		a.Steps = []detectors.Step{r.comparison.cite("xdcrDiffer lists no document that was written before that", differences), {Claim: "At the end " + lag, At: lagAt}}
 	case len(differences) > 0 && len(differences) == len(r.differing(undeleted)) && r.dropsExpirations():
@@ -195,13 +194,19 @@ func (r *route) lag() (string, timeline.Place) {
 	return "", timeline.Place{}
 }
 
-// allNewerThanCurrent reports whether the differences are writes that the replication has yet to reach.
-func (r *route) allNewerThanCurrent(differences []*group) bool {
-	var current timeline.Time
-	for _, part := range r.latest() {
-		current = min(cmp.Or(current, part.progress.currentAt.Time), part.progress.currentAt.Time)
+// areYetToBeSent reports whether the differences are writes that the replication has yet to reach.
+func (r *route) areYetToBeSent(differences []*group) bool {
+	return !slices.ContainsFunc(differences, func(g *group) bool {
+		return g.harm == targetNewer || g.harm == contested || !r.ownerHas(g, func(part *replication) bool { return part.hasYetToReach(g.written) })
+	})
+}
+
+// hasYetToReach holds for what was written since the part last kept up, and for all if it is still streaming from the start.
+func (r *replication) hasYetToReach(written timeline.Period) bool {
+	if current := r.progress.currentAt.Time; current.Known() && !r.progress.resending {
+		return written.From > current
 	}
-	return !slices.ContainsFunc(differences, func(g *group) bool { return g.harm == targetNewer || g.harm == contested || g.written.From <= current })
+	return r.progress.resending || r.main.lastResume != nil && seqnoSum(r.main.lastResume.seqnos) == 0
 }
 
 func (r *route) notices() (notices []detectors.Notice) {

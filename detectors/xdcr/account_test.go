@@ -12,6 +12,7 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/detectors/xdcr"
 	"github.com/replforensics/replforensics/internal/dev/testcase/inmemory"
+	"github.com/replforensics/replforensics/report"
 	event "github.com/replforensics/replforensics/timeline/event/xdcr"
 )
 
@@ -121,6 +122,10 @@ func TestVerdict(t *testing.T) {
 		{"xdcrDiffer alone cannot say that it never arrives", nil, missing, detectors.Unknown, "", "k", ""},
 		{"it was written after the replication fell behind", with(begin, left(5), left(6)), missing, detectors.Behind, "", "k", "6 changes left"},
 		{"it was written in a lag that has ended", with(begin, left(5), wait(time.Hour), left(0)), missing, detectors.Unknown, "", "k", ""},
+		{"the log begins in a lag of unknown age", with(boot, start(positions), left(5), left(6)), missing, detectors.Unknown, "", "k", ""},
+		{"the first load is under way", with(boot, start(everyVB(nil)), left(5), left(6)), missing, detectors.Behind, "", "k", ""},
+		{"it was deleted without the document", with(begin, left(5), deleted), missing, detectors.Lost, "", "k", ""},
+		{"it caught up and was deleted", with(begin, left(5), wait(time.Hour), left(0), deleted), missing, detectors.Unknown, "", "k", ""},
 		{"only the target has it", quiet, extra, detectors.Diverged, "", "k", ""},
 		{"deletions are filtered on purpose", with(quiet, changed(implicit, implicit+" filter_exp_del:2")), extra, detectors.Whole, "", "", ""},
 
@@ -164,6 +169,8 @@ func TestVerdict(t *testing.T) {
 		{"the restream only claims to happen", with(refilter("a = 1", ""), lines("PipelineMgr: Removing checkpoint resulting in error: x"), restream, resume), nil,
 			detectors.Lost, "confirmed xdcr-filter-changed-while-paused", "", ""},
 		{"the binary filter drops deletions", with(quiet, changed(implicit, implicit+" filter_exp_del:16"), settled(77, counters{"deletion_filtered": 1})), extra,
+			detectors.Diverged, "confirmed xdcr-binary-filter-drops-deletions", "k", ""},
+		{"a new replication does not send those deletions", with(quiet, changed(implicit, implicit+" filter_exp_del:16"), settled(77, counters{"deletion_filtered": 1}), again, left(0)), extra,
 			detectors.Diverged, "confirmed xdcr-binary-filter-drops-deletions", "k", ""},
 
 		{"the target's copy wins", with(quiet, conflicts), differ("Mismatch", fmt.Sprintf(`"k":[%s,%s]`, revision(time.Second, 1), revision(0, 7))),
@@ -212,5 +219,15 @@ func TestVerdict(t *testing.T) {
 func TestVBucketOf(t *testing.T) {
 	if got := [2]event.VB{event.VBucketOf("order::0", 1024), event.VBucketOf("order::0", 128)}; got != [2]event.VB{531, 19} {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestALogWithoutCountsIsFiltered(t *testing.T) {
+	running := with(boot, start(everyVB(nil)), wait(time.Hour))
+	for want, log := range map[report.Status]script{report.Clear: with(running, left(0)), report.NotChecked: with(running, idle)} {
+		checks := inmemory.Analyze(t, log.files(), xdcr.Detectors).Checks
+		if check := checks[slices.IndexFunc(checks, func(c report.Check) bool { return c.Detector == "xdcr-stream-end-stall" })]; check.Status != want {
+			t.Errorf("%s (%s), want %s", check.Status, check.Reason, want)
+		}
 	}
 }

@@ -50,7 +50,7 @@ func (r *downRaise) byTask(vbs []xdcr.VB) (without, with []xdcr.VB) {
 }
 
 // opening returns what both verdicts have in common, and the number of the step of the raise.
-func (r *downRaise) opening(c *conclusion) (in incident, facts shortBackfillFacts, s steps, raised int) {
+func (r *downRaise) opening(c *conclusion) (in incident, facts shortBackfillFacts, s detectors.Steps, raised int) {
 	in = incident{process: r.process, key: []any{r.Collections, seqnoSum(r.Ends)}}
 	in.Severity, in.reach = detectors.DataLoss, reach{harms: unsentWrites, vbs: sortedVBs(r.owned), collections: r.Collections}
 	in.Actions = []string{
@@ -67,13 +67,13 @@ func (r *downRaise) opening(c *conclusion) (in incident, facts shortBackfillFact
 	if len(r.owned) > 0 {
 		claim += ", owning " + vbList(sortedVBs(r.owned))
 	}
-	stopped := s.add(r.stop, claim)
+	stopped := s.Add(r.stop, claim)
 	claim = fmt.Sprintf("A backfill of %s was raised with tasks for %s", collectionList(r.Collections), phrase.Count(len(r.Ends), "vBucket"))
 	if r.duringCheckpoint {
-		raised = s.add(r.event.Place, claim+", while the stop checkpoint was being written", stopped)
-		s.add(r.checkpointEnded.Place, "The stop checkpoint ended only after that", stopped)
+		raised = s.Add(r.event.Place, claim+", while the stop checkpoint was being written", stopped)
+		s.Add(r.checkpointEnded.Place, "The stop checkpoint ended only after that", stopped)
 	} else {
-		raised = s.add(r.event.Place, claim, stopped)
+		raised = s.Add(r.event.Place, claim, stopped)
 	}
 	if r.checkpointBegan.Time.Known() && r.checkpointEnded.Time.Known() {
 		in.States = []detectors.State{{Node: c.nodeName(), Label: "stop checkpoint being written", From: r.checkpointBegan.Time, To: r.checkpointEnded.Time}}
@@ -99,16 +99,16 @@ func (r *downRaise) proved(c *conclusion, gaps seqnoRanges, unsettled int) incid
 	if r.resume == nil || place != r.resume.places[vb] {
 		source = "By its stored checkpoint, the main pipeline resumes"
 		in.Caveats = append(in.Caveats, "The seqnos come from stored checkpoints, whose layout is known from Couchbase's source and untried on a real bundle.")
-		s.add(r.stored.tasksAt, "The stored backfill tasks do not reach further", raised)
+		s.Add(r.stored.tasksAt, "The stored backfill tasks do not reach further", raised)
 	}
 	if end, ok := r.Ends[vb]; ok {
 		task = fmt.Sprintf("its task ends at %d", end)
 	}
-	s.add(place, fmt.Sprintf("%s vBucket %d from seqno %d, but %s%s", source, vb, from, task, gaps.others()), raised)
+	s.Add(place, fmt.Sprintf("%s vBucket %d from seqno %d, but %s%s", source, vb, from, task, gaps.others()), raised)
 	if len(facts.WithoutTask) > 0 {
-		s.add(r.narrowed, "The backfill pipeline dropped vBuckets that have no task", raised)
+		s.Add(r.narrowed, "The backfill pipeline dropped vBuckets that have no task", raised)
 	}
-	s.add(r.repairs.last, "Part of the gaps was queued again, and is left out of this finding")
+	s.Add(r.repairs.last, "Part of the gaps was queued again, and is left out of this finding")
 	if unsettled > 0 {
 		in.Caveats = append(in.Caveats, fmt.Sprintf("The input does not show where %s resumed, so the gaps may be more.", phrase.Count(unsettled, "other vBucket")))
 	}
@@ -129,7 +129,7 @@ func (r *downRaise) suspected(c *conclusion, taskless []xdcr.VB) incident {
 	if len(taskless) > 0 {
 		in.Impact = fmt.Sprintf("The backfill of %s has no task for %s. Unless they are empty, their older documents do not reach the target.",
 			collectionList(r.Collections), vbList(taskless))
-		s.add(r.narrowed, "The backfill pipeline dropped vBuckets that have no task", raised)
+		s.Add(r.narrowed, "The backfill pipeline dropped vBuckets that have no task", raised)
 	}
 	in.ToConfirm = []string{
 		"The goxdcr log of " + c.nodeName() + " from before the stop until after the replication is next resumed.",

@@ -136,12 +136,12 @@ func (w *droppedWatcher) incident(c *conclusion) incident {
 	f := w.failing
 	dropped := slices.Sorted(slices.Values(f.collections))
 	raise, waiting := w.culprit()
-	var s steps
-	changed := s.add(raise.sourceChange, "The source bucket's manifest changed")
-	raised := s.add(raise.at, "A backfill of "+collectionList(raise.collections)+" was raised", changed)
-	named := s.add(f.namedAt, "The source no longer has "+collectionList(dropped), changed)
-	failed := s.add(f.first.Place, "The backfill pipeline failed, finding none of its collections", raised, named)
-	s.add(f.last.Place, fmt.Sprintf("It has failed in the same way in %d starts, and finished no task since", f.starts), failed)
+	var s detectors.Steps
+	changed := s.Add(raise.sourceChange, "The source bucket's manifest changed")
+	raised := s.Add(raise.at, "A backfill of "+collectionList(raise.collections)+" was raised", changed)
+	named := s.Add(f.namedAt, "The source no longer has "+collectionList(dropped), changed)
+	failed := s.Add(f.first.Place, "The backfill pipeline failed, finding none of its collections", raised, named)
+	s.Add(f.last.Place, fmt.Sprintf("It has failed in the same way in %d starts, and finished no task since", f.starts), failed)
 
 	in := incident{process: f.process, key: []any{dropped}, byAbsence: true}
 	in.Verdict, in.Severity, in.Steps = detectors.Confirmed, detectors.Degraded, s

@@ -157,16 +157,16 @@ func (w *orderWatcher) conclude(c *conclusion) {
 
 func (q *checkpointQueue) incident(c *conclusion) incident {
 	topic := q.pipeline.topic
-	var s steps
-	began := s.add(q.piledUp[0], "A periodic checkpoint of the "+topic.Role()+" began")
-	piled := s.add(q.piledUp[1], fmt.Sprintf("Another began, so that %d were open at once", pileUp), began)
+	var s detectors.Steps
+	began := s.Add(q.piledUp[0], "A periodic checkpoint of the "+topic.Role()+" began")
+	piled := s.Add(q.piledUp[1], fmt.Sprintf("Another began, so that %d were open at once", pileUp), began)
 
 	in := incident{process: q.process, key: []any{topic.Backfill, sortedVBs(q.backward)}, byAbsence: true}
 	in.Severity = detectors.Harmless
 	in.Facts = orderFacts{c.subjectFacts(), topic.Backfill, q.mostOpen, q.firstBack.Stamp.String(), len(q.backward), q.backward.pairs()}
 	in.Actions = []string{c.signature.doc.Workaround}
 	if back, ok := q.firstBack.Payload.(xdcr.CheckpointWentBack); ok {
-		s.add(q.firstBack.Place, fmt.Sprintf("The checkpoint of vBucket %d went back from seqno %d to %d, with no rollback before it", back.VB, back.Old, back.New), piled)
+		s.Add(q.firstBack.Place, fmt.Sprintf("The checkpoint of vBucket %d went back from seqno %d to %d, with no rollback before it", back.VB, back.Old, back.New), piled)
 		in.Verdict = detectors.Confirmed
 		in.Title = fmt.Sprintf("%s wrote older checkpoints of %s over newer ones", c.nodeName(), c.Route())
 		in.Impact = fmt.Sprintf("Nothing is lost. A restart before the next checkpoint sends %s again.", q.backward.summary())

@@ -71,10 +71,12 @@ func (c *conclusion) allImmune(r *replication) bool {
 // covered says whether the log has what the signature needs, and what it lacks if not.
 func (c *conclusion) covered(enough bool, lacking string) {
 	c.state(func(pass *detectors.Pass) {
-		switch {
+		switch gap, filtered := c.lacksCounts(); {
 		case c.allImmune(c.replication):
 			pass.CheckedOn(0, c.log.node)
 			pass.Checked("%s (a release without this fault)", c.where())
+		case filtered:
+			pass.Lacks(gap)
 		case c.sentAgain().Known():
 			pass.CheckedDuring(timeline.Period{From: c.deleted.Time}, detectors.Logs, c.log.node)
 			pass.Checked("%s (since made again)", c.where())
@@ -104,12 +106,12 @@ const neverRan = "the log does not show the main pipeline running"
 func (c *conclusion) checkAbsentNodes() {
 	atRisk := false
 	for _, r := range c.cluster {
-		if r.ran() && len(r.main.vbuckets()) == 0 {
+		if r.ran() && len(r.vbs) == 0 {
 			return // it streams some, and the log does not say which
 		}
 		atRisk = atRisk || r.successor == nil && !c.allImmune(r)
 	}
-	if _, absent := vbuckets(c.cluster); atRisk && len(absent) > 0 {
+	if absent := c.absentVBs; atRisk && len(absent) > 0 {
 		c.state(func(pass *detectors.Pass) { pass.Unchecked("%s: no log of the node for %s", c.Route(), vbList(absent)) })
 	}
 }
@@ -122,6 +124,8 @@ type incident struct {
 	key       []any // tells it from the replication's other incidents
 	// byAbsence is set if it is confirmed by what the log does not say.
 	byAbsence bool
+	// onTargetOnly is set if the harm is documents that the source no longer has, which no restream removes.
+	onTargetOnly bool
 
 	reach   reach
 	keys    []string // that the log itself names
@@ -178,6 +182,8 @@ func (c *conclusion) report(in incident) {
 // isOver notes an incident that the end of its replication has settled. A deletion alone repairs nothing.
 func (c *conclusion) isOver(in *incident) bool {
 	switch again := c.sentAgain(); {
+	case in.onTargetOnly:
+		return false
 	case again.Known():
 		c.note("%s. The replication was made again, and had sent everything anew%s.", in.Title, at(again))
 	case c.deleted.Known() && !in.harms():
@@ -203,6 +209,7 @@ func (c *conclusion) qualify(in *incident, span timeline.Period) {
 		demote(&in.Finding, "Each node's goxdcr log as a file of its own.")
 	}
 	switch {
+	case in.onTargetOnly:
 	case c.successor != nil && !c.successor.deleted.Known():
 		in.Actions = []string{"The replication was made again" + at(c.deleted) + ". Let it reach changes_left 0.", compareBuckets}
 		demote(&in.Finding, "The goxdcr log of "+c.nodeName()+" until the new replication has no changes left.")

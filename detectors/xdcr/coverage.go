@@ -38,6 +38,20 @@ func mixesNodes(node *timeline.Node) bool {
 	})
 }
 
+// lacksCounts finds a log that was filtered, though no line says so: a running
+// pipeline logs a count of changes every statisticsPeriod, and this log has none.
+func (r *replication) lacksCounts() (timeline.Gap, bool) {
+	const missed = 4
+	node := r.log.node
+	ranLong := slices.ContainsFunc(r.main.ran, func(ran timeline.Period) bool {
+		return ran.From.Known() && cmp.Or(ran.To, r.deleted.Time, r.log.end).Sub(ran.From) > missed*statisticsPeriod
+	})
+	if !ranLong || len(r.muted) > 0 || node.Count(xdcr.Progress{}.Kind()) > 0 {
+		return timeline.Gap{}, false
+	}
+	return timeline.Gap{Cause: timeline.Filtered, Node: node, Source: node.Streams[0].Source}, true
+}
+
 const mutedLog = "the replication's log_level hid its Info messages"
 
 // blindSpot says why lines written after a time may be missing, or returns "".
@@ -45,6 +59,9 @@ func (r *replication) blindSpot(after timeline.Time) string {
 	rest := timeline.Period{From: after}
 	if hole, found := r.log.node.Coverage().Hole(rest); found && (hole.Cause != timeline.MissingFile || hole.To.Known()) {
 		return hole.String()
+	}
+	if gap, filtered := r.lacksCounts(); filtered {
+		return gap.String()
 	}
 	if slices.ContainsFunc(r.muted, rest.Overlaps) {
 		return mutedLog

@@ -110,24 +110,24 @@ func (m *missedBackfill) missingProof() string {
 	}
 }
 
-func (m *missedBackfill) steps(c *conclusion, sibling answer) (s steps) {
-	failed := s.add(m.failedRead.Place, "The node found no stored manifests and took the default one, uid 0, as its source baseline")
-	source := s.add(m.sourceAt, fmt.Sprintf("The source bucket's manifest is uid %d, so it is not the default", m.sourceUID))
+func (m *missedBackfill) steps(c *conclusion, sibling answer) (s detectors.Steps) {
+	failed := s.Add(m.failedRead.Place, "The node found no stored manifests and took the default one, uid 0, as its source baseline")
+	source := s.Add(m.sourceAt, fmt.Sprintf("The source bucket's manifest is uid %d, so it is not the default", m.sourceUID))
 	if m.resume != nil {
-		s.add(m.resume.at, "The main pipeline resumed "+vbList(sortedVBs(m.resume.seqnos)))
+		s.Add(m.resume.at, "The main pipeline resumed "+vbList(sortedVBs(m.resume.seqnos)))
 	}
 	if len(m.broken) > 0 {
-		s.add(m.brokenAt, "The target lacked "+collectionList(m.broken))
+		s.Add(m.brokenAt, "The target lacked "+collectionList(m.broken))
 	}
 	change := fmt.Sprintf("The target's manifest went from uid %d to %d", m.target.Old, m.target.New)
 	if m.skip.Known() {
-		target := s.add(m.targetAt, change)
-		s.add(m.skip.Place, "The node took the source manifest for the default and raised no backfill", failed, source, target)
+		target := s.Add(m.targetAt, change)
+		s.Add(m.skip.Place, "The node took the source manifest for the default and raised no backfill", failed, source, target)
 	} else {
-		s.add(m.targetAt, fmt.Sprintf("%s and no backfill followed; under %s mapping a skip is not logged", change, c.mode), failed, source)
+		s.Add(m.targetAt, fmt.Sprintf("%s and no backfill followed; under %s mapping a skip is not logged", change, c.mode), failed, source)
 	}
 	if sibling.at.Known() {
-		s.add(sibling.at, fmt.Sprintf("For the same change %s backfilled %s, on its own vBuckets only", sibling.at.Node.Name, collectionList(sibling.collections)))
+		s.Add(sibling.at, fmt.Sprintf("For the same change %s backfilled %s, on its own vBuckets only", sibling.at.Node.Name, collectionList(sibling.collections)))
 	}
 	return s
 }

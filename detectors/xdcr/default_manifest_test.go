@@ -17,7 +17,7 @@ func target(old, current int) script {
 var (
 	readFailed = lines("BackfillMgr: Retrieving manifest for spec %s returned metakv manifests Has not been loaded yet", id)
 	skip       = lines("BackfillMgr: Repl %s shows default source manifest, and not under explicit nor migration mode, thus no backfill would be created", id)
-	joined     = with(boot, source(0, 4), readFailed, target(0, 4), start(everyVB(seqnos{1: 30, 2: 12})), wait(time.Minute))
+	joined     = with(boot, source(0, 4), readFailed, target(0, 4), start(everyVB(seqnos{1: 30, 2: 12})), wait(time.Minute), left(0))
 	skipped    = with(joined, target(4, 8), skip, wait(time.Minute))
 )
 

@@ -32,7 +32,7 @@ func Differences(in detectors.Input, accountID string) iter.Seq[Difference] {
 
 // documents yields what xdcrDiffer lists, then the keys that only the log names.
 func (r *route) documents(in detectors.Input) iter.Seq[Difference] {
-	count, _ := vbuckets(r.latest())
+	count := r.vbCount
 	logged := map[string]bool{}
 	for _, incident := range r.incidents {
 		for _, key := range incident.keys {
@@ -70,7 +70,7 @@ func (r *route) documents(in detectors.Input) iter.Seq[Difference] {
 func (r *route) compared(in detectors.Input) iter.Seq2[xdcr.DocumentDiffers, Difference] {
 	return func(yield func(xdcr.DocumentDiffers, Difference) bool) {
 		shared := map[groupKey]*Difference{}
-		for _, g := range r.differences() {
+		for _, g := range r.differences {
 			name, _ := r.comparison.collectionOf(g.groupKey)
 			shared[g.groupKey] = &Difference{Document: detectors.Document{Collection: name}, State: states[g.harm]}
 		}
@@ -114,7 +114,7 @@ func (r *route) name(in detectors.Input, a *detectors.Account) {
 		a.Docs = append(a.Docs, d.Document)
 	}
 	compared := r.comparedWhole()
-	a.Count = max(a.Count, keysIn(r.differences()))
+	a.Count = max(a.Count, keysIn(r.differences))
 	a.KeysExact = a.Status.Harmed() && len(a.Docs) > 0 && !slices.ContainsFunc(r.incidents, func(in incident) bool {
 		named := len(in.keys) > 0 && !in.sampled || compared && len(in.reach.harms) > 0
 		return in.harms() && !named

@@ -93,11 +93,11 @@ const noStatistics = "the log has no statistics record"
 func hasStatistics(r *replication) bool { return r.main.balance.lastAt.Known() }
 
 // droppedOn starts the incident of a counter of dropped mutations.
-func (c *conclusion) droppedOn(hit []*replication, count int64, counter func(xdcr.Counters) int64, name string) (incident, steps) {
-	var s steps
+func (c *conclusion) droppedOn(hit []*replication, count int64, counter func(xdcr.Counters) int64, name string) (incident, detectors.Steps) {
+	var s detectors.Steps
 	for _, part := range hit[:min(len(hit), 3)] {
 		if n, _ := counted([]*replication{part}, counter); n > 0 {
-			s.add(part.countedAt(counter), fmt.Sprintf("%s is %d on %s", name, n, part.log.node.Name))
+			s.Add(part.countedAt(counter), fmt.Sprintf("%s is %d on %s", name, n, part.log.node.Name))
 		}
 	}
 	in := incident{count: count}
@@ -128,7 +128,7 @@ func judgeUnableToFilter(c *conclusion) {
 	}
 	c = c.on(hit[0])
 	in, s := c.droppedOn(hit, count, counter, "docs_unable_to_filter")
-	s.add(c.ownFilterFailures().first, "The filter failed on a document")
+	s.Add(c.ownFilterFailures().first, "The filter failed on a document")
 	in.sampled = int64(len(keys)) < count
 	slices.Sort(keys)
 	in.keys, in.Steps = slices.Compact(keys), s

@@ -12,18 +12,6 @@ import (
 	"github.com/replforensics/replforensics/timeline/phrase"
 )
 
-// steps numbers the evidence of a finding.
-type steps []detectors.Step
-
-// add returns the step's number, or 0 if the log lacks its record. Causes that are 0 are left out.
-func (s *steps) add(place timeline.Place, claim string, because ...int) int {
-	if !place.Known() {
-		return 0
-	}
-	*s = append(*s, detectors.Step{Claim: claim, At: place, Because: slices.DeleteFunc(because, func(n int) bool { return n == 0 })})
-	return len(*s)
-}
-
 // inLogOrder renumbers the steps that open an argument from a node's log as the node wrote them.
 func inLogOrder(argument []detectors.Step, node *timeline.Node) []detectors.Step {
 	order := make([]int, len(argument))

@@ -21,7 +21,7 @@ var unsentWrites = []harm{absent, outdated, undeleted, contested}
 
 // within returns the differences that are consistent with a fault. The others are certainly not its work.
 func (r *route) within(fault reach) []*group {
-	count, _ := vbuckets(r.latest())
+	count := r.vbCount
 	return slices.DeleteFunc(r.differing(fault.harms...), func(g *group) bool {
 		if _, hit := slices.BinarySearch(fault.vbs, g.slot%xdcr.VB(max(count, 1))); !hit && count > 0 && len(fault.vbs) > 0 {
 			return true
@@ -33,12 +33,12 @@ func (r *route) within(fault reach) []*group {
 
 // worth says what it proves that keys are consistent with a fault.
 func (r *route) worth(fault reach) string {
-	hit, all := keysIn(r.within(fault)), keysIn(r.differences())
+	hit, all := keysIn(r.within(fault)), keysIn(r.differences)
 	if hit == 0 {
 		return ""
 	}
 	match := fmt.Sprintf("%d of the %s that xdcrDiffer lists %s consistent with this finding", hit, phrase.Count(all, "key"), phrase.Agree(hit, "is", "are"))
-	count, _ := vbuckets(r.latest())
+	count := r.vbCount
 	if count == 0 || len(fault.vbs) == 0 || len(fault.vbs) >= count {
 		return match + ". That is no evidence for it, as a key in any vBucket would be."
 	}

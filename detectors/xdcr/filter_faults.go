@@ -109,9 +109,9 @@ func judgeFilterChange(c *conclusion) {
 	}
 	c = c.on(hit[0])
 	change := c.filterChange
-	var s steps
-	changed := s.add(change.at, "The filter was changed while the replication was paused, with a restream requested")
-	s.add(change.resumedAt, "The pipeline resumed from its old checkpoints", changed)
+	var s detectors.Steps
+	changed := s.Add(change.at, "The filter was changed while the replication was paused, with a restream requested")
+	s.Add(change.resumedAt, "The pipeline resumed from its old checkpoints", changed)
 
 	in := incident{byAbsence: true, reach: reach{harms: []harm{absent, outdated}}}
 	in.Verdict, in.Severity, in.Nodes, in.Facts = detectors.Confirmed, detectors.DataLoss, nodeNames(hit), c.subjectFacts()
@@ -141,11 +141,11 @@ func judgeBinaryFilter(c *conclusion) {
 		return
 	}
 	c = c.on(hit[0])
-	var s steps
-	set := s.add(c.settings.at, "The replication leaves out binary documents, but not deletions")
-	s.add(c.countedAt(counter), "Deletions were filtered all the same", set)
+	var s detectors.Steps
+	set := s.Add(c.settings.at, "The replication leaves out binary documents, but not deletions")
+	s.Add(c.countedAt(counter), "Deletions were filtered all the same", set)
 
-	in := incident{reach: reach{harms: []harm{undeleted}}}
+	in := incident{onTargetOnly: true, reach: reach{harms: []harm{undeleted}}}
 	in.Verdict, in.Severity, in.Nodes = detectors.Confirmed, detectors.Divergence, nodeNames(hit)
 	in.Facts = droppedMutationFacts{c.subjectFacts(), count}
 	in.Title = fmt.Sprintf("%s filtered %s, though it is set to leave out only binary documents", c.Route(), phrase.Count(count, "deletion"))

@@ -149,12 +149,12 @@ type differingFacts struct {
 }
 
 // suspect makes the incident of a cause that fits some differences.
-func (c *conclusion) suspect(fault reach, groups []*group, s steps, found string) incident {
+func (c *conclusion) suspect(fault reach, groups []*group, s detectors.Steps, found string) incident {
 	in := incident{reach: fault}
 	in.Verdict, in.Severity, in.Nodes = detectors.Suspected, detectors.Divergence, nodeNames(c.cluster)
 	in.Facts = differingFacts{c.subjectFacts(), keysIn(groups), fault.vbs, fault.collections}
 	in.Impact = fmt.Sprintf("xdcrDiffer lists %s %s.", phrase.Count(keysIn(groups), "document"), found)
-	in.Steps = slices.Concat(s, steps{c.route.comparison.cite(strings.TrimSuffix(in.Impact, "."), groups)})
+	in.Steps = slices.Concat(s, detectors.Steps{c.route.comparison.cite(strings.TrimSuffix(in.Impact, "."), groups)})
 	in.Actions = []string{c.signature.doc.Workaround}
 	return in
 }
@@ -172,9 +172,9 @@ func judgeUnraised(c *conclusion) {
 		})
 		fault := reach{harms: []harm{absent}, collections: gained}
 		if groups := c.route.unsent(c.unexplained(fault)); len(gained) > 0 && len(groups) > 0 {
-			var s steps
-			loaded := s.add(m.loadedAt, "The target did not yet have today's "+collectionList(gained))
-			s.add(m.unraised, "The target's manifest changed, and no backfill followed", loaded)
+			var s detectors.Steps
+			loaded := s.Add(m.loadedAt, "The target did not yet have today's "+collectionList(gained))
+			s.Add(m.unraised, "The target's manifest changed, and no backfill followed", loaded)
 			c = c.on(part)
 			in := c.suspect(fault, groups, s, "there that the target lacks")
 			in.Severity = detectors.DataLoss
@@ -218,8 +218,8 @@ func judgeRollback(c *conclusion) {
 		c.noCause(func(r *replication) bool { return len(r.rollbacks.where(false)) > 0 }, "the source rolled a stream back")
 		return
 	}
-	var s steps
-	s.add(first, "The source rolled back "+vbList(vbs))
+	var s detectors.Steps
+	s.Add(first, "The source rolled back "+vbList(vbs))
 	in := c.suspect(fault, groups, s, "there that only the target has, or has newer")
 	in.Title = fmt.Sprintf("The source of %s may have lost writes in a failover that the target still holds", c.Route())
 	in.ToConfirm = []string{"Whether the application wrote those documents on the source just before the rollback, and not on the target."}
@@ -239,13 +239,13 @@ func judgePurge(c *conclusion) {
 		c.noCause(func(r *replication) bool { return pausedLong(r) || len(r.rollbacks.where(true)) > 0 }, "deletions may have been purged before they were sent")
 		return
 	}
-	var s steps
+	var s detectors.Steps
 	if paused >= 0 {
 		pause := c.cluster[paused].settings.longestPause
-		s.add(pause[1], fmt.Sprintf("The replication was resumed after %s", pause[1].Time.Sub(pause[0].Time).Round(time.Minute)), s.add(pause[0], "The replication was paused"))
+		s.Add(pause[1], fmt.Sprintf("The replication was resumed after %s", pause[1].Time.Sub(pause[0].Time).Round(time.Minute)), s.Add(pause[0], "The replication was paused"))
 	}
 	if len(vbs) > 0 {
-		s.add(first, "The source rolled "+vbList(vbs)+" back to 0")
+		s.Add(first, "The source rolled "+vbList(vbs)+" back to 0")
 	}
 	in := c.suspect(fault, groups, s, "that only the target has")
 	in.Title = fmt.Sprintf("%s may have missed deletions that the source purged first", c.Route())
@@ -266,8 +266,8 @@ func judgeConflicts(c *conclusion) {
 			"the statistics do not rule out writes that lost conflict resolution")
 		return
 	}
-	var s steps
-	s.add(conflicts.at, phrase.Count(conflicts.count, "new write")+" failed conflict resolution")
+	var s detectors.Steps
+	s.Add(conflicts.at, phrase.Count(conflicts.count, "new write")+" failed conflict resolution")
 	in := c.suspect(fault, groups, s, "for which the target keeps a copy or a deletion of its own")
 	in.Title = fmt.Sprintf("Writes of %s may have lost conflict resolution against the target", c.Route())
 	in.ToConfirm = []string{"Whether anything writes to the target, and how its clocks compare with the source's."}

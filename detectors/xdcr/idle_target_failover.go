@@ -190,11 +190,11 @@ func (w *failoverWatcher) incident(c *conclusion, verdict detectors.Verdict, vbs
 		change += fmt.Sprintf("; vBucket %d fell from seqno %d to %d", vb, lost[vb].To, lost[vb].From)
 	}
 	example := w.unnoticed[vb]
-	var s steps
-	before := s.add(example.before, "A checkpoint read the seqno and vbuuid of each target vBucket")
-	broken := s.add(example.broken, "A connection to the target broke")
-	after := s.add(example.after, change, before, broken)
-	s.add(example.done, "That checkpoint ended without noticing the change, and the pipeline has not resumed since", after)
+	var s detectors.Steps
+	before := s.Add(example.before, "A checkpoint read the seqno and vbuuid of each target vBucket")
+	broken := s.Add(example.broken, "A connection to the target broke")
+	after := s.Add(example.after, change, before, broken)
+	s.Add(example.done, "That checkpoint ended without noticing the change, and the pipeline has not resumed since", after)
 
 	in := incident{process: example.process, key: []any{vbs, lost.total()}, byAbsence: true, reach: reach{harms: unsentWrites, vbs: vbs}}
 	in.Verdict, in.Severity, in.Steps = verdict, detectors.DataLoss, s

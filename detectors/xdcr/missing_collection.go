@@ -114,9 +114,9 @@ func judgeMissingCollection(c *conclusion) {
 		}, "the input does not show that the target has every collection: that takes current manifests, or statistics that balance")
 		return
 	}
-	var s steps
-	missing := s.add(lacks[names[max(shown, 0)]].at, "The target has no "+collectionList(names))
-	s.add(remainder.at, fmt.Sprintf("With no changes left, %s had come in that no outcome counts", phrase.Count(remainder.count, "mutation")), missing)
+	var s detectors.Steps
+	missing := s.Add(lacks[names[max(shown, 0)]].at, "The target has no "+collectionList(names))
+	s.Add(remainder.at, fmt.Sprintf("With no changes left, %s had come in that no outcome counts", phrase.Count(remainder.count, "mutation")), missing)
 
 	in := incident{key: []any{names}, count: remainder.count}
 	in.Verdict, in.Severity, in.Steps, in.Nodes = detectors.Confirmed, detectors.DataLoss, s, nodeNames(c.cluster)

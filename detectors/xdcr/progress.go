@@ -63,6 +63,10 @@ func (p *progress) count(e xdcr.Progress, at timeline.Place) {
 // passed reports whether the replication dealt promptly with the writes of a
 // period. A comparison that misses one of them then cannot have come too early.
 func (p *progress) passed(written timeline.Period) bool {
-	return written.To.Known() && written.To < p.currentAt.Time && !p.resending && !p.backfills &&
-		!slices.ContainsFunc(p.lags, written.Overlaps)
+	return written.To.Known() && written.To < p.currentAt.Time && !p.resending && !p.backfills && !p.laggedDuring(written)
+}
+
+// laggedDuring reports whether writes of a period may have waited in a lag that has ended.
+func (p *progress) laggedDuring(written timeline.Period) bool {
+	return slices.ContainsFunc(p.lags, written.Overlaps)
 }

@@ -32,6 +32,11 @@ type replication struct {
 	muted          []timeline.Period // when its log_level was above Info
 
 	watchers []watching
+
+	// Set by route.settle.
+	vbs       []xdcr.VB      // that the main pipeline streams
+	peers     []*replication // every node's part, this one included
+	absentVBs []xdcr.VB      // that no peer streams; only in the first of them
 }
 
 type watching struct {

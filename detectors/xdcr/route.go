@@ -17,6 +17,36 @@ type route struct {
 	parts      []*replication
 	comparison *comparison // nil if there is none
 	incidents  []incident  // as reported
+
+	// Worked out once, by settle.
+	differences []*group // less those that a filter keeps on purpose
+	vbCount     int      // of the source bucket; 0 if the logs do not settle it
+	absentVBs   []xdcr.VB
+	owners      map[xdcr.VB]*replication
+}
+
+// settle works out what every signature asks for, once the route has its parts and its comparison.
+func (r *route) settle() *route {
+	r.differences = without(r.comparison.where(func(*group) bool { return true }), r.kept())
+	for _, part := range r.parts {
+		part.vbs = part.main.vbuckets()
+		part.peers = slices.DeleteFunc(slices.Clone(r.parts), func(other *replication) bool { return !part.sameAs(other) })
+	}
+	for _, part := range r.parts {
+		if part == part.peers[0] {
+			_, part.absentVBs = vbuckets(part.peers)
+		}
+	}
+	r.vbCount, r.absentVBs = vbuckets(r.latest())
+	r.owners = map[xdcr.VB]*replication{}
+	for _, part := range r.latest() {
+		for _, vb := range part.vbs {
+			if other := r.owners[vb]; other == nil || part.main.startAt.Time > other.main.startAt.Time {
+				r.owners[vb] = part
+			}
+		}
+	}
+	return r
 }
 
 // survey is all that the input says about XDCR.
@@ -44,6 +74,9 @@ func surveyOf(in detectors.Input) *survey {
 		}
 	}
 	s.match(readComparisons(in))
+	for _, r := range s.routes {
+		r.settle()
+	}
 	for _, signature := range signatures {
 		s.outcomes[signature] = signature.conclude(s.routes)
 	}
@@ -158,16 +191,12 @@ func (r *route) comparedWhole() bool { return r.comparison != nil && len(r.blind
 
 // agreed reports whether xdcrDiffer compared everything, and found no difference.
 func (r *route) agreed() bool {
-	return r.comparedWhole() && len(r.differences()) == 0
-}
-
-func (r *route) differences() []*group {
-	return without(r.comparison.where(func(*group) bool { return true }), r.kept())
+	return r.comparedWhole() && len(r.differences) == 0
 }
 
 // differing returns the differences of some kinds.
 func (r *route) differing(harms ...harm) []*group {
-	return slices.DeleteFunc(r.differences(), func(g *group) bool { return !slices.Contains(harms, g.harm) })
+	return slices.DeleteFunc(slices.Clone(r.differences), func(g *group) bool { return !slices.Contains(harms, g.harm) })
 }
 
 // vbuckets returns how many the source bucket has, or 0 if the logs do not
@@ -175,7 +204,7 @@ func (r *route) differing(harms ...harm) []*group {
 func vbuckets(parts []*replication) (count int, absent []xdcr.VB) {
 	seen := map[xdcr.VB]bool{}
 	for _, part := range parts {
-		for _, vb := range part.main.vbuckets() {
+		for _, vb := range part.vbs {
 			seen[vb] = true
 		}
 	}
@@ -201,25 +230,28 @@ func (r *route) unsent(groups []*group) []*group {
 	if r.dropsExpirations() { // what only the target has may have expired on the source, as was meant
 		groups = without(groups, r.differing(undeleted))
 	}
-	parts := r.latest()
-	count, absent := vbuckets(parts)
-	if r.deleted().Known() && !slices.ContainsFunc(parts, func(part *replication) bool { return part.progress.resending || part.recreated }) {
-		return groups
-	}
-	owners := map[xdcr.VB]*replication{}
-	for _, part := range parts {
-		for _, vb := range part.main.vbuckets() {
-			if other := owners[vb]; other == nil || part.main.startAt.Time > other.main.startAt.Time {
-				owners[vb] = part
-			}
-		}
-	}
+	deleted := r.deleted().Known() && !slices.ContainsFunc(r.latest(), func(part *replication) bool { return part.progress.resending || part.recreated })
 	return slices.DeleteFunc(slices.Clone(groups), func(g *group) bool {
-		lags := func(part *replication) bool { return !part.progress.passed(g.written) }
-		if count > 0 {
-			owner := owners[g.slot%xdcr.VB(count)]
-			return owner == nil || lags(owner)
+		if deleted { // nothing more will come, but the comparison may date from a lag that ended
+			return slices.ContainsFunc(r.mayOwn(g), func(part *replication) bool { return part.progress.laggedDuring(g.written) })
 		}
-		return len(absent) > 0 || slices.ContainsFunc(parts, lags)
+		return !r.ownerHas(g, func(part *replication) bool { return part.progress.passed(g.written) })
 	})
+}
+
+// mayOwn returns the parts of which one streams a group's keys. It is empty if that one may be absent.
+func (r *route) mayOwn(g *group) []*replication {
+	switch {
+	case r.vbCount == 0 && len(r.absentVBs) == 0:
+		return r.latest()
+	case r.vbCount == 0 || r.owners[g.slot%xdcr.VB(r.vbCount)] == nil:
+		return nil
+	}
+	return []*replication{r.owners[g.slot%xdcr.VB(r.vbCount)]}
+}
+
+// ownerHas reports whether the part that streams a group's keys is known to have a property.
+func (r *route) ownerHas(g *group, property func(*replication) bool) bool {
+	parts := r.mayOwn(g)
+	return len(parts) > 0 && !slices.ContainsFunc(parts, func(part *replication) bool { return !property(part) })
 }

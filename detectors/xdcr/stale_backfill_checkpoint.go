@@ -167,12 +167,12 @@ func (w *staleWatcher) conclude(c *conclusion) {
 func (f *inheritedCheckpoints) incident(c *conclusion, gaps seqnoRanges) incident {
 	collections := f.repairs.collections
 	vb, gap := gaps.first()
-	var s steps
-	raised := s.add(f.raisedAt, "A backfill of "+collectionList(f.first)+" was raised")
-	started := s.add(f.startedAt, "A backfill pipeline started on the first task", raised)
-	queued := s.add(f.queuedAt, "A backfill of "+collectionList(collections)+" was queued behind it")
-	replaced := s.add(f.replacedAt, "The first task was replaced, and its checkpoints were not removed", started, queued)
-	s.add(f.resume.places[vb], fmt.Sprintf("The next backfill pipeline resumed vBucket %d from seqno %d, though its task starts at %d%s",
+	var s detectors.Steps
+	raised := s.Add(f.raisedAt, "A backfill of "+collectionList(f.first)+" was raised")
+	started := s.Add(f.startedAt, "A backfill pipeline started on the first task", raised)
+	queued := s.Add(f.queuedAt, "A backfill of "+collectionList(collections)+" was queued behind it")
+	replaced := s.Add(f.replacedAt, "The first task was replaced, and its checkpoints were not removed", started, queued)
+	s.Add(f.resume.places[vb], fmt.Sprintf("The next backfill pipeline resumed vBucket %d from seqno %d, though its task starts at %d%s",
 		vb, f.gaps[vb].To, f.gaps[vb].From, gaps.others()), replaced)
 
 	in := incident{process: f.process, key: []any{collections, vb, gap.To}, reach: reach{unsentWrites, sortedVBs(gaps), collections}}

@@ -159,9 +159,9 @@ type blockedFacts struct {
 	Failures int    `json:"failures"`
 }
 
-func (c *conclusion) stall(hit []*replication, reason string, failures int, since timeline.Place, s steps) incident {
+func (c *conclusion) stall(hit []*replication, reason string, failures int, since timeline.Place, s detectors.Steps) incident {
 	if c.progress.lastAt.Time > since.Time {
-		s.add(c.progress.lastAt, "The last count shows "+phrase.Count(c.progress.last.ChangesLeft, "change")+" left to replicate", 1)
+		s.Add(c.progress.lastAt, "The last count shows "+phrase.Count(c.progress.last.ChangesLeft, "change")+" left to replicate", 1)
 	}
 	var in incident
 	in.Verdict, in.Severity, in.Steps, in.Nodes = detectors.Confirmed, detectors.Degraded, s, nodeNames(hit)
@@ -185,18 +185,18 @@ func judgeRefusals(c *conclusion) {
 		return
 	}
 	c = c.on(hit[0])
-	var s steps
+	var s detectors.Steps
 	var in incident
 	if own := c.failures.refusedKeys(); len(own) > 0 {
 		refusal := c.failures.refused[own[0]]
-		first := s.add(refusal.first, "The target refused a document with "+plain.Quoted(refusal.reason))
-		s.add(refusal.last, fmt.Sprintf("It has refused the same key %d times", refusal.count), first)
+		first := s.Add(refusal.first, "The target refused a document with "+plain.Quoted(refusal.reason))
+		s.Add(refusal.last, fmt.Sprintf("It has refused the same key %d times", refusal.count), first)
 		in = c.stall(hit, refusal.reason, refusal.count, refusal.first, s)
 		in.Title = fmt.Sprintf("The target of %s keeps refusing %s with %s", c.Route(), phrase.Count(len(keys), "document"), plain.Quoted(refusal.reason))
 	} else {
 		b := &c.main.balance
-		first := s.add(b.refusedSince, "The target began to turn writes down")
-		s.add(b.lastAt, fmt.Sprintf("%d statistics records in a row count refusals, and no write", b.refusedFor), first)
+		first := s.Add(b.refusedSince, "The target began to turn writes down")
+		s.Add(b.lastAt, fmt.Sprintf("%d statistics records in a row count refusals, and no write", b.refusedFor), first)
 		in = c.stall(hit, b.refusal, b.refusedFor, b.refusedSince, s)
 		in.Title = fmt.Sprintf("The target of %s refuses all writes, for %s", c.Route(), b.refusal)
 	}
@@ -220,13 +220,13 @@ func judgeFailures(c *conclusion) {
 		what = "does not start"
 	}
 	reason := plain.Shorten(cmp.Or(failed.reason, "no reason is logged"), 300)
-	var s steps
+	var s detectors.Steps
 	cause := 0
 	if e, ok := c.failures.unreachable.Payload.(xdcr.TargetUnreachable); ok {
-		cause = s.add(c.failures.unreachable.Place, fmt.Sprintf("The connection to the target node %s failed with %s", e.Target, plain.Quoted(e.Error)))
+		cause = s.Add(c.failures.unreachable.Place, fmt.Sprintf("The connection to the target node %s failed with %s", e.Target, plain.Quoted(e.Error)))
 	}
-	first := s.add(failed.first, "The pipeline failed", cause)
-	s.add(failed.last, fmt.Sprintf("It has failed %d times in a row", failed.count), first)
+	first := s.Add(failed.first, "The pipeline failed", cause)
+	s.Add(failed.last, fmt.Sprintf("It has failed %d times in a row", failed.count), first)
 	in := c.stall(hit, reason, failed.count, failed.first, s)
 	in.Title = fmt.Sprintf("The pipeline of %s %s: %s", c.Route(), what, plain.Quoted(reason))
 	in.Impact = "The target falls behind for as long as this lasts. Writes are delayed, not lost."

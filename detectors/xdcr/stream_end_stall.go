@@ -163,15 +163,15 @@ func (w *stallWatcher) incident(c *conclusion, first closedStream, lasted time.D
 		facts.LastSeqnos[vb], streamed[vb] = stream.seqno, xdcr.Range{From: stream.seqno, To: stream.seqno}
 	}
 	minutes := phrase.Count(int(lasted.Minutes()), "minute")
-	var s steps
-	closed := s.add(first.event.Place, fmt.Sprintf("The data service closed the main pipeline's %s of %s, and no restart or rebalance followed in %s",
+	var s detectors.Steps
+	closed := s.Add(first.event.Place, fmt.Sprintf("The data service closed the main pipeline's %s of %s, and no restart or rebalance followed in %s",
 		phrase.Agree(len(vbs), "stream", "streams"), vbList(vbs), minutes))
 
 	in := incident{process: first.process, key: []any{vbs, seqnoSum(facts.LastSeqnos)}, byAbsence: true}
 	in.Verdict, in.Severity, in.Facts = detectors.Suspected, detectors.Degraded, facts
 	in.Title = fmt.Sprintf("%s may have stopped replicating %s of %s", c.nodeName(), phrase.Count(len(vbs), "vBucket"), c.Route())
 	if w.left > 0 {
-		s.add(w.leftAt, fmt.Sprintf("The last count shows %s left to replicate", phrase.Count(w.left, "change")), closed)
+		s.Add(w.leftAt, fmt.Sprintf("The last count shows %s left to replicate", phrase.Count(w.left, "change")), closed)
 		in.Verdict = detectors.Confirmed
 		in.Title = fmt.Sprintf("%s stopped replicating %s of %s", c.nodeName(), phrase.Count(len(vbs), "vBucket"), c.Route())
 	} else {

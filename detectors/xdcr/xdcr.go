@@ -6,8 +6,6 @@
 package xdcr
 
 import (
-	"slices"
-
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
 )
@@ -64,12 +62,11 @@ func (s *signature) conclude(routes []*route) *outcome {
 	result := &outcome{ids: map[string]bool{}}
 	for _, route := range routes {
 		for _, r := range route.parts {
-			cluster := slices.DeleteFunc(slices.Clone(route.parts), func(other *replication) bool { return !r.sameAs(other) })
-			c := &conclusion{replication: r, outcome: result, signature: s, route: route, cluster: cluster}
+			c := &conclusion{replication: r, outcome: result, signature: s, route: route, cluster: r.peers}
 			if s.judge == nil {
 				r.watcherOf(s).conclude(c)
 			}
-			if r != cluster[0] {
+			if r != r.peers[0] {
 				continue
 			}
 			if s.judge != nil {
