@@ -15,6 +15,10 @@ type Log struct {
 	Name   string
 	System timeline.System
 
+	// Marks are words of at least three bytes, of which nearly every record has one however it is wrapped or
+	// escaped. They find a log behind other text and in exports. WeakMarks are those that other text has too.
+	Marks, WeakMarks []string
+
 	// Header reports whether line opens a record. If so it sets the fields
 	// that the line gives, with Message as a suffix of line; if not it leaves
 	// record alone. Stamp, Label, Writer and Program may come set from a

@@ -15,7 +15,7 @@ import (
 
 // Logs lists the log layouts.
 var Logs = []*parsers.Log{
-	{Name: "goxdcr", System: timeline.XDCR, Header: header, Match: match, Messages: messages()},
+	{Name: "goxdcr", System: timeline.XDCR, Marks: []string{"GOXDCR."}, Header: header, Match: match, Messages: messages()},
 	// 4.x has none of the messages that the signatures rest on.
 	{Name: "goxdcr-4", System: timeline.XDCR, Header: legacyHeader, Match: func(*timeline.Record) *parsers.Message { return nil }},
 }

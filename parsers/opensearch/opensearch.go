@@ -17,7 +17,7 @@ import (
 // Logs lists the log layouts.
 var Logs = []*parsers.Log{
 	{
-		Name: event.PlainLog, System: timeline.OpenSearch,
+		Name: event.PlainLog, System: timeline.OpenSearch, Marks: []string{"o.o.", "org.opensearch."},
 		Header: plainHeader, Headless: isPastedException, Match: match, Messages: messages,
 	},
 	{

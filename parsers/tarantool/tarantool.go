@@ -14,12 +14,14 @@ var messages = slices.Concat(coreMessages(), vshardMessages)
 // Logs lists the log layouts.
 var Logs = []*parsers.Log{
 	{
-		Name:     "tarantool-log",
-		System:   timeline.Tarantool,
-		Header:   plainHeader,
-		Headless: isPastedError,
-		Match:    matchPlain,
-		Messages: messages,
+		Name:      "tarantool-log",
+		System:    timeline.Tarantool,
+		Marks:     []string{" I> ", " W> ", " E> ", " C> ", "cord_name", " I&gt; "},
+		WeakMarks: []string{` I\u003`, ` E\u003`, "main/1", `main\/1`, "tarantool"},
+		Header:    plainHeader,
+		Headless:  isPastedError,
+		Match:     matchPlain,
+		Messages:  messages,
 	},
 	{
 		Name:     "tarantool-json-log",

@@ -29,9 +29,9 @@ type digest struct {
 	tallies    []tally // of each run
 	drops      []logtext.Drop
 
-	stepsUp, stepsDown int // of the time, from record to record
-	filtered           bool
-	mayBeWrapped       bool // its first record may be a field of something else
+	stepsUp, stepsDown int               // of the time, from record to record
+	flaw               timeline.GapCause // of the whole source; only in its opening
+	mayBeWrapped       bool              // its first record may be a field of something else
 }
 
 // match is a record of a known message.
@@ -65,7 +65,9 @@ func (d *digest) read(space *workspace, firstLine int, opening bool) {
 	records := space.splitter.Split(space.block, firstLine)
 	d.runs = logtext.Runs(records)
 	d.tallies = make([]tally, len(d.runs))
-	d.filtered = opening && logtext.LooksFiltered(records)
+	if opening {
+		d.flaw = logtext.FlawOf(records)
+	}
 	d.stepsUp, d.stepsDown = logtext.Steps(records)
 	d.mayBeWrapped = space.splitter.Collected || len(records) > 0 && bytes.HasPrefix(records[0].Text, []byte("{"))
 	if space.splitter.Collected {

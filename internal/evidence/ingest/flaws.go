@@ -30,10 +30,15 @@ func (s *Summary) markFlaws(digests []*digest) {
 			}
 		}
 	}
-	filtered := len(digests) > 0 && digests[0].filtered || s.lacksProcessStart()
+	var flaw timeline.GapCause
+	if s.lacksProcessStart() {
+		flaw = timeline.Filtered
+	} else if len(digests) > 0 {
+		flaw = digests[0].flaw
+	}
 	for _, stream := range s.Streams {
-		if filtered {
-			s.mark(stream, timeline.Filtered, 0)
+		if flaw != "" {
+			s.mark(stream, flaw, 0)
 		}
 		if line := cmp.Or(dropped[stream.Label], dropped[""]); line > 0 {
 			s.mark(stream, timeline.Suppressed, line)

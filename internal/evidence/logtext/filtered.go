@@ -9,11 +9,40 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 )
 
-// LooksFiltered reports whether the first records of a log, not yet unfolded, read like
-// the output of grep, or like a log that someone has shortened.
-func LooksFiltered(records []Record) bool {
-	return slices.ContainsFunc(records, endsInOmission) || allMentionTrouble(records) || allAlike(records)
+// FlawOf says whether the first records of a log, not yet unfolded, read like the
+// output of grep or cut, or like a log that someone has shortened. It is empty if not.
+func FlawOf(records []Record) timeline.GapCause {
+	switch {
+	case slices.ContainsFunc(records, endsInOmission) || allMentionTrouble(records) || allAlike(records):
+		return timeline.Filtered
+	case endInOneColumn(records):
+		return timeline.Cut
+	}
+	return ""
 }
+
+// endInOneColumn reports whether the first lines of several kinds of record are just as long as the longest line.
+func endInOneColumn(records []Record) bool {
+	const widest, fewestKinds = 2048, 3
+	width := 0
+	for i := range records {
+		for line := range bytes.SplitSeq(records[i].Text, []byte("\n")) {
+			if width = max(width, len(line)); width > widest {
+				return false
+			}
+		}
+	}
+	kinds := map[string]bool{}
+	for i := 0; i < len(records) && len(kinds) < fewestKinds; i++ {
+		if line, _, _ := bytes.Cut(records[i].Text, []byte("\n")); len(line) == width {
+			kinds[kindOf(wordsOf(records[i].Headline()))] = true
+		}
+	}
+	return len(kinds) == fewestKinds
+}
+
+// kindOf tells messages apart by how they open.
+func kindOf(words [][]byte) string { return string(bytes.Join(words[:min(2, len(words))], nil)) }
 
 // omission is the line between two groups of grep's matches, or one that stands for lines left out.
 var omission = regexp.MustCompile(`(?i)^(?:--|[\[(<]? ?(?:\.{3,}|…) ?[\])>]?|\W+(?:snip|cut|skipped|truncated|omitted)\W+|\W*[\d,]+ (?:more |similar )?lines (?:omitted|skipped|removed|truncated|cut)\W*)$`)
@@ -70,7 +99,7 @@ func allAlike(records []Record) bool {
 		if severe = severe && record.Level >= timeline.Warn; record.Starts || !severe && len(shared) == 0 {
 			return false
 		}
-		kinds[string(bytes.Join(words[:min(2, len(words))], nil))], loggers[string(record.Logger)] = true, true
+		kinds[kindOf(words)], loggers[string(record.Logger)] = true, true
 	}
 	return len(kinds) >= fewestKinds && (severe || len(loggers) >= fewestKinds)
 }

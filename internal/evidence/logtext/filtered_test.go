@@ -3,9 +3,11 @@ package logtext
 import (
 	"strings"
 	"testing"
+
+	"github.com/replforensics/replforensics/timeline"
 )
 
-func TestLooksFiltered(t *testing.T) {
+func TestFilteredLogs(t *testing.T) {
 	info := func(logger, message string) string {
 		return "[2026-12-25T16:26:11,278][INFO ][o.o." + logger + "] [node-1] " + message + "\n"
 	}
@@ -28,8 +30,21 @@ func TestLooksFiltered(t *testing.T) {
 		failure + "\t... 12 more\n" + started:               false,
 		tarantool + "---\nstatus: running\n...\n":           false,
 	} {
-		if got := LooksFiltered(new(Splitter).Split([]byte(text), 1)); got != want {
+		if got := FlawOf(new(Splitter).Split([]byte(text), 1)) == timeline.Filtered; got != want {
 			t.Errorf("got %v for\n%s", got, text)
+		}
+	}
+}
+
+func TestCutLines(t *testing.T) {
+	for width, want := range map[int]timeline.GapCause{80: timeline.Cut, 200: ""} {
+		var text strings.Builder
+		for _, message := range []string{"started", "loaded module analysis-common from disk", "publish address is 10.0.0.1:9300, bound", "using one data path, which is mounted"} {
+			line := "[2026-12-25T16:26:11,278][INFO ][o.o.n.Node] [node-1] " + message
+			text.WriteString(line[:min(width, len(line))] + "\n")
+		}
+		if got := FlawOf(new(Splitter).Split([]byte(text.String()), 1)); got != want {
+			t.Errorf("at column %d: got %q, want %q", width, got, want)
 		}
 	}
 }

@@ -6,17 +6,17 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/parsers/scan"
 )
 
-// marks are in nearly every record of a known log, however it is wrapped or escaped.
-// Text without any is spared the search. The first few are rare elsewhere.
-var marks = []string{
-	"GOXDCR.", "o.o.", "org.opensearch.", " I> ", " W> ", " E> ", " C> ", "cord_name", " I&gt; ",
-	` I\u003`, ` E\u003`, "main/1", `main\/1`, "tarantool",
-}
-
-const rareMarks = 9
+// marks are those of all logs, the weak ones included. Text without any is spared the search for records.
+var strongMarks, marks = func() (strong, all []string) {
+	for _, log := range catalog.Logs {
+		strong, all = append(strong, log.Marks...), slices.Concat(all, log.Marks, log.WeakMarks)
+	}
+	return strong, all
+}()
 
 // markStarts has the three bytes at offsets 0 and 1 of each mark, so that a search may take two bytes at a step.
 var markStarts = func() (starts [1 << 14]bool) {
@@ -56,7 +56,7 @@ func ResemblesLog(text []byte) bool {
 	for whole := range bytes.Lines(text[:min(len(text), reach)]) {
 		for line := range slices.Chunk(whole, longestLine) {
 			lines++
-			if slices.ContainsFunc(marks[:rareMarks], func(mark string) bool { return scan.Contains(line, mark) }) && timeOfDay.Match(line) {
+			if slices.ContainsFunc(strongMarks, func(mark string) bool { return scan.Contains(line, mark) }) && timeOfDay.Match(line) {
 				alike++
 			}
 		}

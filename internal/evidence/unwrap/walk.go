@@ -123,7 +123,7 @@ func (w *Walker) unwrap(member *Member, random io.ReaderAt, depth int) error {
 
 func (w *Walker) walkTar(archive *Member, depth int) error {
 	counted := &tailReader{r: archive}
-	members := tar.NewReader(counted)
+	members, linked := tar.NewReader(counted), false
 	for last := "its start"; !w.done(); {
 		header, err := members.Next()
 		if errors.Is(err, io.EOF) && counted.endsInZeros {
@@ -140,6 +140,10 @@ func (w *Walker) walkTar(archive *Member, depth int) error {
 		last = "member " + storable(header.Name)
 		if header.Typeflag == tar.TypeReg || header.Typeflag == tar.TypeGNUSparse {
 			w.enterMember(archive.Path, header.Name, header.Size, &unpackedReader{members, w}, depth)
+		}
+		if header.Typeflag == tar.TypeLink && !linked {
+			linked = true
+			w.Fault(archive.Path, HarmlessError("hard links, such as "+last+", are read only under their first name; unpack the archive to have them in every folder"))
 		}
 	}
 	return w.budget.err()

@@ -1,6 +1,7 @@
 package unwrap
 
 import (
+	"archive/tar"
 	"bytes"
 	"context"
 	"io"
@@ -61,4 +62,20 @@ func FuzzWalk(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestHardLinksAreNamedOnce(t *testing.T) {
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	for _, header := range []tar.Header{{Name: "a"}, {Name: "b", Linkname: "a", Typeflag: tar.TypeLink}, {Name: "c", Linkname: "a", Typeflag: tar.TypeLink}} {
+		if err := w.WriteHeader(&header); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if members, faults := walk(t, archive.Bytes()); len(members) != 1 || faults != 1 {
+		t.Errorf("%d members and %d faults", len(members), faults)
+	}
 }
