@@ -25,7 +25,8 @@ const (
 	allFiles   = "all-files"
 	harmFound  = "harmed, called lost or diverged"
 	harmMissed = "harmed, not called so"
-	noCopyLeft = " (no copy left)"
+	traceless  = " (no file has a trace)"
+	mendable   = " (mends if the dead master returns)"
 )
 
 // view is one way of collecting a run's files.
@@ -111,29 +112,32 @@ func (j *judge) judge() {
 
 func (j *judge) judgeStatus(account report.Account) {
 	truth, status := j.truth, account.Status
-	var traceless string // only a log can show such a loss, and not each
-	if truth.NoCopyLeft && len(truth.Differing) == 0 && !truth.Forked {
-		traceless = noCopyLeft
+	var unprovable string
+	switch {
+	case truth.Traceless:
+		unprovable = traceless
+	case truth.MendsOnReturn:
+		unprovable = mendable
 	}
 	switch {
 	case !truth.harmed():
 		j.count("unharmed, called %s", status)
 	case status.Harmed():
-		j.count("%s", harmFound+traceless)
+		j.count("%s", harmFound+unprovable)
 	default:
-		j.count("%s", harmMissed+traceless)
+		j.count("%s", harmMissed+unprovable)
 		if j.view.name == allFiles {
-			j.count("missed: %s after %s%s", status, strings.Join(truth.Faults, " + "), traceless)
+			j.count("missed: %s after %s%s", status, strings.Join(truth.Faults, " + "), unprovable)
 		}
 	}
 	calm := status == detectors.Whole || status == detectors.Behind
 	switch {
-	case status.Harmed() && !truth.harmed() && !truth.DeadFork:
+	case status.Harmed() && (!truth.harmed() && !truth.DeadFork || truth.MendsOnReturn):
 		j.fail("false "+string(status), account.Summary)
 	case status == detectors.Lost && len(truth.Lost) == 0 && !truth.SeveralWriters && len(truth.Arguable) == 0:
 		j.fail("lost, though only a replica differs", account.Summary)
 	case calm && truth.harmed():
-		j.fail("false "+string(status)+traceless, account.Summary)
+		j.fail("false "+string(status)+unprovable, account.Summary)
 	case calm && truth.Stuck:
 		j.fail(string(status)+", though a replica is stuck", account.Summary)
 	case status == detectors.Whole && truth.Lagging:
@@ -164,10 +168,14 @@ func (j *judge) judgeKeys(account report.Account) {
 		j.fail("keys named that are whole", detail)
 	case len(missing) > 0 && whole && !j.truth.Erased:
 		j.fail("keys not named that the files hold", detail)
-	case account.KeysExact:
-		j.count("keys called exact, with files gone, and not so")
+	case len(extra) == 0 && !slices.ContainsFunc(missing, func(key string) bool { return !slices.Contains(j.truth.OnNoNode, key) }):
+		j.count("keys exact, but for those on no node")
 	default:
-		j.count("keys not exact, and not called so")
+		j.count("keys not exact")
+		j.t.Logf("%s: %s", j.view.name, detail)
+	}
+	if account.KeysExact && len(missing)+len(extra) > 0 {
+		j.count("keys called exact, with files gone, and not so")
 	}
 }
 

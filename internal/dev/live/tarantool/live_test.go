@@ -38,11 +38,20 @@ func (t *tally) add(seed uint64, format string, args ...any) {
 
 func (t *tally) count(name string) int { return len(t.seeds[name]) }
 
+func (t *tally) sum(prefix string) (sum int) {
+	for name, seeds := range t.seeds {
+		if strings.HasPrefix(name, prefix) {
+			sum += len(seeds)
+		}
+	}
+	return sum
+}
+
 func (t *tally) String() string {
 	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(t.seeds)) {
 		seeds := slices.Sorted(slices.Values(t.seeds[name]))
-		lines = append(lines, fmt.Sprintf("%5d %-90s %v", len(seeds), name, seeds[:min(len(seeds), 6)]))
+		lines = append(lines, fmt.Sprintf("%5d %-90s %v", len(seeds), name, seeds[:min(len(seeds), 30)]))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -57,9 +66,11 @@ func TestLiveFaults(t *testing.T) {
 		if finished := total.count("schedules"); finished == 0 || 2*finished < *schedules && !*offline {
 			t.Errorf("only %d of %d schedules came to their end", finished, *schedules)
 		}
+		found := total.sum(allFiles + ": " + harmFound)
+		t.Logf("with all files, %d of all %d harmed runs are called lost or diverged", found, found+total.sum(allFiles+": "+harmMissed))
 		const enough = 50 // for a share to mean something
 		if missed, found := total.count(allFiles+": "+harmMissed), total.count(allFiles+": "+harmFound); missed+found >= enough && found < 19*missed {
-			t.Errorf("with all files, only %d of %d harmed runs that left a copy are called lost or diverged", found, missed+found)
+			t.Errorf("with all files, only %d of %d harmed runs that a file can show are called lost or diverged", found, missed+found)
 		}
 	})
 	for number := range uint64(*schedules) {

@@ -185,6 +185,7 @@ func (s *schedule) failOver() {
 	}
 	s.write(old)
 	s.settle()
+	origin := s.info(old).ID
 	s.bury(old)
 	if !next.Up() {
 		s.start(next)
@@ -210,7 +211,7 @@ func (s *schedule) failOver() {
 		s.start(old)
 		s.settle()
 	}
-	if fate != "returns" {
+	if s.noteTrace(origin); fate != "returns" {
 		s.rebuild(old)
 	}
 }
@@ -294,7 +295,7 @@ func (s *schedule) startEmpty() {
 	s.settle()
 	s.master.Stop()
 	s.master.Wipe()
-	s.master.upstreams, s.truth.Erased = nil, true
+	s.master.upstreams, s.truth.Erased, s.truth.logged = nil, true, true
 	s.start(s.master)
 	s.eval(s.master, nil, "create_schema(false)")
 	s.write(s.master)
@@ -319,6 +320,7 @@ func (s *schedule) startOnLess(n *node, takeRows func()) {
 	}
 	s.start(n)
 	s.truth.noteLoss(before, n.Log())
+	s.noteTrace(before.ID)
 	s.tell("%s falls back from %v and starts", n.Name, before.VClock)
 	if careful {
 		s.settle()
@@ -391,7 +393,7 @@ func (s *schedule) damageXlog() {
 			s.t.Fatalf("%s started on a damaged xlog", n.Name)
 		}
 	}
-	n.extra["force_recovery"], s.truth.Erased = true, true
+	n.extra["force_recovery"], s.truth.Erased, s.truth.logged = true, true, true
 	s.tell("%s starts with force_recovery", n.Name)
 	s.start(n)
 	if s.chance(40) {
@@ -466,5 +468,6 @@ func (s *schedule) finish() *run {
 	}
 	s.readTruth()
 	r.truth = s.truth
+	r.truth.MendsOnReturn = r.truth.harmed() && s.mendsOnReturn()
 	return r
 }

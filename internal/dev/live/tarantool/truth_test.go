@@ -42,6 +42,7 @@ type request struct {
 	value
 	Key, Op string
 	Before  value // what it read under the key
+	After   value
 	Refused bool
 }
 
@@ -49,12 +50,13 @@ type request struct {
 type clients struct {
 	want    tuples
 	past    []tuples
-	stale   []string        // keys that they wrote after reading something else than they had been promised
-	refused map[string]bool // synchronous payments that timed out, and may yet take effect
+	stale   []string           // keys that they wrote after reading something else than they had been promised
+	refused map[string]bool    // synchronous payments that timed out, and may yet take effect
+	lineage map[string][]value // what each key has held, less what a later read showed to be gone
 }
 
 func newClients() *clients {
-	return &clients{want: tuples{}, past: []tuples{{}}, refused: map[string]bool{}}
+	return &clients{want: tuples{}, past: []tuples{{}}, refused: map[string]bool{}, lineage: map[string][]value{}}
 }
 
 func (c *clients) record(requests []request) {
@@ -63,6 +65,7 @@ func (c *clients) record(requests []request) {
 			c.refused[r.Key] = strings.HasPrefix(r.Key, "514")
 			continue
 		}
+		c.lineage[r.Key] = append(c.lineageOf(r.Key, r.Before), r.After)
 		held, present := c.want[r.Key]
 		if held != r.Before {
 			c.stale = append(c.stale, r.Key)
@@ -80,6 +83,17 @@ func (c *clients) record(requests []request) {
 		}
 		c.past = append(c.past, maps.Clone(c.want))
 	}
+}
+
+// lineageOf returns the values that led to the one that a key holds now.
+func (c *clients) lineageOf(key string, now value) []value {
+	values := c.lineage[key]
+	for i, v := range slices.Backward(values) {
+		if v == now {
+			return values[:i+1]
+		}
+	}
+	return []value{now}
 }
 
 func (c *clients) truncate(space string) {
@@ -115,9 +129,14 @@ type truth struct {
 	Stopped        bool // an applier needs an operator, or a node is an orphan
 	SeveralWriters bool
 	Erased         bool // files were deleted or damaged, so some keys may be in none
-	NoCopyLeft     bool // no node, dead or alive, holds any of the lost writes
 	Losses         []loss
 
+	// What the files can show at best.
+	OnNoNode      []string // lost keys under which every node, dead or alive, holds only what the master holds or held
+	Traceless     bool     // no node holds a lost write, and no log has a line that reaches into them
+	MendsOnReturn bool     // a dead master was started after the files were copied, and then nothing was harmed
+
+	logged   bool // a log shows that rows were taken
 	lastSeen map[*node]tuples
 }
 
@@ -150,7 +169,7 @@ func (s *schedule) readTruth() {
 	t, served, level := &s.truth, s.tuplesOf(s.master), s.info(s.master).VClock
 	t.Story, t.Master = s.story, s.master.Name
 	t.Lost, t.Arguable = s.clients.lacking(s.clients.want, served), slices.Clone(s.clients.stale)
-	t.NoCopyLeft = len(t.Lost) > 0
+	t.OnNoNode, t.Traceless = slices.Clone(t.Lost), len(t.Lost) > 0 && !t.logged
 	for _, n := range s.nodes {
 		t.Nodes = append(t.Nodes, n.Name)
 		held := t.lastSeen[n]
@@ -168,12 +187,51 @@ func (s *schedule) readTruth() {
 				t.Forked, t.Arguable = t.Forked || !s.clients.sawOnce(held), append(t.Arguable, served.differences(held)...)
 			}
 		}
-		for _, key := range t.Lost {
-			t.NoCopyLeft = t.NoCopyLeft && (held[key] != s.clients.want[key] || held[key] == value{})
+		for _, key := range served.differences(held) {
+			mereLag := held[key] == value{} || slices.Contains(s.clients.lineageOf(key, served[key]), held[key])
+			if !mereLag || held[key] == s.clients.want[key] && slices.Contains(t.Lost, key) {
+				t.OnNoNode, t.Traceless = slices.DeleteFunc(t.OnNoNode, func(lost string) bool { return lost == key }), false
+			}
 		}
 	}
-	for _, keys := range []*[]string{&t.Lost, &t.Differing, &t.Arguable} {
+	t.Traceless = t.Traceless && len(t.Differing) == 0
+	for _, keys := range []*[]string{&t.Lost, &t.Differing, &t.Arguable, &t.OnNoNode} {
 		slices.Sort(*keys)
 		*keys = slices.Compact(*keys)
 	}
+}
+
+var loggedVClock = regexp.MustCompile(`vclock \{[^}]*\}`)
+
+// noteTrace looks for a sign that an origin once had more rows than the master has of it now.
+// It must run before those LSNs are used again.
+func (s *schedule) noteTrace(origin timeline.ReplicaID) {
+	kept, component := s.info(s.master).VClock[origin], regexp.MustCompile(fmt.Sprintf(`\b%d: (\d+)`, origin))
+	for _, n := range s.nodes {
+		s.truth.logged = s.truth.logged || n.Up() && s.info(n).VClock[origin] > kept // it says so when it next subscribes
+		for _, match := range component.FindAllStringSubmatch(strings.Join(loggedVClock.FindAllString(n.Log(), -1), ""), -1) {
+			lsn, _ := strconv.Atoi(match[1])
+			s.truth.logged = s.truth.logged || timeline.LSN(lsn) > kept
+		}
+	}
+}
+
+// mendsOnReturn starts the dead nodes that the master still follows. If that leaves nothing harmed,
+// the very same files are those of a run without harm.
+func (s *schedule) mendsOnReturn() bool {
+	dead := slices.DeleteFunc(slices.Clone(s.master.upstreams), func(n *node) bool { return !n.dead })
+	if len(dead) == 0 {
+		return false
+	}
+	for _, n := range dead {
+		if n.Spawn(s.options(n)); n.Await() != nil {
+			return false
+		}
+		n.dead = false
+	}
+	if s.truth = (truth{lastSeen: s.truth.lastSeen}); !s.settle() {
+		return false
+	}
+	s.readTruth()
+	return !s.truth.harmed()
 }

@@ -42,7 +42,7 @@ local function request(space, key, name)
         op = 'delete'
         space:delete(key)
     end
-    return {key = name_of(space, key), op = op, name = name, amount = amount, before = value_of(before)}
+    return {key = name_of(space, key), op = op, name = name, amount = amount, before = value_of(before), after = value_of(space:get(key))}
 end
 
 -- Runs some transactions, then one payment that nothing changes again, and returns their requests.
@@ -68,7 +68,7 @@ function write(seed, batch, count, first_key, keys)
     pcall(box.space.cache.replace, box.space.cache, {batch, 'cached', 0})
     transaction(function(requests)
         box.space.payments:insert{batch, 'paid', batch}
-        table.insert(requests, {key = name_of(box.space.payments, {batch}), op = 'put', name = 'paid', amount = batch})
+        table.insert(requests, {key = name_of(box.space.payments, {batch}), op = 'put', name = 'paid', amount = batch, after = {name = 'paid', amount = batch}})
     end)
     return all
 end
