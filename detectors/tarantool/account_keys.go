@@ -86,15 +86,15 @@ func (v *verdict) restores(differences []difference, status detectors.DataStatus
 			Found: detectors.Held{Known: d.found.Known, Tuple: d.found.Tuple}, Wanted: detectors.Held{Known: d.wanted.Known, Tuple: d.wanted.Tuple},
 		}
 		l, ofLoss := d.cause.(*loss)
-		_, ofTail := d.cause.(*missingTail)
+		st, ofTail := d.cause.(*missingTail)
 		_, ofStart := d.cause.(*emptyFolder)
 		switch {
-		case ofTail, ofLoss && l.lostKeys.keys[d.key] && status == detectors.Lost:
+		case ofTail && st.atRisk.keys[d.key], ofLoss && l.lostKeys.keys[d.key] && status == detectors.Lost:
 			continue
 		case !d.proven:
 			r.Reason = "the files do not show its tuple on both nodes"
 		case status != detectors.Lost:
-		case ofStart, d.isDroppedBy(v.set.master()):
+		case ofStart, ofTail, d.isDroppedBy(v.set.master()):
 			r.Group = 1 // their transactions are unknown
 		case ofLoss && !l.atRisk.keys[d.key], d.cause == nil, d.cause == concurrency{}:
 			r.Reason = "the files do not show which node has the later write"

@@ -1,7 +1,6 @@
 package tarantool
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -19,6 +18,8 @@ type pairing struct {
 
 	suspects map[spaceKey]suspect
 	differs  map[spaceKey]bool // once they are settled
+	unnamed  *suspect          // of rows that one copy will never get, and that no xlog holds
+	clashing bool              // should a missing tail still arrive, it would leave a wrong tuple
 	inexact  bool              // there may be more
 	doubts   []string          // why the copies were not compared in full
 	compared wal.Span          // the longest stretch of rows that were
@@ -60,14 +61,19 @@ func (s *replicaSet) pair(own, other *wal.History) *pairing {
 	p.suspectDropped()
 	if !s.gone(other) || other.Earlier != other.End || own.Earlier != own.End {
 		p.suspectOverlaps()
+		p.suspectLateRows()
 		p.suspectRows()
 		p.suspectTuples()
 	}
+	p.suspectUnnamed()
 	return p
 }
 
 func (p *pairing) note(keys *keySet, why suspect) {
 	p.inexact = p.inexact || keys.guessed || keys.cut
+	if keys.guessed && why.unsent && p.unnamed == nil {
+		p.unnamed = &why
+	}
 	for _, key := range keys.sorted() {
 		p.noteKey(key, why)
 	}
@@ -135,9 +141,49 @@ func (p *pairing) suspectMissingTails() {
 		case st.hasSignature():
 			p.ownLimit[st.Origin] = max(p.own.End[st.Origin], st.From-1)
 			p.note(&st.atRisk, suspect{st, true})
+			if st.cause == writtenOnReplica && s.writesOnAlone(st.author) {
+				p.suspectUnfollowed()
+			}
 		case st.blocksCopy(), st.cause == linkStopped && slices.ContainsFunc(s.present(), s.stoppedOnConflict):
 			p.ownLimit[st.Origin] = p.own.End[st.Origin]
 			p.note(&st.atRisk, suspect{concurrency{}, true})
+		}
+	}
+}
+
+// writesOnAlone reports whether a replica has stopped following the master, and has written later than that one. Its copy may be the one that serves.
+func (s *replicaSet) writesOnAlone(replica *timeline.Node) bool {
+	link, wrote := s.endingOf(replica).linkTo(s.master()), s.lastActed(replica)
+	return link != nil && link.state == stopped && wrote > link.failure.at.Time && wrote > s.lastActed(s.master()).Add(-replica.Margin(s.master()))
+}
+
+// suspectUnfollowed takes the keys of the rows that the other copy lacks.
+func (p *pairing) suspectUnfollowed() {
+	var keys keySet
+	for _, rows := range beyond(p.other.End) {
+		p.set.collectKeys(&keys, p.own, rows)
+	}
+	p.otherLimit = p.other.End
+	p.note(&keys, suspect{concurrency{}, true})
+}
+
+// suspectLateRows takes the keys of rows that reached a copy after it had begun to write itself. Their author's
+// xlogs would show with what they raced; without those, any of them may have come to two copies in another order.
+func (p *pairing) suspectLateRows() {
+	s := p.set
+	for _, origin := range s.Writers() {
+		for _, h := range []*wal.History{p.own, p.other} {
+			if origin == h.Node.ReplicaID || !s.receivedWhileWriting(h.Node, origin) {
+				continue
+			}
+			first := h.Held(h.Node.ReplicaID)
+			late := wal.Span{Origin: origin, To: h.End[origin]}
+			late.From = 1 + s.ownLSNAt(h.FileWith(wal.RowID{Origin: first.Origin, LSN: first.From}), origin, wal.RowID{Origin: first.Origin, LSN: first.From})
+			if !slices.ContainsFunc(s.Authors(origin), func(author *wal.History) bool { return author.Held(origin).Within(late).Rows() > 0 }) {
+				var keys keySet
+				s.collectKeys(&keys, h, late)
+				p.note(&keys, suspect{cause: concurrency{}})
+			}
 		}
 	}
 }
@@ -217,63 +263,6 @@ func (r *rewriting) add(received *timeline.Row) {
 	}
 }
 
-// suspectTuples compares the newest snapshots, which show what the xlogs no longer do.
-func (p *pairing) suspectTuples() {
-	if earlier := p.own.Earlier.Min(p.other.Earlier); earlier != p.common {
-		p.compareSnapshots(p.own.Base(p.own.Earlier), p.other.Base(p.other.Earlier))
-	}
-	if p.set.gone(p.other) {
-		return
-	}
-	from, ok := p.compareSnapshots(p.own.Base(p.own.End), p.other.Base(p.other.End))
-	if !ok {
-		from, ok = p.compareSnapshots(p.own.Base(p.common), p.other.Base(p.common))
-	}
-	if !ok && (!p.wholeInXlogs(p.own) || !p.wholeInXlogs(p.other)) {
-		p.doubts = append(p.doubts, fmt.Sprintf("The tuples of %s and %s cannot be brought to a common vclock: a snapshot of each is needed, with the xlogs since the older one.",
-			p.own.Name(), p.other.Name()))
-		return
-	}
-	for _, h := range []*wal.History{p.own, p.other} {
-		dropped := p.set.droppedBy(h)
-		for origin := timeline.ReplicaID(1); int(origin) < origins; origin++ {
-			lacking := slices.DeleteFunc(h.Lacks(wal.Span{Origin: origin, From: from[origin] + 1, To: p.common[origin]}), func(rows wal.Span) bool {
-				return slices.ContainsFunc(dropped, func(all wal.Span) bool { return all.Within(rows) == rows })
-			})
-			if len(lacking) > 0 {
-				p.doubts = append(p.doubts, fmt.Sprintf("%v of replica id %d are in no readable xlog of %s.", lacking[0], origin, h.Name()))
-			}
-		}
-	}
-}
-
-func (p *pairing) wholeInXlogs(h *wal.History) bool {
-	return len(h.Xlogs) > 0 && h.Xlogs[0].Start.Replicated().Sum() == 0
-}
-
-// compareSnapshots returns up to where the comparison speaks for the tuples.
-func (p *pairing) compareSnapshots(a, b *timeline.WALFile) (upTo timeline.VClock, ok bool) {
-	if a == nil || b == nil {
-		return upTo, false
-	}
-	upTo = a.Start.Max(b.Start)
-	limit := upTo
-	if len(p.set.Writers()) > 1 { // a row that is in one snapshot only may have raced with a later one
-		limit = limit.Max(p.common)
-	}
-	comparison := wal.TupleComparison{
-		Reader: p.set.input, Snapshots: [2]*timeline.WALFile{a, b}, Limit: limit,
-		Histories: [2]*wal.History{p.own.Continued(p.other), p.other.Continued(p.own)},
-		Dropped:   [2][]wal.Span{p.set.droppedBy(p.own), p.set.droppedBy(p.other)},
-		NewStore:  func() wal.Store { return p.set.input.Scratch() },
-		Report:    func(space uint32, key wal.Key) bool { return p.noteKey(spaceKey{space, key}, suspect{}) },
-	}
-	if !comparison.Run() && len(p.suspects) < maxKeys {
-		return timeline.VClock{}, false
-	}
-	return upTo, true
-}
-
 // settle replays the suspects. It returns those that differ or may, and those that did and no longer do.
 func (p *pairing) settle() (differences []difference, mended []difference) {
 	keys := make([]spaceKey, 0, len(p.suspects))
@@ -290,6 +279,9 @@ func (p *pairing) settle() (differences []difference, mended []difference) {
 		space := p.set.schema.Space(key.space)
 		d.held, d.found = other.end, other.onto(own.end, p.own.End, p.ownLimit, space)
 		d.wanted = own.lessPartialRepair(other, p.own.End).onto(other.end, p.other.End, p.otherLimit, space)
+		if st, ok := d.cause.(*missingTail); ok && st.mayArrive {
+			p.clashing = p.clashing || differentStates(other.onto(own.end, p.own.End, p.own.End.Max(p.other.End), space), d.wanted)
+		}
 		unknown := !d.found.Known || !d.wanted.Known
 		switch {
 		case sameState(d.found, d.wanted), unknown && sameState(own.end, other.end):

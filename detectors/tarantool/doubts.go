@@ -48,7 +48,7 @@ func (v *verdict) doubtSuspicions() {
 	s := v.set
 	for _, st := range s.missingTails() {
 		switch {
-		case st.hasSignature() && !st.proven() && v.stillHarms(st):
+		case st.hasSignature() && !st.proven() && v.stillHarms(st) && !v.harmsEitherWay(st):
 			v.doubt(s.present(), "%s lacks %s of %s. %s", s.master().Name, phrase.Count(st.Rows(), "row"), st.author.Name, st.doubt)
 		case st.ofBuckets && !v.isHarm(st):
 			v.doubt(nil, "%s lacks %s of %s. They belong to vshard buckets, so the sharded cluster's verdict says what that costs.",
@@ -94,6 +94,10 @@ func (v *verdict) doubtSuspicions() {
 // doubtFormerMasters asks where each earlier writer stopped, as what it acknowledged last may have reached nobody.
 func (v *verdict) doubtFormerMasters() {
 	s, master := v.set, v.set.master()
+	if s.emptyFolder() != nil {
+		v.doubt(nil, "The master's own data folder is gone, and with it whatever it had sent to no replica.")
+		return
+	}
 	if master == nil {
 		v.doubt(nil, "Every node has been replaced by a new instance, and the input has no copy of its data.")
 		return
@@ -161,10 +165,7 @@ func (v *verdict) absentMembers() (absent []*timeline.Node) {
 	if v.own == nil {
 		return nil
 	}
-	replay := s.NewReplay(s.input, v.own.Since(v.own.Base(v.own.End)), wal.Options{
-		Skip: func(*timeline.WALFile) bool { return true }, Dropped: s.droppedBy(v.own),
-		Track: func(space *wal.Space, _ wal.Key) bool { return space.ID == wal.ClusterSpace },
-	}).Finish()
+	replay := s.finalTuples(v.own, wal.ClusterSpace)
 	members := slices.Sorted(maps.Keys(s.Members))
 	if replay.Complete(wal.ClusterSpace) { // otherwise none is known to have left
 		members = nil

@@ -24,8 +24,8 @@ var emptyStart = &detectors.Detector{
 		Symptoms: "After a restart, a redeployment or a move of the pod, the master is empty: its spaces are gone or have no tuples. The volume was not mounted, " +
 			"or work_dir, memtx_dir or wal_dir had changed. Its log says initializing an empty data directory, with a new instance uuid and cluster uuid. The replicas " +
 			"still have the data, and retry for ever with ER_UNKNOWN_REPLICA, \"is not registered with replica set\", or with a replica set UUID mismatch.",
-		Decision: "Confirmed when a node that took writes gives way to one that starts with no data, while a replica of the old one still has it as its upstream, " +
-			"unless another node has taken over. A replica that is wiped and joins again is no finding.",
+		Decision: "Confirmed when a node that took writes gives way to one that starts with no data, while a replica of the old one still has it as its upstream " +
+			"or it was the last to be promoted, unless another node has taken over. A replica that is wiped and joins again is no finding.",
 		Affected:   "All versions.",
 		Fixed:      "A matter of operation.",
 		Validation: detectors.OnRealServers,
@@ -40,9 +40,8 @@ var emptyStart = &detectors.Detector{
 type emptyFolder struct {
 	node    *timeline.Node
 	started timeline.Place
-	link    *upstream    // of a replica, to its address
-	holder  *wal.History // the replica that has the most; nil without files
-	keys    keySet
+	replica *timeline.Node // of the old set
+	link    *upstream      // of that one to the node's address; nil if it has none
 }
 
 type emptyStartFacts struct {
@@ -53,74 +52,102 @@ type emptyStartFacts struct {
 
 func (e *emptyFolder) findingID() string { return detectors.NewID(emptyStartID, e.node.ID) }
 
-// findEmptyFolder looks for a replica whose upstream has given way to an instance of another replica set.
+// findEmptyFolder looks for a master that has given way to an instance of another replica set.
 func (s *replicaSet) findEmptyFolder() *emptyFolder {
 	for _, old := range s.Nodes {
 		fresh := old.Successor
-		if fresh == nil || slices.Contains(s.Nodes, fresh) {
+		if fresh == nil || fresh.Successor != nil || slices.Contains(s.Nodes, fresh) || s.endingOf(old).readOnly {
 			continue
 		}
-		var link *upstream
+		e := &emptyFolder{node: fresh, started: s.foundedSet(fresh)}
 		for _, replica := range s.present() {
 			for _, u := range s.upstreamsAtEnd(replica) {
-				if (u.peer == old || u.instance == fresh.ID) && (link == nil || u.failure.cause == event.Stranger) {
-					link = u
+				if (u.peer == old || u.instance == fresh.ID) && (e.link == nil || u.failure.cause == event.Stranger) {
+					e.link, e.replica = u, replica
 				}
 			}
 		}
-		if link != nil {
-			if e := s.emptyFolderOf(old, link); e != nil {
-				return e
-			}
+		if !e.started.Known() || slices.ContainsFunc(s.present(), func(peer *timeline.Node) bool {
+			return !s.endingOf(peer).readOnly && s.lastActed(peer) > e.started.Time
+		}) {
+			continue
+		}
+		if e.link != nil && s.endingOf(e.replica).position[old.ReplicaID] > 0 {
+			return e
+		}
+		if present := s.present(); len(present) > 0 && s.wasLastPromoted(old) {
+			e.replica = cmp.Or(e.replica, present[0])
+			return e
 		}
 	}
 	return nil
 }
 
-func (s *replicaSet) emptyFolderOf(old *timeline.Node, link *upstream) *emptyFolder {
-	node := old.Successor
-	e, writable := &emptyFolder{node: node, link: link}, true
+// foundedSet returns where a node that takes writes created its replica set.
+func (s *replicaSet) foundedSet(node *timeline.Node) (at timeline.Place) {
+	writable := true
 	for line := range s.events(node, kindsOf(event.Bootstrapping{}, event.ModeSet{})) {
 		if mode, ok := line.Payload.(event.ModeSet); ok {
 			writable = mode.Writable
 		} else if line.Payload.(event.Bootstrapping).From == "" {
-			e.started = line.Place
+			at = line.Place
 		}
 	}
-	if !e.started.Known() || !writable || node.Successor != nil {
-		return nil
+	if !writable {
+		return timeline.Place{}
 	}
-	if s.endingOf(old).readOnly || s.endingOf(link.node).position[old.ReplicaID] == 0 || slices.ContainsFunc(s.present(), func(peer *timeline.Node) bool {
-		return !s.endingOf(peer).readOnly && s.lastActed(peer) > e.started.Time
-	}) {
-		return nil
+	return at
+}
+
+// wasLastPromoted reports whether a node was made master, and every node that remains is read-only or has been silent since.
+func (s *replicaSet) wasLastPromoted(node *timeline.Node) bool {
+	promotion := slices.IndexFunc(s.terms().Of(node), func(term wal.Term) bool { return term.Declared })
+	if promotion < 0 || !s.logOf(node).current().born.Known() && len(s.logOf(node).restarts) == 0 {
+		return false
 	}
-	return e
+	began := s.terms().Of(node)[promotion].From
+	return !slices.ContainsFunc(s.present(), func(peer *timeline.Node) bool {
+		silent := hasLog(peer) && max(peer.Coverage().To, s.lastActed(peer)) <= began.Add(peer.Margin(node)) && !s.everFollowed(peer, node.Successor)
+		return !s.endingOf(peer).readOnly && !(silent && s.everFollowed(node, peer))
+	})
 }
 
 // addEmptyStart takes every tuple of the old replica set that the new instance lacks for lost.
 func (v *verdict) addEmptyStart() {
-	s := v.set
-	e := s.findEmptyFolder()
+	s, e := v.set, v.set.emptyFolder()
 	if e == nil {
 		return
 	}
-	if e.holder = v.own; e.holder != nil {
-		s.collectTuples(&e.keys, e.holder, func(uint32) bool { return true })
-		keys := e.keys.sorted()
-		held, found := s.keyHistories(e.holder, keys), map[spaceKey]*keyHistory{}
-		if fresh := wal.HistoryOf(e.node); fresh != nil {
-			found = s.keyHistories(fresh, keys)
+	holder, keyless := e.replica, v.own == nil
+	if v.own != nil {
+		var all keySet
+		s.collectTuples(&all, v.own, func(uint32) bool { return true })
+		v.addKeysOf(e, v.own, &all)
+		holder, keyless = v.own.Node, all.guessed || all.cut
+	}
+	for _, p := range v.pairings { // a copy that is not the furthest may still have rows of its own
+		var unshared keySet
+		for _, rows := range beyond(v.own.End) {
+			s.collectKeys(&unshared, p.other, rows)
 		}
-		for _, key := range keys {
-			d := difference{suspect: suspect{e, true}, key: key, other: e.holder, held: held[key].end, wanted: held[key].end, found: cmp.Or(found[key], new(keyHistory)).end}
-			if d.proven = differentStates(d.found, d.held); d.proven || !d.found.Known && len(d.held.Tuple) > 0 {
-				v.differences = append(v.differences, d)
-			}
+		v.addKeysOf(e, p.other, &unshared)
+	}
+	v.harm(detectors.Lost, e, keyless, "%s started on an empty folder, and serves without the data that %s still holds", e.node.Name, holder.Name)
+}
+
+// addKeysOf compares some tuples of an old copy with those of the new instance. Only the furthest copy proves what they should be.
+func (v *verdict) addKeysOf(e *emptyFolder, holder *wal.History, of *keySet) {
+	keys := of.sorted()
+	held, found := v.set.keyHistories(holder, keys), map[spaceKey]*keyHistory{}
+	if fresh := wal.HistoryOf(e.node); fresh != nil {
+		found = v.set.keyHistories(fresh, keys)
+	}
+	for _, key := range keys {
+		d := difference{suspect: suspect{e, true}, key: key, other: holder, held: held[key].end, wanted: held[key].end, found: cmp.Or(found[key], new(keyHistory)).end}
+		if d.proven = differentStates(d.found, d.held) && holder == v.own; differentStates(d.found, d.held) || !d.found.Known && len(d.held.Tuple) > 0 {
+			v.differences = append(v.differences, d)
 		}
 	}
-	v.harm(detectors.Lost, e, e.holder == nil || e.keys.guessed || e.keys.cut,
-		"%s started on an empty folder, and serves without the data that %s still holds", e.node.Name, e.link.node.Name)
 }
 
 func findEmptyStarts(pass *detectors.Pass) {
@@ -137,15 +164,15 @@ func findEmptyStarts(pass *detectors.Pass) {
 
 func (e *emptyFolder) finding(v *verdict, h harm) detectors.Finding {
 	var a argument
-	name, replica := e.node.Name, e.link.node.Name
+	name, replica := e.node.Name, e.replica.Name
 	started := a.cite(e.started, "%s found no data, and created a new replica set", name)
-	if e.link.failure.cause == event.Stranger {
+	if e.link != nil && e.link.failure.cause == event.Stranger {
 		a.link(a.cite(e.link.failure.at, "%s turns %s away", name, replica), started)
 	} else {
-		a.cite(v.set.logOf(e.link.node).current().lastAt, "%s had the data of the old one", replica)
+		a.cite(v.set.logOf(e.replica).current().lastAt, "%s had the data of the old one", replica)
 	}
 	facts, keys := emptyStartFacts{Node: name, Replica: replica}, "No file in the input names the keys."
-	if e.holder != nil {
+	if v.own != nil {
 		facts.keyFacts = v.keyFacts(of(v.differences, e), h.keyless)
 		keys = facts.summary()
 	}

@@ -29,7 +29,8 @@ var failoverBehind = &detectors.Detector{
 			"In box.info.vclock the old master's component is higher on the old master, or on another replica, than on the promoted node, and never catches up. " +
 			"The old master rejoins as a replica with status follow and still has tuples that the new master lacks, or it was wiped and rebootstrapped.",
 		Decision: "Confirmed when a node holds or held rows of the old master that the serving one lacks, and that one's log or box.info shows that no chain of " +
-			"upstreams leads to them. Suspected while the old master is still an upstream, or if the input does not show the upstreams. " +
+			"upstreams leads to them. While one still does, it is confirmed only if the new master has written some of the same keys, so that the rows do harm " +
+			"whether or not they arrive. Otherwise it is suspected, as it is if the input does not show the upstreams. " +
 			"Rows that were rolled back or never confirmed, and keys that have been replaced since, are no loss. A dead master whose files are gone gives no finding, but an unknown verdict.",
 		Affected:   "All versions.",
 		Fixed:      "By design of asynchronous replication. Synchronous spaces with automatic elections, from 2.6.1, choose a node that has every confirmed row.",
@@ -150,7 +151,7 @@ func (st *missingTail) finding(v *verdict) detectors.Finding {
 		keys = facts.summary()
 	}
 	f := detectors.Finding{
-		ID: st.findingID(), Verdict: verdictOf(st.proven()), Severity: detectors.DataLoss, Repaired: !v.stillHarms(st),
+		ID: st.findingID(), Verdict: verdictOf(st.proven() || v.harmsEitherWay(st)), Severity: detectors.DataLoss, Repaired: !v.stillHarms(st),
 		Data: facts.examples(), Nodes: s.known(master, st.author, st.holder), Facts: facts,
 		Steps: st.steps(), More: s.nextCommand(st.findingID()), States: s.roleStates(), Picture: st.picture(), Writes: st.writes(),
 	}
@@ -166,17 +167,20 @@ func (st *missingTail) finding(v *verdict) detectors.Finding {
 	switch {
 	case f.Repaired:
 		f.Impact, f.Writes = fmt.Sprintf("%s lacked %s of %s. Their keys have been written again since.", master.Name, rows, st.author.Name), nil
+	case v.harmsEitherWay(st):
+		f.Impact += fmt.Sprintf(" %s has written some of the same keys since, so the rows would do harm if they still arrived.", master.Name)
+		f.Cautions, f.Actions = st.advice(true)
 	case !st.proven():
 		f.Caveats, f.Title = []string{st.doubt}, fmt.Sprintf("%s takes writes without the last rows of %s", master.Name, st.author.Name)
 		f.ToConfirm = []string{fmt.Sprintf("The log and box.info of %s, and the xlogs of %s.", master.Name, st.holder.Name)}
 		fallthrough
 	default:
-		f.Cautions, f.Actions = st.advice()
+		f.Cautions, f.Actions = st.advice(false)
 	}
 	return f
 }
 
-func (st *missingTail) advice() (cautions, actions []string) {
+func (st *missingTail) advice(collides bool) (cautions, actions []string) {
 	master, holder := st.set.master().Name, st.holder.Name
 	if st.files == nil && (st.set.replaced(st.holder) || len(st.set.logOf(st.holder).incarnations) > 1) {
 		return nil, []string{
@@ -190,6 +194,9 @@ func (st *missingTail) advice() (cautions, actions []string) {
 		return cautions, []string{fmt.Sprintf("Copy the xlogs and snapshots of %s and %s, and analyze them together with these files.", holder, master)}
 	case st.cause == writtenOnReplica:
 		actions = []string{fmt.Sprintf("Make %s read-only now, and in its configuration: box.cfg{read_only = true}", st.author.Name)}
+	case collides:
+		cautions = append(cautions, fmt.Sprintf("Do not start or reconnect %s while it is an upstream of any node: its rows would replace newer tuples, or stop replication.", holder))
+		actions = []string{fmt.Sprintf("Take %s out of the replication option on every node.", holder)}
 	case !st.proven():
 		actions = []string{fmt.Sprintf("Decide whether %s stays away. If so, take it out of the replication option on every node.", st.author.Name)}
 	}

@@ -36,11 +36,20 @@ type regression struct {
 	high, low timeline.Place
 }
 
+// join is a replica being built from the node.
+type join struct {
+	instance   string
+	at         timeline.Place
+	subscribed bool
+	own        timeline.LSN // the node's own rows that the replica then had
+}
+
 // nodeLog is what the verdict needs from one node's log.
 type nodeLog struct {
 	incarnations []*incarnation // oldest first; never empty
 	regressions  []*regression
 	restarts     []timeline.Place
+	joins        []join
 	startedEmpty timeline.Place
 	skippedRows  timeline.Place  // recovery passed over a corrupt block
 	skippedUpTo  timeline.VClock // where that start ended
@@ -156,6 +165,7 @@ func (r *incarnationReader) read(e timeline.Event) {
 			l.mayWrite = r.mayHave
 		}
 	case event.ReplicaJoining:
+		r.joins = append(r.joins, join{instance: line.Instance, at: e.Place})
 		if r.onlyJoined != nil {
 			r.onlyJoined[line.Instance] = true
 		}
@@ -189,6 +199,9 @@ func (r *incarnationReader) meet(line event.Positions, e timeline.Event) {
 			r.onlyJoined = nil
 		}
 		own, other := l.node.ReplicaID, r.members[uuid]
+		if last := len(r.joins) - 1; last >= 0 && r.joins[last].instance == uuid && !r.joins[last].subscribed {
+			r.joins[last].subscribed, r.joins[last].own = true, line.Remote[own]
+		}
 		if from == applierSide && other != 0 && line.Remote[other] > line.Local[other] && line.Remote[own] < line.Local[own] {
 			r.crossed[uuid] = true
 		}

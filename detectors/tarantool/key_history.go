@@ -190,16 +190,20 @@ func (f *keyFollower) run(s *replicaSet, h *wal.History) {
 	}
 }
 
-// noteMark takes ["salvage <digest>", origin, first LSN, last LSN], which the script writes with each transaction that it replays.
-func (f *keyFollower) noteMark(change *wal.Change) {
-	tuple := wal.Value(change.Row.Tuple)
-	if !strings.HasPrefix(tuple.Field(0).Str(), "salvage ") {
-		return
-	}
+// salvageMark reads ["salvage <digest>", origin, first LSN, last LSN], which the script writes to _schema with each transaction that it replays.
+func salvageMark(tuple wal.Value) (rows wal.Span, ok bool) {
 	origin, _ := tuple.Field(1).Uint()
 	from, _ := tuple.Field(2).Int()
 	to, _ := tuple.Field(3).Int()
-	f.marks = append(f.marks, wal.Span{Origin: timeline.ReplicaID(origin), From: timeline.LSN(from), To: timeline.LSN(to)})
+	return wal.Span{Origin: timeline.ReplicaID(origin), From: timeline.LSN(from), To: timeline.LSN(to)}, strings.HasPrefix(tuple.Field(0).Str(), "salvage ")
+}
+
+func (f *keyFollower) noteMark(change *wal.Change) {
+	rows, ok := salvageMark(change.Row.Tuple)
+	if !ok {
+		return
+	}
+	f.marks = append(f.marks, rows)
 	if change.Kind == wal.Written {
 		f.marked = change.Tx()
 	}

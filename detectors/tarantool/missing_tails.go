@@ -19,6 +19,7 @@ type missingTail struct {
 	files          *wal.History   // that hold the rows; nil if only a vclock shows them
 	seen           timeline.Place // that vclock
 	doubt          string         // why they may yet arrive, or be no loss; empty if neither
+	mayArrive      bool           // the doubt is only whether a link comes back
 	ofBuckets      bool           // it also writes keys of vshard buckets, which atRisk leaves out
 	atRisk         keySet
 }
@@ -56,7 +57,9 @@ func (s *replicaSet) findMissingTails() (missingTails []*missingTail) {
 		switch {
 		case !st.hasSignature():
 		case inflow.possible[origin] >= st.To:
-			st.doubt = master.Name + " still tries to follow a node that has these rows, so they arrive if that node comes back."
+			st.doubt, st.mayArrive = master.Name+" still tries to follow a node that has these rows, so they arrive if that node comes back.", true
+		case inflow.blocked[origin] >= st.To:
+			st.doubt, st.mayArrive = "They arrive if the link that has stopped is mended.", true
 		case inflow.open:
 			st.doubt = "The input does not show that they cannot still reach " + master.Name + "."
 		case st.files == nil && s.synchronous():
@@ -121,6 +124,10 @@ func (s *replicaSet) causeOf(st *missingTail, inflow inflow) tailCause {
 	term, tookOver := s.tookOver()
 	switch {
 	case inflow.blocked[st.Origin] >= st.To && inflow.possible[st.Origin] < st.To:
+		if term.Declared && !s.cameAfterTakeover(st) && s.lastActed(st.author) <= term.From.Add(master.Margin(st.author)) &&
+			!slices.ContainsFunc(s.present(), s.stoppedOnConflict) && !s.storesBuckets() && !s.receivedWhileWriting(st.author, master.ReplicaID) {
+			return takenOver
+		}
 		return linkStopped
 	case s.endingOf(master).position[st.Origin] == 0 && !s.everFollowed(master, st.author) && (s.followsOneWay(st.author) || s.everFollowed(st.author, master)),
 		s.followsOneWay(st.author) && s.lastActed(st.author) > term.From && s.cameAfterTakeover(st):

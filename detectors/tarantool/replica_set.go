@@ -24,6 +24,7 @@ type replicaSet struct {
 	review       func() *lossReview
 	overlaps     func() *overlaps
 	incarnations func() *incarnations
+	emptyFolder  func() *emptyFolder
 	master       func() *timeline.Node
 	missingTails func() []*missingTail
 	splits       func() []*split
@@ -44,7 +45,7 @@ var replicaSets = detectors.Shared(func(pass *detectors.Pass) (sets []*replicaSe
 		s.terms = sync.OnceValue(func() *wal.Terms { return set.Terms(pass.Input) })
 		s.review, s.overlaps = sync.OnceValue(s.reviewLosses), sync.OnceValue(s.findOverlaps)
 		s.incarnations, s.master, s.missingTails = sync.OnceValue(s.readIncarnations), sync.OnceValue(s.findMaster), sync.OnceValue(s.findMissingTails)
-		s.splits, s.verdict = sync.OnceValue(s.findSplits), sync.OnceValue(s.judge)
+		s.splits, s.emptyFolder, s.verdict = sync.OnceValue(s.findSplits), sync.OnceValue(s.findEmptyFolder), sync.OnceValue(s.judge)
 		sets = append(sets, s)
 	}
 	return sets
@@ -75,6 +76,14 @@ func (s *replicaSet) storesBuckets() bool {
 			}
 			return false
 		})
+}
+
+// finalTuples replays one system space to the end of a history.
+func (s *replicaSet) finalTuples(h *wal.History, system uint32) *wal.Replay {
+	return s.NewReplay(s.input, h.Since(h.Base(h.End)), wal.Options{
+		Skip: func(*timeline.WALFile) bool { return true }, Dropped: s.droppedBy(h),
+		Track: func(space *wal.Space, _ wal.Key) bool { return space.ID == system },
+	}).Finish()
 }
 
 // instance returns the node with a UUID. One that the input only mentions is made up.

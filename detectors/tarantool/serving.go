@@ -36,7 +36,7 @@ func (s *replicaSet) lastActed(node *timeline.Node) (last timeline.Time) {
 // findMaster returns the node whose copy serves at the end of the input, or nil if none is left.
 func (s *replicaSet) findMaster() *timeline.Node {
 	candidates := slices.DeleteFunc(s.present(), s.followsOneWay)
-	if len(candidates) == 0 {
+	if len(candidates) == 0 || s.emptyFolder() != nil {
 		return nil
 	}
 	return slices.MaxFunc(candidates, func(a, b *timeline.Node) int {

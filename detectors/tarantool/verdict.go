@@ -133,6 +133,9 @@ func (v *verdict) findHarms() {
 		} else if st.hasSignature() && anyProven(of(v.differences, st)) && st.blocksCopy() {
 			v.harm(detectors.Diverged, st, st.atRisk.guessed, "%s lacks %s of %s, and a node that has them has stopped following it",
 				s.master().Name, phrase.Count(st.Rows(), "row"), st.author.Name)
+		} else if v.harmsEitherWay(st) {
+			v.harm(detectors.Diverged, st, st.atRisk.guessed, "%s lacks %s of %s, which are lost if they never arrive, and collide with newer writes if they do",
+				s.master().Name, phrase.Count(st.Rows(), "row"), st.author.Name)
 		}
 	}
 	for _, l := range s.review().losses {
@@ -149,6 +152,18 @@ func (v *verdict) findHarms() {
 		}
 	}
 	v.judgeDifferences()
+}
+
+// harmsEitherWay reports whether some key is wrong without a missing tail, and some key would be wrong with it.
+// Where a trigger has been seen to change rows, it may settle the collision.
+func (v *verdict) harmsEitherWay(st *missingTail) bool {
+	for _, rows := range v.set.review().rewritten {
+		if rows > 0 {
+			return false
+		}
+	}
+	return st.cause == takenOver && anyProven(of(v.differences, st)) &&
+		slices.ContainsFunc(v.pairings, func(p *pairing) bool { return p.other == st.files && p.clashing })
 }
 
 // judgeDifferences takes the causes that only differing tuples prove to have done harm.
@@ -213,6 +228,10 @@ func (v *verdict) judgeLoss(l *loss) {
 	s := v.set
 	differences := of(v.differences, l)
 	keyless := !anyProven(differences)
+	if keyless && l.abandoned() {
+		v.harm(detectors.Lost, l, true, "%s lost %s that it had written, and the nodes that held them were rebuilt from it", l.author.Name, phrase.Count(l.Rows(), "row"))
+		return
+	}
 	if !l.mayHarm() || l.outcome == "" && keyless {
 		return
 	}
@@ -238,14 +257,6 @@ func (v *verdict) comparedAfter(l *loss) bool {
 		}
 		return len(p.doubts) == 0 && (!v.set.gone(witness) && l.absent().Rows() == 0 || !l.lostKeys.guessed) &&
 			slices.ContainsFunc(l.clues, func(c clue) bool { return c.witness == witness.Node })
-	})
-}
-
-// witnessesGone reports whether every node that had the lost rows has been rebuilt since.
-func (l *loss) witnessesGone() bool {
-	return !slices.ContainsFunc(l.clues, func(c clue) bool {
-		incarnations := l.set.logOf(c.witness).incarnations
-		return !l.set.replaced(c.witness) && (len(incarnations) == 1 || c.holder != nil && !c.holder.Superseded)
 	})
 }
 
