@@ -26,14 +26,14 @@ func (v *verdict) spelling(d difference) wal.Value {
 
 // keys names each key once, with what the copies hold.
 func (v *verdict) keys(differences []difference) (keys []detectors.Key) {
-	copyOf := func(node string, state wal.State) []detectors.Copy {
+	copyOf := func(node string, space uint32, state wal.State) []detectors.Copy {
 		switch {
 		case !state.Known:
 			return nil
 		case len(state.Tuple) == 0:
 			return []detectors.Copy{{Node: node, Absent: true}}
 		}
-		return []detectors.Copy{{Node: node, Value: state.Tuple.Short()}}
+		return []detectors.Copy{{Node: node, Value: v.set.schema.Space(space).MaskedTuple(state.Tuple).Short()}}
 	}
 	for i, d := range differences {
 		if i == 0 || differences[i-1].key != d.key {
@@ -41,10 +41,10 @@ func (v *verdict) keys(differences []difference) (keys []detectors.Key) {
 				break
 			}
 			text, _ := v.spelling(d).MarshalJSON() // it gives every value some form
-			keys = append(keys, detectors.Key{SpaceID: d.key.space, Space: v.set.schema.Name(d.key.space), Key: text, Copies: copyOf(v.servingName(d), d.found)})
+			keys = append(keys, detectors.Key{SpaceID: d.key.space, Space: v.set.schema.Name(d.key.space), Key: text, Copies: copyOf(v.servingName(d), d.key.space, d.found)})
 		}
 		key := &keys[len(keys)-1]
-		key.Copies = append(key.Copies, copyOf(d.other.Name(), d.held)...)
+		key.Copies = append(key.Copies, copyOf(d.other.Name(), d.key.space, d.held)...)
 	}
 	return keys
 }
@@ -63,12 +63,12 @@ func (v *verdict) keyFacts(differences []difference, incomplete bool) keyFacts {
 		if i == 0 || differences[i-1].key != d.key {
 			facts.DifferingKeys = append(facts.DifferingKeys, differingKey{v.set.schema.Name(d.key.space), d.key.space, wal.Key(v.spelling(d)), map[string]wal.Value{}})
 		}
-		tuples := facts.DifferingKeys[len(facts.DifferingKeys)-1].Tuples
+		tuples, space := facts.DifferingKeys[len(facts.DifferingKeys)-1].Tuples, v.set.schema.Space(d.key.space)
 		if d.found.Known {
-			tuples[v.servingName(d)] = d.found.Tuple
+			tuples[v.servingName(d)] = space.MaskedTuple(d.found.Tuple)
 		}
 		if d.held.Known {
-			tuples[d.other.Name()] = d.held.Tuple
+			tuples[d.other.Name()] = space.MaskedTuple(d.held.Tuple)
 		}
 		incomplete = incomplete || !d.proven
 	}

@@ -16,10 +16,12 @@ type pairing struct {
 	// What each will have once all has arrived that can.
 	ownLimit, otherLimit timeline.VClock
 
+	rejected wal.RowID // the row on which the other has stopped, as it has a tuple of its own there
+
 	suspects map[spaceKey]suspect
 	differs  map[spaceKey]bool // once they are settled
 	unnamed  *suspect          // of rows that one copy will never get, and that no xlog holds
-	clashing bool              // should a missing tail still arrive, it would leave a wrong tuple
+	arrival  arrival           // of a missing tail that the other copy holds, if it may still come
 	inexact  bool              // there may be more
 	doubts   []string          // why the copies were not compared in full
 	compared wal.Span          // the longest stretch of rows that were
@@ -56,6 +58,10 @@ func (s *replicaSet) pair(own, other *wal.History) *pairing {
 	all := own.End.Max(other.End)
 	p := &pairing{set: s, own: own, other: other, common: own.End.Min(other.End), ownLimit: all, otherLimit: all, suspects: map[spaceKey]suspect{}}
 	p.differs = map[spaceKey]bool{}
+	if !s.gone(other) && s.holdsRivalTuple(other.Node) == own.Node {
+		row := s.endingOf(other.Node).linkTo(own.Node).failure.row
+		p.rejected = wal.RowID{Origin: row.Origin, LSN: row.LSN}
+	}
 	p.suspectLosses()
 	p.suspectMissingTails()
 	p.suspectDropped()
@@ -280,7 +286,10 @@ func (p *pairing) settle() (differences []difference, mended []difference) {
 		d.held, d.found = other.end, other.onto(own.end, p.own.End, p.ownLimit, space)
 		d.wanted = own.lessPartialRepair(other, p.own.End).onto(other.end, p.other.End, p.otherLimit, space)
 		if st, ok := d.cause.(*missingTail); ok && st.mayArrive {
-			p.clashing = p.clashing || differentStates(other.onto(own.end, p.own.End, p.own.End.Max(p.other.End), space), d.wanted)
+			p.foresee(own, other, d.wanted, space)
+		}
+		if sameState(d.found, d.wanted) && p.stopsOn(own) { // the rows that would make them equal never come
+			d.suspect, d.found, d.wanted = suspect{concurrency{}, true}, own.end, other.end
 		}
 		unknown := !d.found.Known || !d.wanted.Known
 		switch {
@@ -289,6 +298,8 @@ func (p *pairing) settle() (differences []difference, mended []difference) {
 				mended = append(mended, d)
 			}
 			continue
+		case !d.unsent && p.set.forcedStartOf(p.own.Node) != nil && own.insertsBeyond(p.other.End):
+			continue // a client has put another tuple in place of a skipped one, on which the other copy stops
 		case p.set.gone(p.other) && !d.unsent && !d.isDroppedBy(p.own.Node):
 			continue
 		case d.unsent || !other.hasWriteBeyond(p.own.End):
@@ -306,6 +317,11 @@ func (p *pairing) settle() (differences []difference, mended []difference) {
 		}
 	}
 	return differences, mended
+}
+
+// stopsOn reports whether the other copy has stopped on a write to a key, under which it has a tuple of its own.
+func (p *pairing) stopsOn(key *keyHistory) bool {
+	return slices.ContainsFunc(key.steps, func(s step) bool { return s.row != nil && wal.IDOf(s.row) == p.rejected })
 }
 
 func (d difference) isDroppedBy(node *timeline.Node) bool {
@@ -344,4 +360,10 @@ func (t *keyHistory) awaitsRowOf(h *wal.History) bool {
 
 func (t *keyHistory) hasWriteBeyond(clock timeline.VClock) bool {
 	return slices.ContainsFunc(t.steps, func(s step) bool { return s.row != nil && s.row.LSN > clock[s.row.Origin] })
+}
+
+func (t *keyHistory) insertsBeyond(clock timeline.VClock) bool {
+	return slices.ContainsFunc(t.steps, func(s step) bool {
+		return s.row != nil && s.row.Type == timeline.Insert && s.row.LSN > clock[s.row.Origin]
+	})
 }

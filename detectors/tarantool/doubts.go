@@ -61,7 +61,7 @@ func (v *verdict) doubtSuspicions() {
 		switch {
 		case l.outcome == healed || v.isHarm(l) || v.comparedAfter(l) && l.outcome != "":
 		case l.proven() && l.witnessesGone():
-			v.doubt(nil, "%s once lost %s, and the nodes that held them have been rebuilt: no file shows whether they were carried over.",
+			v.doubt(nil, "%s once lost %s, and new replicas have taken the place of those that held them: no file shows whether they were carried over.",
 				l.author.Name, phrase.Count(l.Rows(), "row"))
 		default:
 			v.doubt(s.present(), "%s may have lost %v of its own, and the input does not show what became of them.", l.author.Name, l.Span)
@@ -211,12 +211,22 @@ func (v *verdict) judgeLag(p *pairing) {
 		switch inflow := s.inflowOf(h.Node); {
 		case !inflow.possible.Covers(wanted):
 			v.doubt(nodes(h.Node), "%s lacks %s of %s, and nothing shows that it still follows a node that has them.", h.Name(), phrase.Count(lacking, "row"), ahead.Name())
+		case s.hiddenStop(h.Node) != "":
+			v.doubt(nodes(h.Node), "%s lacks %s, and may have stopped following: %s.", h.Name(), phrase.Count(lacking, "row"), s.hiddenStop(h.Node))
 		case !s.canResume(h, wanted, inflow):
 			v.doubt(inflow.sources, "%s lacks %s, and no xlog of its upstreams in the input has the next of them.", h.Name(), phrase.Count(lacking, "row"))
 		default:
 			v.lags = append(v.lags, fmt.Sprintf("%s is %s behind %s", h.Name(), phrase.Count(lacking, "row"), ahead.Name()))
 		}
 	}
+}
+
+// hiddenStop says why a node's log might not show that an applier has stopped since it last subscribed.
+func (s *replicaSet) hiddenStop(node *timeline.Node) string {
+	if gap, found := node.Coverage().Hole(timeline.Period{From: s.logOf(node).current().lastAt.Time}); found && gap.Cause != timeline.Cut && !s.endingOf(node).dumped {
+		return gap.String()
+	}
+	return ""
 }
 
 // explainsOwnRows reports whether it is known why a node's files end before rows of its own that a peer holds.

@@ -118,6 +118,8 @@ func (v *verdict) addEmptyStart() {
 	if e == nil {
 		return
 	}
+	// No row flows between the old copies any more, so only what they hold now counts.
+	v.differences = slices.DeleteFunc(v.differences, func(d difference) bool { return sameState(d.found, d.held) })
 	holder, keyless := e.replica, v.own == nil
 	if v.own != nil {
 		var all keySet

@@ -1,6 +1,8 @@
 package tarantool
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,6 +55,7 @@ type nodeLog struct {
 	startedEmpty timeline.Place
 	skippedRows  timeline.Place  // recovery passed over a corrupt block
 	skippedUpTo  timeline.VClock // where that start ended
+	unapplied    []wal.Span      // rows that it could read and not apply, for want of the skipped ones
 	ignoredGap   timeline.Place
 	ignored      []event.WALGap
 	// Since a restart, no peer has subscribed but these, which have joined anew. Nil once another has.
@@ -77,7 +80,7 @@ type incarnations struct {
 var incarnationKinds = kindsOf(
 	event.Started{}, event.HotStandby{}, event.LocalState{}, event.Ready{}, event.Bootstrapping{}, event.Positions{}, event.ModeSet{},
 	event.Orphan{}, event.Synced{}, event.RaftRole{}, event.OptionSet{}, event.FileFault{}, event.WALGap{}, event.GapIgnored{},
-	event.ReplicaJoining{})
+	event.ReplicaJoining{}, event.RowRejected{})
 
 func (s *replicaSet) readIncarnations() *incarnations {
 	all := &incarnations{logs: map[*timeline.Node]*nodeLog{}, absent: map[string]*incarnation{}}
@@ -124,6 +127,7 @@ type incarnationReader struct {
 
 	recovered           timeline.Event // the vclock of a start that has not succeeded yet
 	skipped             timeline.Place // by that start
+	rejected            []wal.Span     // likewise
 	gap                 event.WALGap
 	metPeer, metInStart bool // ever, and since the process began
 	writable            bool
@@ -140,7 +144,7 @@ func (r *incarnationReader) read(e timeline.Event) {
 	switch line := e.Payload.(type) {
 	case event.Started, event.HotStandby:
 		r.recovered, r.skipped, r.writable, r.mayHave = timeline.Event{}, timeline.Place{}, true, l.mayWrite
-		r.metInStart = false
+		r.metInStart, r.rejected = false, nil
 	case event.LocalState:
 		r.recovered = e
 	case event.Bootstrapping:
@@ -180,6 +184,10 @@ func (r *incarnationReader) read(e timeline.Event) {
 		if line.Skipped && !r.skipped.Known() {
 			r.skipped = e.Place
 		}
+	case event.RowRejected:
+		if line.Upstream == "" && r.recovered.Known() {
+			r.rejected = append(r.rejected, wal.Span{Origin: line.Origin, From: line.LSN, To: line.LSN})
+		}
 	case event.WALGap:
 		r.gap = line
 	case event.GapIgnored:
@@ -212,7 +220,7 @@ func (r *incarnationReader) start(e timeline.Event) {
 	l := r.current()
 	if r.skipped.Known() {
 		state, _ := r.recovered.Payload.(event.LocalState)
-		r.skippedRows, r.skippedUpTo = r.skipped, state.VClock
+		r.skippedRows, r.skippedUpTo, r.unapplied = r.skipped, state.VClock, append(r.unapplied, r.rejected...)
 	}
 	if state, ok := r.recovered.Payload.(event.LocalState); ok {
 		r.restarts = append(r.restarts, r.recovered.Place)
@@ -254,7 +262,11 @@ func (s *replicaSet) droppedBy(h *wal.History) (dropped []wal.Span) {
 			dropped = append(dropped, hole.Span)
 		}
 	}
-	return dropped
+	if len(dropped) > 0 { // otherwise the corrupt xlog has been collected or replaced
+		dropped = append(dropped, log.unapplied...)
+		slices.SortFunc(dropped, func(a, b wal.Span) int { return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.From, b.From)) })
+	}
+	return slices.Compact(dropped)
 }
 
 // unreadableAround reports whether a hole lies in a corrupt xlog, or at the end of one.

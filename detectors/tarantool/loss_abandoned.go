@@ -7,12 +7,32 @@ import (
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
-// witnessesGone reports whether every node that had the lost rows has been rebuilt since.
+// witnessesGone reports whether every node that had the lost rows has been rebuilt since, or may have been.
 func (l *loss) witnessesGone() bool {
 	return !slices.ContainsFunc(l.clues, func(c clue) bool {
 		incarnations := l.set.logOf(c.witness).incarnations
-		return !l.set.replaced(c.witness) && (len(incarnations) == 1 || c.holder != nil && !c.holder.Superseded)
+		return !l.set.replaced(c.witness) && (len(incarnations) == 1 || c.holder != nil && !c.holder.Superseded) && !l.mayBeRebuilt(c)
 	})
+}
+
+// mayBeRebuilt reports whether the input lacks the files and the later log of a witness, and shows a new replica that may be in its place.
+func (l *loss) mayBeRebuilt(c clue) bool {
+	s := l.set
+	if c.logged == nil || c.logged.byWitness || s.HistoryOf(c.witness) != nil {
+		return false
+	}
+	if slices.ContainsFunc(s.logOf(l.author).joins, func(j join) bool {
+		return j.at.Time > c.logged.seen.Time && c.witness.Coverage().To <= j.at.Time.Add(c.witness.Margin(l.author)) && !l.witnessed(j.instance)
+	}) {
+		return true
+	}
+	return hiddenAfter(c.logged.seen) != "" && slices.ContainsFunc(s.Current(), func(h *wal.History) bool {
+		return h.Node != l.author && !l.witnessed(h.Node.ID) && h.Start()[l.Origin] >= l.From
+	})
+}
+
+func (l *loss) witnessed(instance string) bool {
+	return slices.ContainsFunc(l.clues, func(c clue) bool { return c.witness.ID == instance })
 }
 
 // abandoned reports whether all holders of the lost rows were rebuilt from their author before it wrote anything,
@@ -34,6 +54,9 @@ func (l *loss) abandoned() bool {
 	last := -1
 	for _, c := range l.clues {
 		rebuilt := max(joinOf(c.witness), joinOf(c.witness.Successor))
+		if rebuilt < 0 && l.mayBeRebuilt(c) && hiddenAfter(restart) == "" {
+			rebuilt = len(joins) - 1
+		}
 		if last = max(last, rebuilt); rebuilt < 0 {
 			return false
 		}

@@ -11,11 +11,11 @@ import (
 
 // restart is one process of a node, as far as its log shows it.
 type restart struct {
-	at      timeline.Event  // the line that gives kept; unknown if the log lacks it
-	kept    timeline.LSN    // the node's last own LSN in its files
-	cleared map[string]bool // by UUID, the peers seen to hold no more than that
-	met     map[string]bool // the peers seen to be not ahead of the node
-	ahead   map[string]bool // the peers that were ahead of it when they subscribed
+	at      timeline.Event            // the line that gives kept; unknown if the log lacks it
+	kept    timeline.LSN              // the node's last own LSN in its files
+	cleared map[string]bool           // by UUID, the peers seen to hold no more than that
+	met     map[string]timeline.Place // where each peer was last seen to be not ahead of the node
+	ahead   map[string]bool           // the peers that were ahead of it when they subscribed
 
 	served   bool           // a peer has subscribed or joined, so may hold newer rows
 	writable bool           // it has left orphan mode
@@ -84,7 +84,7 @@ type lossReader struct {
 }
 
 func (r *lossReader) begin() {
-	r.run = &restart{cleared: map[string]bool{}, met: map[string]bool{}, ahead: map[string]bool{}}
+	r.run = &restart{cleared: map[string]bool{}, met: map[string]timeline.Place{}, ahead: map[string]bool{}}
 }
 
 func (r *lossReader) read(e timeline.Event) {
@@ -164,15 +164,16 @@ func (r *lossReader) checkOwnRows(e timeline.Event, peer *timeline.Node, from si
 	unsent := run.at.Known() && !run.served
 	whole := unsent && e.Node.Coverage().Unbroken(run.at.Place, e.Place)
 	switch {
+	case remote > local && run.met[peer.ID].Known() && !run.ahead[peer.ID] && e.Node.Coverage().Unbroken(run.met[peer.ID], e.Place): // a row reaches peers before the node's vclock counts it
 	case remote > local && from == applierSide && run.ahead[peer.ID]: // it may have had new rows since
 	case remote > local && (from == masterSide || unsent || run.waiting.Known() || run.at.Known() && !run.writable):
 		r.noteLoss(e, peer, local, remote, true)
-	case remote > local && !run.met[peer.ID]: // a busy node may have written since it sent its vclock
+	case remote > local && !run.met[peer.ID].Known(): // a busy node may have written since it sent its vclock
 		r.noteLoss(e, peer, local, remote, false)
 	case unsent && remote > run.kept && !run.fetching:
 		r.noteLoss(e, peer, local, remote, whole)
 	case remote <= local:
-		run.met[peer.ID] = true
+		run.met[peer.ID] = e.Place
 		run.cleared[peer.ID] = run.cleared[peer.ID] || remote <= run.kept
 	}
 	if from == masterSide {

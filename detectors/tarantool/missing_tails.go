@@ -125,7 +125,7 @@ func (s *replicaSet) causeOf(st *missingTail, inflow inflow) tailCause {
 	switch {
 	case inflow.blocked[st.Origin] >= st.To && inflow.possible[st.Origin] < st.To:
 		if term.Declared && !s.cameAfterTakeover(st) && s.lastActed(st.author) <= term.From.Add(master.Margin(st.author)) &&
-			!slices.ContainsFunc(s.present(), s.stoppedOnConflict) && !s.storesBuckets() && !s.receivedWhileWriting(st.author, master.ReplicaID) {
+			!slices.ContainsFunc(s.present(), s.stoppedOnConflict) && !s.storesBuckets() {
 			return takenOver
 		}
 		return linkStopped

@@ -154,18 +154,6 @@ func (v *verdict) findHarms() {
 	v.judgeDifferences()
 }
 
-// harmsEitherWay reports whether some key is wrong without a missing tail, and some key would be wrong with it.
-// Where a trigger has been seen to change rows, it may settle the collision.
-func (v *verdict) harmsEitherWay(st *missingTail) bool {
-	for _, rows := range v.set.review().rewritten {
-		if rows > 0 {
-			return false
-		}
-	}
-	return st.cause == takenOver && anyProven(of(v.differences, st)) &&
-		slices.ContainsFunc(v.pairings, func(p *pairing) bool { return p.other == st.files && p.clashing })
-}
-
 // judgeDifferences takes the causes that only differing tuples prove to have done harm.
 func (v *verdict) judgeDifferences() {
 	s := v.set
@@ -199,7 +187,7 @@ func (st *missingTail) blocksCopy() bool {
 	})
 }
 
-// holdsRivalTuple returns the peer on whose row a node has stopped, if it has rows that the peer lacks or has skipped.
+// holdsRivalTuple returns the peer on whose row a node has stopped, if it has rows that the peer lacks.
 func (s *replicaSet) holdsRivalTuple(node *timeline.Node) *timeline.Node {
 	end := s.endingOf(node)
 	for _, u := range end.upstreams {
@@ -208,7 +196,7 @@ func (s *replicaSet) holdsRivalTuple(node *timeline.Node) *timeline.Node {
 		}
 		peer, held := s.endingOf(u.peer), end.position
 		held[u.peer.ReplicaID] = 0 // its files may only have been copied earlier
-		if peer.exact && !peer.position.Covers(held) || s.forcedStartOf(u.peer) != nil || s.stoppedOnConflict(u.peer) && !s.onlyReads(node) && !s.onlyReads(u.peer) {
+		if peer.exact && !peer.position.Covers(held) || s.stoppedOnConflict(u.peer) && !s.onlyReads(node) && !s.onlyReads(u.peer) {
 			return u.peer
 		}
 	}

@@ -196,6 +196,10 @@ func isStuck(u server.Upstream) bool {
 	return u.Status == "stopped" || u.Status != "follow" && (strings.Contains(u.Message, "Missing .xlog") || strings.Contains(u.Message, "not registered"))
 }
 
+func stoppedOnDuplicate(u server.Upstream) bool {
+	return u.Status == "stopped" && strings.Contains(u.Message, "Duplicate key exists")
+}
+
 // settle waits until every row that can arrive has arrived. It reports false if
 // the nodes stood still for long with no applier saying why.
 func (c *cluster) settle() bool {

@@ -82,6 +82,9 @@ func TestLiveFaults(t *testing.T) {
 			if r.truth.harmed() {
 				total.add(seed, "schedules with harm")
 			}
+			if truth := r.truth; truth.RivalTuple && len(truth.Lost)+len(truth.Differing) == 0 && !truth.Forked {
+				total.add(seed, "schedules whose only harm is two inserts of one key")
+			}
 			for _, v := range r.views(seed) {
 				if *views == "" || slices.Contains(strings.Split(*views, ","), v.name) {
 					(&judge{t: t, seed: seed, view: v, truth: &r.truth, total: total}).judge()

@@ -185,7 +185,7 @@ func (s *schedule) failOver() {
 	}
 	s.write(old)
 	s.settle()
-	origin := s.info(old).ID
+	last := s.info(old)
 	s.bury(old)
 	if !next.Up() {
 		s.start(next)
@@ -211,7 +211,7 @@ func (s *schedule) failOver() {
 		s.start(old)
 		s.settle()
 	}
-	if s.noteTrace(origin); fate != "returns" {
+	if s.noteTrace(last); fate != "returns" {
 		s.rebuild(old)
 	}
 }
@@ -276,7 +276,7 @@ func (s *schedule) restore() {
 		s.write(master)
 	}
 	s.settle()
-	s.startOnLess(master, func() {
+	before := s.startOnLess(master, func() {
 		master.Wipe()
 		s.check(os.WriteFile(path, backup, 0o600))
 	})
@@ -285,6 +285,7 @@ func (s *schedule) restore() {
 			s.rebuild(n)
 		}
 	}
+	s.noteTrace(before)
 	s.write(master)
 }
 
@@ -307,8 +308,8 @@ func (s *schedule) startEmpty() {
 	s.truth.Stopped = true
 }
 
-// startOnLess restarts a node after something has taken rows from its files.
-func (s *schedule) startOnLess(n *node, takeRows func()) {
+// startOnLess restarts a node after something has taken rows from its files, and returns what it had.
+func (s *schedule) startOnLess(n *node, takeRows func()) server.Info {
 	before := s.info(n)
 	n.Kill()
 	takeRows()
@@ -320,13 +321,13 @@ func (s *schedule) startOnLess(n *node, takeRows func()) {
 	}
 	s.start(n)
 	s.truth.noteLoss(before, n.Log())
-	s.noteTrace(before.ID)
 	s.tell("%s falls back from %v and starts", n.Name, before.VClock)
 	if careful {
 		s.settle()
 		delete(n.extra, "replication_connect_quorum")
 		s.eval(n, nil, "box.cfg{replication_connect_quorum = 0}")
 	}
+	return before
 }
 
 var blockMarker = []byte{0xd5, 0xba, 0x0b, 0xab}
@@ -366,7 +367,7 @@ func (s *schedule) losePower() {
 		return
 	}
 	s.fault(map[bool]string{true: "master loses its WAL tail", false: "replica loses its WAL tail"}[n == s.master])
-	s.startOnLess(n, func() { s.check(os.Truncate(path, int64(pick(s.cluster, offsets)+s.dice.IntN(25)))) })
+	s.noteTrace(s.startOnLess(n, func() { s.check(os.Truncate(path, int64(pick(s.cluster, offsets)+s.dice.IntN(25)))) }))
 	if s.chance(75) {
 		s.write(s.master)
 	}

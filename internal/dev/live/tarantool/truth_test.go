@@ -118,11 +118,12 @@ type truth struct {
 	Nodes  []string
 	Master string
 
-	Lost      []string // keys under which the master lacks what the clients were promised
-	Differing []string // keys under which it differs from a node that has the same vclock
-	Arguable  []string // keys that may be named too: a lost write was overwritten, or a node that cannot catch up differs
-	Forked    bool     // a running node that cannot catch up holds a state that the clients never saw
-	DeadFork  bool     // a dead node held such a state
+	Lost       []string // keys under which the master lacks what the clients were promised
+	Differing  []string // keys under which it differs from a node that has the same vclock
+	Arguable   []string // keys that may be named too: a lost write was overwritten, or a node that cannot catch up differs
+	Forked     bool     // a running node that cannot catch up holds a state that the clients never saw
+	RivalTuple bool     // a node with rows that the master never gets has stopped on a duplicate key, and holds a tuple that the master never had
+	DeadFork   bool     // a dead node held such a state
 
 	Lagging        bool // a running node was not level when the files were copied
 	Stuck          bool // one does not catch up by itself
@@ -140,7 +141,7 @@ type truth struct {
 	lastSeen map[*node]tuples
 }
 
-func (t *truth) harmed() bool { return len(t.Lost)+len(t.Differing) > 0 || t.Forked }
+func (t *truth) harmed() bool { return len(t.Lost)+len(t.Differing) > 0 || t.Forked || t.RivalTuple }
 
 // loss is own LSNs that a node had written, and lacked when it next started.
 type loss struct {
@@ -172,7 +173,7 @@ func (s *schedule) readTruth() {
 	t.OnNoNode, t.Traceless = slices.Clone(t.Lost), len(t.Lost) > 0 && !t.logged
 	for _, n := range s.nodes {
 		t.Nodes = append(t.Nodes, n.Name)
-		held := t.lastSeen[n]
+		held, stoppedAhead := t.lastSeen[n], false
 		if n.dead && !s.clients.sawOnce(held) {
 			t.DeadFork, t.Arguable = true, append(t.Arguable, served.differences(held)...)
 		}
@@ -183,12 +184,14 @@ func (s *schedule) readTruth() {
 			if info.VClock == level {
 				t.Differing = append(t.Differing, served.differences(held)...)
 			} else {
+				stoppedAhead = !level.Covers(info.VClock) && slices.ContainsFunc(info.Upstreams, stoppedOnDuplicate)
 				t.Stuck = t.Stuck || !info.VClock.Covers(level)
 				t.Forked, t.Arguable = t.Forked || !s.clients.sawOnce(held), append(t.Arguable, served.differences(held)...)
 			}
 		}
 		for _, key := range served.differences(held) {
 			mereLag := held[key] == value{} || slices.Contains(s.clients.lineageOf(key, served[key]), held[key])
+			t.RivalTuple = t.RivalTuple || !mereLag && served[key] != value{} && stoppedAhead
 			if !mereLag || held[key] == s.clients.want[key] && slices.Contains(t.Lost, key) {
 				t.OnNoNode, t.Traceless = slices.DeleteFunc(t.OnNoNode, func(lost string) bool { return lost == key }), false
 			}
@@ -204,14 +207,15 @@ func (s *schedule) readTruth() {
 var loggedVClock = regexp.MustCompile(`vclock \{[^}]*\}`)
 
 // noteTrace looks for a sign that an origin once had more rows than the master has of it now.
-// It must run before those LSNs are used again.
-func (s *schedule) noteTrace(origin timeline.ReplicaID) {
+// It must run before clients use those LSNs again. Joins may have used a few, so the last one counts in any case.
+func (s *schedule) noteTrace(before server.Info) {
+	origin := before.ID
 	kept, component := s.info(s.master).VClock[origin], regexp.MustCompile(fmt.Sprintf(`\b%d: (\d+)`, origin))
 	for _, n := range s.nodes {
 		s.truth.logged = s.truth.logged || n.Up() && s.info(n).VClock[origin] > kept // it says so when it next subscribes
 		for _, match := range component.FindAllStringSubmatch(strings.Join(loggedVClock.FindAllString(n.Log(), -1), ""), -1) {
 			lsn, _ := strconv.Atoi(match[1])
-			s.truth.logged = s.truth.logged || timeline.LSN(lsn) > kept
+			s.truth.logged = s.truth.logged || timeline.LSN(lsn) > kept || timeline.LSN(lsn) == before.VClock[origin]
 		}
 	}
 }
