@@ -26,7 +26,8 @@ type Options struct {
 	Extents func(extent timeline.SpaceExtent) bool
 	// EverySnapshot takes up all snapshots, as they say what the node really held.
 	EverySnapshot bool
-	// Dropped is rows that the node is known to have gone on without, as under force_recovery. They leave no Gap.
+	// Dropped is rows that the node is known to have gone on without, as under force_recovery.
+	// They leave no Gap, and are not applied if an xlog holds them.
 	Dropped []Span
 	// NewStore, if set, takes the tuples of a space once they are many.
 	NewStore func() Store
@@ -291,6 +292,9 @@ func (r *Replay) follow() *Change {
 	kind := Written
 	if r.History.queue.used || r.synchronous {
 		row, kind = r.decide(row)
+	}
+	if slices.ContainsFunc(r.options.Dropped, func(rows Span) bool { return rows.Has(IDOf(row)) }) {
+		return r.show(Passed, row)
 	}
 	if !IsWrite(row) {
 		if row.Space != 0 && row.Type != timeline.Nop { // it changes tuples in a way that is not known
