@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/replforensics/replforensics/internal/evidence/incident"
@@ -20,6 +22,14 @@ type export struct {
 	format   string
 	flags    *salvageFlags
 	redactor *redact.Redactor
+}
+
+// accounts returns the chosen account, or those that the chosen finding explains.
+func (e *export) accounts() []report.Account {
+	if e.account != nil {
+		return []report.Account{*e.account}
+	}
+	return slices.DeleteFunc(slices.Clone(e.answer.Data), func(a report.Account) bool { return !slices.Contains(a.ExplainedBy, e.finding.ID) })
 }
 
 // exporter writes what one system's data lacks.

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/replforensics/replforensics/detectors/opensearch"
 	"github.com/replforensics/replforensics/internal/show/bulk"
@@ -13,10 +12,8 @@ import (
 // exportShardWrites writes what OpenSearch shards lack of their old copies.
 func exportShardWrites(e *export) error {
 	var accounts []string
-	for _, account := range e.answer.Data {
-		if e.finding == nil && account.ID == e.account.ID || e.finding != nil && slices.Contains(account.ExplainedBy, e.finding.ID) {
-			accounts = append(accounts, account.ID)
-		}
+	for _, account := range e.accounts() {
+		accounts = append(accounts, account.ID)
 	}
 	out := bulk.NewWriter(e.cmd.OutOrStdout())
 	if out.Unproved = e.flags.side == bulk.UnprovedSide; e.flags.side != "" && (!out.Unproved || e.format != "bulk") {

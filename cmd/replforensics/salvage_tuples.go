@@ -67,6 +67,9 @@ func (e *export) tupleJob() (job salvage.Job, err error) {
 		}
 		if len(job.Writes) == 0 {
 			job.Restores = finding.Detail.Restores
+			for _, account := range e.accounts() {
+				job.Serving = append(job.Serving, account.Detail.Serving...)
+			}
 		}
 	default:
 		job = salvage.Job{Title: "Salvage of a range of rows", Undo: e.flags.undo}

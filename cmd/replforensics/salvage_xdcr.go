@@ -6,7 +6,6 @@ import (
 
 	"github.com/replforensics/replforensics/detectors/xdcr"
 	"github.com/replforensics/replforensics/internal/show/differences"
-	"github.com/replforensics/replforensics/report"
 	"github.com/replforensics/replforensics/timeline/phrase"
 )
 
@@ -15,16 +14,11 @@ func exportDifferences(e *export) error {
 	if e.flags.side != "" {
 		return errors.New("--side is not for XDCR; choose by the state of each document")
 	}
-	account := e.account
-	if account == nil {
-		if at := slices.IndexFunc(e.answer.Data, func(a report.Account) bool { return slices.Contains(a.ExplainedBy, e.finding.ID) }); at >= 0 {
-			account = &e.answer.Data[at]
-		}
-	}
-	if account == nil || len(account.Docs) == 0 {
+	accounts := e.accounts()
+	if len(accounts) == 0 || len(accounts[0].Docs) == 0 {
 		return errors.New("the input names no document of this replication; run xdcrDiffer, and add its output folder")
 	}
-	count := 0
+	account, count := accounts[0], 0
 	rows := func(yield func(differences.Row) bool) {
 		for d := range xdcr.Differences(e.in, account.ID) {
 			if e.account == nil && !slices.Contains(d.ExplainedBy, e.finding.ID) {

@@ -36,6 +36,7 @@ const (
 	lacksKey
 	lacksDefinition
 	cutByRange
+	tooLarge
 	refusedByAccount
 )
 
@@ -60,6 +61,7 @@ var causes = [...]struct {
 	lacksKey:         {Manual, "a row does not give a primary key"},
 	lacksDefinition:  {Manual, "the input lacks the definition of the space; add a snapshot"},
 	cutByRange:       {Manual, "the range has only a part of the transaction"},
+	tooLarge:         {Manual, "the transaction has too many keys for the script to write in one commit"},
 	refusedByAccount: {Manual, ""},
 }
 

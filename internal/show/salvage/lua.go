@@ -36,8 +36,6 @@ const (
 	inlineBatches = 40
 	// listedApart keys that are set apart are shown in the script.
 	listedApart = 10_000
-	// A script of more than longScript keys is best read with pauses.
-	longScript = 10_000
 )
 
 // patientLoader is dofile with pauses. The last brackets take 'dry-run'.
@@ -114,7 +112,7 @@ func (s *script) about() {
 	for _, caution := range s.job.Cautions {
 		s.comment("FIRST: %s", caution)
 	}
-	if s.countKeys()[Restore] > longScript {
+	if s.countKeys()[Restore] > largeCommit {
 		s.comment("This file is long, and the server would do nothing else while dofile reads it. Run it like this:")
 		s.comment("    %s", patientLoader)
 	}

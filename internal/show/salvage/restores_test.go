@@ -3,6 +3,7 @@ package salvage_test
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -68,5 +69,20 @@ func TestRestoresAreJudgedByGroup(t *testing.T) {
 		if diff := cmp.Diff(test.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestTransactionTooLargeForOneCommitIsSetApartWhole(t *testing.T) {
+	var job salvage.Job
+	for id := range 100_001 {
+		job.Restores = append(job.Restores, restore(id, 1, ""))
+	}
+	plan, err := salvage.New(noFiles{}, job)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer plan.Close()
+	if got := plan.Summary(); !strings.Contains(got, "0 keys to restore, 0 in conflict, 100001 to do by hand") || !strings.Contains(got, "--split-transactions") {
+		t.Error(got)
 	}
 }

@@ -7,8 +7,12 @@ import (
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
-// massDelete is the number of keys above which a transaction that only deleted is undone in several commits.
-const massDelete = 10_000
+// These are numbers of keys in one transaction. The script takes about a second and
+// 12 MiB of Lua's memory for each 10,000, during which the server does nothing else.
+const (
+	largeCommit   = 10_000
+	largestCommit = 100_000
+)
 
 // settle gives every change its status, and makes each start from what the server holds by then.
 func (s *side) settle() {
@@ -28,6 +32,9 @@ func (s *side) settle() {
 			c, k := &unit[i], &s.keys[unit[i].key]
 			c.cause, c.culprit = why, culprit
 			k.blocked = k.blocked || why.isApart()
+		}
+		if why == restorable && len(unit) > largeCommit && !s.inParts(unit) {
+			s.warn("a transaction of %d keys is one commit, and the server does nothing else for some seconds; choose a quiet hour", len(unit))
 		}
 	}
 	for i, c := range s.changes {
@@ -82,6 +89,9 @@ func (s *side) judge(tx *transaction, unit []change) (why cause, culprit int32) 
 	}
 	var rebased [][2]stored
 	inParts := s.inParts(unit)
+	if len(unit) > largestCommit && !inParts {
+		return tooLarge, culprit
+	}
 	for i := range unit {
 		c := &unit[i]
 		if inParts && !s.lacksResult(*c) { // a run that was cut short has written it
@@ -107,7 +117,7 @@ func (s *side) judge(tx *transaction, unit []change) (why cause, culprit int32) 
 // inParts reports whether a unit undoes a mass delete. Like the undo of a truncate it
 // changes no tuple that is there, so it need not stall the server for one commit.
 func (s *side) inParts(unit []change) bool {
-	return s.job.Undo && len(unit) > massDelete && !slices.ContainsFunc(unit, func(c change) bool { return c.was != absent })
+	return s.job.Undo && len(unit) > largeCommit && !slices.ContainsFunc(unit, func(c change) bool { return c.was != absent })
 }
 
 // lacksResult is false if somebody has brought the key to where its last change leaves it.

@@ -307,7 +307,7 @@ local function entries_of(side)
 end
 
 local function run(settings)
-    if settings.set_apart > 0 then note('%d keys are set apart in the script, for a decision by hand', settings.set_apart) end
+    if settings.set_apart > 0 then note('keys set apart in the script, for a decision by hand: %d', settings.set_apart) end
     for _, dropped in ipairs(dropped_spaces) do create(dropped) end
     find_shard_index(settings.shard_index)
     for _, side in ipairs(sides) do examine(side, entries_of(side)) end
