@@ -38,6 +38,7 @@ type Incident struct {
 	err       error
 	garbled   map[*source]map[int]bool // lines of events that did not decode
 	schemas   sync.Map                 // of nodes, for quoting their rows
+	quoted    quotedBlocks
 	scratches []*index.Scratch
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/replforensics/replforensics/internal/evidence/ingest"
 	"github.com/replforensics/replforensics/internal/evidence/logtext"
@@ -54,18 +55,53 @@ func (in *Incident) Quote(at timeline.Place) string {
 	case source.stored.WAL:
 		return in.quoteRow(source.summary.Streams[0].WAL, at)
 	}
-	records := source.rejoined.records
-	if !source.rejoined.replaces(at.Line) {
-		space := spareBuffers.Get().(*buffers)
-		defer spareBuffers.Put(space)
-		var err error
-		records, err = in.split(source, source.summary.BlockAt(at.Line), space)
-		in.usable(err)
-	}
-	if i := slices.IndexFunc(records, func(r logtext.Record) bool { return r.Line == at.Line }); i >= 0 {
-		return quoted(records[i].Text)
+	if text, found := in.quoteRecord(source, at.Line); found {
+		return text
 	}
 	return strings.Join(in.Lines(at.Source, at.Line, at.Line), "")
+}
+
+// quotedBlocks keeps the blocks that were split last, as thousands of findings may cite the same few.
+type quotedBlocks struct {
+	sync.Mutex
+	recent []*splitBlock // oldest first
+}
+
+type splitBlock struct {
+	buffers
+	source  *source
+	number  int
+	records []logtext.Record
+}
+
+func (in *Incident) quoteRecord(source *source, line int) (text string, found bool) {
+	in.quoted.Lock()
+	defer in.quoted.Unlock()
+	records := source.rejoined.records
+	if !source.rejoined.replaces(line) {
+		records = in.recordsOfBlock(source, source.summary.BlockAt(line))
+	}
+	if i, found := slices.BinarySearchFunc(records, line, func(r logtext.Record, line int) int { return r.Line - line }); found {
+		return quoted(records[i].Text), true
+	}
+	return "", false
+}
+
+func (in *Incident) recordsOfBlock(source *source, number int) []logtext.Record {
+	const kept = 8
+	recent, block := in.quoted.recent, &splitBlock{}
+	at := slices.IndexFunc(recent, func(b *splitBlock) bool { return b.source == source && b.number == number })
+	if at >= 0 || len(recent) == kept {
+		block = recent[max(at, 0)]
+		recent = slices.Delete(recent, max(at, 0), max(at, 0)+1)
+	}
+	if in.quoted.recent = append(recent, block); at < 0 {
+		var err error
+		block.source, block.number = source, number
+		block.records, err = in.split(source, number, &block.buffers)
+		in.usable(err)
+	}
+	return block.records
 }
 
 func (in *Incident) quoteRow(file *timeline.WALFile, at timeline.Place) string {
