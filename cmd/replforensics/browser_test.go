@@ -33,7 +33,7 @@ func startChromium(t *testing.T) context.Context {
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1280, 900))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1280, 900), chromedp.Env(cacheEnv(t.TempDir())...))
 	for _, flag := range []string{"disable-background-networking", "disable-sync", "disable-component-update", "disable-quic", "disable-gpu"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}

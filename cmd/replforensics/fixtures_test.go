@@ -54,15 +54,16 @@ func allCases(t testing.TB) (cases []incidentCase) {
 	return cases
 }
 
-// analyses holds the JSON of each case by its input, as most tests start from it.
+// analyses holds the JSON of each case by its arguments, as most tests start from it.
 var analyses sync.Map
 
-func (c incidentCase) analysis(t testing.TB) *analysis {
+func (c incidentCase) analysis(t testing.TB, flags ...string) *analysis {
 	t.Helper()
-	raw, ok := analyses.Load(c.input)
+	args := append([]string{"analyze", "--format", "json", c.input}, flags...)
+	raw, ok := analyses.Load(fmt.Sprint(args))
 	if !ok {
-		raw = succeed(t, "analyze", "--format", "json", c.input)
-		analyses.Store(c.input, raw)
+		raw = succeed(t, args...)
+		analyses.Store(fmt.Sprint(args), raw)
 	}
 	return analysisOf(t, raw.(string))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/replforensics/replforensics"
 	"github.com/replforensics/replforensics/internal/evidence/incident"
 	"github.com/replforensics/replforensics/internal/evidence/unwrap"
+	"github.com/replforensics/replforensics/internal/show/moment"
 	"github.com/replforensics/replforensics/internal/show/progress"
 	"github.com/replforensics/replforensics/internal/show/redact"
 	"github.com/replforensics/replforensics/timeline/plain"
@@ -38,31 +39,13 @@ func (f *readFlags) options() (incident.Options, error) {
 	options := incident.Options{Limits: f.limits, ShardIndex: f.shardIndex, Zones: map[string]*time.Location{}}
 	for _, given := range f.zones {
 		at := strings.LastIndexByte(given, '=')
-		zone, err := parseZone(given[at+1:])
+		zone, err := moment.Zone(given[at+1:])
 		if err != nil {
 			return options, fmt.Errorf("--tz: %w", err)
 		}
 		options.Zones[given[:max(0, at)]] = zone
 	}
 	return options, f.limits.Check()
-}
-
-func parseZone(name string) (*time.Location, error) {
-	offset := strings.TrimPrefix(strings.ToUpper(name), "UTC")
-	if offset == "" && name != "" {
-		return time.UTC, nil
-	}
-	for _, layout := range []string{"Z07:00", "Z0700", "Z07"} {
-		if parsed, err := time.Parse(layout, offset); err == nil {
-			_, seconds := parsed.Zone()
-			return time.FixedZone(parsed.Format("-07:00"), seconds), nil
-		}
-	}
-	// "" and "Local" would be accepted, but this machine's zone says nothing about the nodes'.
-	if zone, err := time.LoadLocation(name); err == nil && name != "" && name != "Local" {
-		return zone, nil
-	}
-	return nil, fmt.Errorf("%q is no zone; give a name such as Europe/Berlin or an offset such as +05:30", name)
 }
 
 // inputFlags are the flags of the commands that answer from an index.

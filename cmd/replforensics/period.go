@@ -20,15 +20,15 @@ func (f *periodFlags) register(cmd *cobra.Command) {
 
 // window dates a bare time of day by the period that the input covers.
 func (f *periodFlags) window(input timeline.Period) (window timeline.Period, err error) {
-	var span moment.Span
+	var span timeline.Period
 	if f.since != "" {
-		if span, err = moment.Parse(f.since, moment.Span(input)); err != nil {
+		if span, err = moment.Parse(f.since, input); err != nil {
 			return window, fmt.Errorf("--since: %w", err)
 		}
 		window.From = span.From
 	}
 	if f.until != "" {
-		if span, err = moment.Parse(f.until, moment.Span(input)); err != nil {
+		if span, err = moment.Parse(f.until, input); err != nil {
 			return window, fmt.Errorf("--until: %w", err)
 		}
 		if window.To = span.To; window.To < window.From {

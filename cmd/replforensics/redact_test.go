@@ -160,7 +160,7 @@ func TestRedactedStoryStillReads(t *testing.T) {
 func TestOurOwnWordsSurviveRedaction(t *testing.T) {
 	quotes := regexp.MustCompile(`“[^”]*”`)
 	eachCase(t, func(t *testing.T, c incidentCase) {
-		answer := analyzeJSON(t, c.input, "--redact")
+		answer := c.analysis(t, "--redact")
 		var sentences []string
 		for _, f := range answer.Findings {
 			sentences = slices.Concat(sentences, []string{f.Title, f.Impact, f.More}, f.Actions, f.Caveats, f.ToConfirm)

@@ -49,7 +49,7 @@ func TestAnalyzeFollowsItsSchema(t *testing.T) {
 	schema := strictSchema(t, "analyze.schema.json")
 	eachCase(t, func(t *testing.T, c incidentCase) {
 		validate(t, schema, c.analysis(t).raw)
-		validate(t, schema, analyzeJSON(t, c.input, "--redact").raw)
+		validate(t, schema, c.analysis(t, "--redact").raw)
 	})
 }
 

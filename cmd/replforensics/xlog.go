@@ -134,8 +134,7 @@ func (f *rowFlags) filter(in *incident.Incident) (filter *walprint.Filter, err e
 	if f.chosen.Origins, err = f.origins.ids(); err != nil {
 		return nil, err
 	}
-	first, last := walprint.Period(in)
-	window, err := f.period.window(timeline.Period{From: first, To: last})
+	window, err := f.period.window(walprint.Period(in))
 	f.chosen.Since, f.chosen.Until = window.From, window.To
 	return &f.chosen, err
 }

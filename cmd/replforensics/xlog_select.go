@@ -48,8 +48,7 @@ xlogs. A time is compared with those that the rows state, and is UTC unless it h
 				}
 				selection.VClock = &vclock
 			} else if text != "" {
-				first, last := walprint.Period(in)
-				span, err := moment.Parse(text, moment.Span{From: first, To: last})
+				span, err := moment.Parse(text, walprint.Period(in))
 				if err != nil {
 					return fmt.Errorf("--at: %w", err)
 				}

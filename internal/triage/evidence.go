@@ -55,7 +55,7 @@ func (e *examiner) analyze(ctx context.Context, t *ticket.Ticket, content paste.
 	}
 	if e.ForPage && len(answer.Nodes) > 0 {
 		found.analysis = page.CollectForQueue(in, answer, found.redactor)
-		found.analysis.Recite(citations(content.Files).redacted(found.redactor))
+		found.analysis.ChangeCitations(citations(content.Files).redacted(found.redactor))
 	}
 	answer = found.redactor.Report(citations(content.Files).inReport(answer, t.Source))
 	answer.Findings = report.Public(answer.Findings)
@@ -123,8 +123,8 @@ func (c citations) find(path string) *paste.File {
 	return nil
 }
 
-// recite reports whether it changed anything.
-func (c citations) recite(source *string, line *int) bool {
+// toTicket reports whether it changed anything.
+func (c citations) toTicket(source *string, line *int) bool {
 	file := c.find(*source)
 	if file != nil {
 		origin := file.Origin(*line)
@@ -133,7 +133,7 @@ func (c citations) recite(source *string, line *int) bool {
 	return file != nil
 }
 
-// redacted is recite for a page, whose paths are tokens already.
+// redacted is toTicket for a page, whose paths are tokens already.
 func (c citations) redacted(redactor *redact.Redactor) func(source *string, line *int) {
 	return func(source *string, line *int) {
 		for _, file := range c {
@@ -151,7 +151,7 @@ func (c citations) inReport(answer *report.Report, ticketSource string) *report.
 	for i := range answer.Findings {
 		finding, pasted := &answer.Findings[i], false
 		for j := range finding.Evidence {
-			pasted = c.recite(&finding.Evidence[j].Source, &finding.Evidence[j].Line) || pasted
+			pasted = c.toTicket(&finding.Evidence[j].Source, &finding.Evidence[j].Line) || pasted
 		}
 		if pasted {
 			finding.Caveats = append(finding.Caveats, excerptCaveat)
@@ -159,10 +159,10 @@ func (c citations) inReport(answer *report.Report, ticketSource string) *report.
 	}
 	for _, account := range answer.Data {
 		for i := range account.Evidence {
-			c.recite(&account.Evidence[i].Source, &account.Evidence[i].Line)
+			c.toTicket(&account.Evidence[i].Source, &account.Evidence[i].Line)
 		}
 		for i := range account.Notices {
-			c.recite(&account.Notices[i].Source, &account.Notices[i].Line)
+			c.toTicket(&account.Notices[i].Source, &account.Notices[i].Line)
 		}
 		for i, host := range account.CollectOn {
 			if c.find(host+".txt") != nil {
@@ -172,7 +172,7 @@ func (c citations) inReport(answer *report.Report, ticketSource string) *report.
 	}
 	for _, node := range answer.Nodes {
 		for i := range node.Notable {
-			c.recite(&node.Notable[i].Source, &node.Notable[i].Line)
+			c.toTicket(&node.Notable[i].Source, &node.Notable[i].Line)
 		}
 	}
 	for i, warning := range answer.Warnings {

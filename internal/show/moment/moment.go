@@ -2,6 +2,7 @@
 package moment
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -11,10 +12,6 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 )
 
-// Span is the stretch that a typed time names, both ends included: "16:24"
-// is a whole minute, and a date is a whole day.
-type Span struct{ From, To timeline.Time }
-
 var (
 	written = regexp.MustCompile(`^(?:(\d{4})[-/.](\d\d?)[-/.](\d\d?))?[Tt_ ]*(?:(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?)? *(\S*)$`)
 	epoch   = regexp.MustCompile(`^([1-6]\d{9})(?:\.(\d{1,9})|(\d{3}|\d{6}))?$`)
@@ -23,7 +20,8 @@ var (
 
 // Parse reads a date, a time of day, both, or a Unix time. Without a zone it
 // is UTC. A time of day takes its date from input, the period that the input covers.
-func Parse(text string, input Span) (Span, error) {
+// The result is all that the text names: "16:24" is a whole minute, and a date a whole day.
+func Parse(text string, input timeline.Period) (timeline.Period, error) {
 	trimmed := strings.Trim(text, " \t[]")
 	if parts := epoch.FindStringSubmatch(trimmed); parts != nil {
 		nanos, unit := fraction(parts[2] + parts[3])
@@ -32,15 +30,15 @@ func Parse(text string, input Span) (Span, error) {
 	}
 	parts := written.FindStringSubmatch(trimmed)
 	if parts == nil || parts[1] == "" && parts[4] == "" {
-		return Span{}, fmt.Errorf(`%q is not a time; write it as "2026-03-02 16:24:20" (UTC), "2026-03-02T17:24:20+01:00" or "16:24"`, text)
+		return timeline.Period{}, fmt.Errorf(`%q is not a time; write it as "2026-03-02 16:24:20" (UTC), "2026-03-02T17:24:20+01:00" or "16:24"`, text)
 	}
-	zone, err := parseZone(parts[8])
+	zone, err := zoneAfterTime(parts[8])
 	if err != nil {
-		return Span{}, fmt.Errorf("%q: %w", text, err)
+		return timeline.Period{}, fmt.Errorf("%q: %w", text, err)
 	}
 	clock, ok := parseClock(parts[4:8])
 	if !ok {
-		return Span{}, fmt.Errorf("%q: no such time of day", text)
+		return timeline.Period{}, fmt.Errorf("%q: no such time of day", text)
 	}
 	if parts[1] == "" {
 		return clock.within(input, zone, text)
@@ -48,7 +46,7 @@ func Parse(text string, input Span) (Span, error) {
 	year, month, day := number(parts[1]), time.Month(number(parts[2])), number(parts[3])
 	date := time.Date(year, month, day, 12, 0, 0, 0, zone)
 	if date.Month() != month || date.Day() != day || year < 1970 || year > 2200 {
-		return Span{}, fmt.Errorf("%q: no such date between 1970 and 2200; the order is year, month, day", text)
+		return timeline.Period{}, fmt.Errorf("%q: no such date between 1970 and 2200; the order is year, month, day", text)
 	}
 	return clock.on(date), nil
 }
@@ -69,7 +67,7 @@ func parseClock(parts []string) (clock, bool) {
 	return c, c.hour < 24 && c.minute < 60 && c.second <= 60
 }
 
-func (c clock) on(date time.Time) Span {
+func (c clock) on(date time.Time) timeline.Period {
 	start := time.Date(date.Year(), date.Month(), date.Day(), c.hour, c.minute, c.second, c.nanos, date.Location())
 	if c.unit == 0 {
 		return between(start, start.AddDate(0, 0, 1))
@@ -79,12 +77,12 @@ func (c clock) on(date time.Time) Span {
 
 // within dates a time of day: by the only day of the input, or else by the
 // only day on which the input covers that time.
-func (c clock) within(input Span, zone *time.Location, text string) (Span, error) {
+func (c clock) within(input timeline.Period, zone *time.Location, text string) (timeline.Period, error) {
 	first, last := input.From.UTC().In(zone), input.To.UTC().In(zone)
 	if input.From.Known() && first.Format(time.DateOnly) == last.Format(time.DateOnly) {
 		return c.on(first), nil
 	}
-	var covered []Span
+	var covered []timeline.Period
 	for date := first; input.From.Known() && len(covered) < 2 && c.on(date).From <= input.To; date = date.AddDate(0, 0, 1) {
 		if span := c.on(date); span.To >= input.From {
 			covered = append(covered, span)
@@ -94,29 +92,44 @@ func (c clock) within(input Span, zone *time.Location, text string) (Span, error
 	case len(covered) == 1:
 		return covered[0], nil
 	case !input.From.Known():
-		return Span{}, fmt.Errorf("%q needs a date: the input has no times", text)
+		return timeline.Period{}, fmt.Errorf("%q needs a date: the input has no times", text)
 	}
-	return Span{}, fmt.Errorf("%q needs a date: the input runs from %s to %s", text, input.From, input.To)
+	return timeline.Period{}, fmt.Errorf("%q needs a date: the input runs from %s to %s", text, input.From, input.To)
 }
 
-func between(start, next time.Time) Span {
+func between(start, next time.Time) timeline.Period {
 	// The epoch itself would count as unknown.
-	return Span{From: max(timeline.TimeOf(start), 1), To: max(timeline.TimeOf(next)-1, 1)}
+	return timeline.Period{From: max(timeline.TimeOf(start), 1), To: max(timeline.TimeOf(next)-1, 1)}
 }
 
-func parseZone(name string) (*time.Location, error) {
+// Zone reads the name of a zone, or an offset.
+func Zone(name string) (*time.Location, error) {
 	upper := strings.ToUpper(name)
-	if upper == "" || upper == "Z" || upper == "UTC" || upper == "GMT" {
+	if upper == "Z" || upper == "UTC" || upper == "GMT" {
 		return time.UTC, nil
 	}
 	if parts := offset.FindStringSubmatch(upper); parts != nil && number(parts[2]) <= 18 {
-		return time.FixedZone(name, number(parts[1]+"1")*(number(parts[2])*3600+number(parts[3])*60)), nil
+		hours, minutes := number(parts[2]), number(parts[3])
+		return time.FixedZone(fmt.Sprintf("%s%02d:%02d", parts[1], hours, minutes), number(parts[1]+"1")*(hours*3600+minutes*60)), nil
 	}
-	// Abbreviations such as CST or IST mean several zones.
-	if zone, err := time.LoadLocation(name); err == nil && strings.Contains(name, "/") {
+	// "" and "Local" would be accepted, but this machine's zone says nothing about the nodes'.
+	if zone, err := time.LoadLocation(name); err == nil && name != "" && name != "Local" {
 		return zone, nil
 	}
-	return nil, fmt.Errorf("%q is not a zone; use Z, an offset such as +01:00, or a name such as Europe/Berlin", name)
+	return nil, notAZone(name)
+}
+
+// zoneAfterTime refuses an abbreviation: in a pasted stamp, EST or CET may mean several zones.
+func zoneAfterTime(name string) (*time.Location, error) {
+	zone, err := Zone(cmp.Or(name, "UTC"))
+	if err == nil && zone != time.UTC && !strings.ContainsAny(name, "/+-") {
+		return nil, notAZone(name)
+	}
+	return zone, err
+}
+
+func notAZone(name string) error {
+	return fmt.Errorf("%q is no zone; give a name such as Europe/Berlin or an offset such as +05:30", name)
 }
 
 // fraction reads the digits after a second's decimal point.

@@ -17,7 +17,7 @@ func at(t testing.TB, text string) timeline.Time {
 }
 
 func TestParse(t *testing.T) {
-	overnight := Span{at(t, "2026-03-02T16:00:00Z"), at(t, "2026-03-03T02:00:00Z")}
+	overnight := timeline.Period{From: at(t, "2026-03-02T16:00:00Z"), To: at(t, "2026-03-03T02:00:00Z")}
 	for _, c := range []struct {
 		text, from string
 		length     time.Duration
@@ -39,14 +39,14 @@ func TestParse(t *testing.T) {
 		{"1772468660.5", "2026-03-02T16:24:20.5Z", 100 * time.Millisecond},
 	} {
 		got, err := Parse(c.text, overnight)
-		if want := (Span{at(t, c.from), at(t, c.from).Add(c.length - 1)}); err != nil || got != want {
+		if want := (timeline.Period{From: at(t, c.from), To: at(t, c.from).Add(c.length - 1)}); err != nil || got != want {
 			t.Errorf("Parse(%q) = %v, %v; want %v", c.text, got, err, want)
 		}
 	}
 }
 
 func TestParseNamesTheCause(t *testing.T) {
-	week := Span{at(t, "2026-03-02T16:00:00Z"), at(t, "2026-03-09T02:00:00Z")}
+	week := timeline.Period{From: at(t, "2026-03-02T16:00:00Z"), To: at(t, "2026-03-09T02:00:00Z")}
 	for text, want := range map[string]string{
 		"":                     "is not a time",
 		"yesterday":            "is not a time",
@@ -67,7 +67,7 @@ func FuzzParse(f *testing.F) {
 	for _, seed := range []string{"2026-03-02T17:24:20.5+01:00", "16:24", "1772468660123", "1970-01-01"} {
 		f.Add(seed)
 	}
-	input := Span{at(f, "2026-03-02T16:00:00Z"), at(f, "2026-03-03T02:00:00Z")}
+	input := timeline.Period{From: at(f, "2026-03-02T16:00:00Z"), To: at(f, "2026-03-03T02:00:00Z")}
 	f.Fuzz(func(t *testing.T, text string) {
 		if span, err := Parse(text, input); err == nil && (!span.From.Known() || span.To < span.From) {
 			t.Errorf("Parse(%q) = %d to %d", text, span.From, span.To)

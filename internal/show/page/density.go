@@ -11,16 +11,16 @@ const exactRecords = 500_000
 
 // histogram counts one node's records in equal stretches of time.
 type histogram struct {
-	extent
+	timeline.Period
 	bins []bin
 }
 
 type bin struct{ records, events, rows float64 }
 
-func (h *histogram) binWidth() timeline.Time { return (h.to-h.from)/timeline.Time(len(h.bins)) + 1 }
+func (h *histogram) binWidth() timeline.Time { return (h.To-h.From)/timeline.Time(len(h.bins)) + 1 }
 
 func (h *histogram) index(t timeline.Time) int {
-	return min(max(int((t-h.from)/h.binWidth()), 0), len(h.bins)-1)
+	return min(max(int((t-h.From)/h.binWidth()), 0), len(h.bins)-1)
 }
 
 // spread shares a stretch's counts among the bins that it touches.
@@ -29,7 +29,7 @@ func (h *histogram) spread(stretch incident.Activity) {
 	for i := first; i <= last; i++ {
 		share := 1.0
 		if first != last {
-			start := h.from + timeline.Time(i)*h.binWidth()
+			start := h.From + timeline.Time(i)*h.binWidth()
 			share = float64(min(stretch.To, start+h.binWidth())-max(stretch.From, start)) / float64(stretch.To-stretch.From)
 		}
 		if stretch.WAL {
@@ -47,7 +47,7 @@ func (c *collector) density(node *timeline.Node, bins int, exactUpTo int64) hist
 	activity := c.in.Activity(node)
 	var total int64
 	for _, stretch := range activity {
-		h.cover(stretch.From, stretch.To)
+		h.Period = including(h.Period, stretch.From, stretch.To)
 		total += stretch.Records
 	}
 	if total > exactUpTo {
@@ -61,7 +61,7 @@ func (c *collector) density(node *timeline.Node, bins int, exactUpTo int64) hist
 }
 
 func (c *collector) countExactly(node *timeline.Node, h *histogram) {
-	for entry := range c.in.Records(node, timeline.Period{From: h.from, To: h.to}) {
+	for entry := range c.in.Records(node, h.Period) {
 		bin := &h.bins[h.index(entry.Time)]
 		bin.records++
 		if entry.Kind != "" {

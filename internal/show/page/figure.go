@@ -90,23 +90,16 @@ func visible(labels []string) []string {
 func milliseconds(t timeline.Time) float64 { return float64(t/1000) / 1000 }
 
 // timeAxis covers a period and a margin on both sides.
-func timeAxis(from, to timeline.Time, marginShare float64) opts.XAxis {
-	start, end := milliseconds(from), milliseconds(to)
+func timeAxis(period timeline.Period, marginShare float64) opts.XAxis {
+	start, end := milliseconds(period.From), milliseconds(period.To)
 	margin := max((end-start)*marginShare, 2)
 	return opts.XAxis{Type: "time", Min: start - margin, Max: end + margin}
 }
 
-// extent is the smallest period that holds some known times.
-type extent struct{ from, to timeline.Time }
-
-func (e *extent) cover(times ...timeline.Time) {
+// including widens a period to hold some times, if they are known.
+func including(period timeline.Period, times ...timeline.Time) timeline.Period {
 	for _, t := range times {
-		if !t.Known() {
-			continue
-		}
-		if !e.from.Known() || t < e.from {
-			e.from = t
-		}
-		e.to = max(e.to, t)
+		period = period.Widen(timeline.Period{From: t, To: t})
 	}
+	return period
 }

@@ -17,7 +17,7 @@ const (
 // overview draws the whole input: when each node has data, how much, and where the findings are.
 func (c *collector) overview(answer, shown *report.Report) *figure {
 	p := newPlot("finding", "covered", "silence", "density", "notable")
-	var whole extent
+	var whole timeline.Period
 	var lanes []string
 	for i, node := range shown.Nodes {
 		source := c.nodes[answer.Nodes[i].Name]
@@ -26,7 +26,7 @@ func (c *collector) overview(answer, shown *report.Report) *figure {
 		}
 		lane, sharers := len(lanes), min(len(shown.Nodes), maxNodes)
 		lanes = append(lanes, node.Name)
-		whole.cover(node.First, node.Last)
+		whole = including(whole, node.First, node.Last)
 
 		p.add("covered", node.Name, milliseconds(node.First), milliseconds(node.Last), lane)
 		addDensity(p, lane, c.density(source, min(maxBins, binBudget/sharers), exactRecords/int64(sharers)))
@@ -53,14 +53,14 @@ func (c *collector) overview(answer, shown *report.Report) *figure {
 		Kind:    "overview",
 		Caption: "When each node has data. Heights compare within one node only.",
 		Legend:  p.used("covered", "density", "silence", "notable", "finding"),
-		Option:  p.option(timeAxis(whole.from, whole.to, 0.02), lanes),
+		Option:  p.option(timeAxis(whole, 0.02), lanes),
 	}
 }
 
 func addDensity(p *plot, lane int, h histogram) {
 	for i, bin := range h.bins {
 		if bin.records+bin.rows > 0 {
-			from := h.from + timeline.Time(i)*h.binWidth()
+			from := h.From + timeline.Time(i)*h.binWidth()
 			p.add("density", "", milliseconds(from), milliseconds(from+h.binWidth()), lane, math.Ceil(bin.records), math.Ceil(bin.events), math.Ceil(bin.rows))
 		}
 	}

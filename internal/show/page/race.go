@@ -35,12 +35,12 @@ type placedStep struct {
 // stepsInTime sorts steps by time. One that has none, such as a row of a dump,
 // stays behind the step that precedes it in the text.
 func stepsInTime(evidence []report.Evidence) []placedStep {
-	var known extent
+	var known timeline.Period
 	for _, step := range evidence {
-		known.cover(step.Time)
+		known = including(known, step.Time)
 	}
 	placed := make([]placedStep, len(evidence))
-	previous := known.from
+	previous := known.From
 	for i, step := range evidence {
 		previous = cmp.Or(step.Time, previous)
 		placed[i] = placedStep{i, previous}
@@ -58,7 +58,7 @@ func raceFigure(f *report.Finding) *figure {
 	lanes := lanesOf(f)
 	p := newPlot("window", "state", "faulty-state", "cause", "step")
 
-	var window extent
+	var window timeline.Period
 	for _, placed := range stepsInTime(f.Evidence) {
 		step, number := f.Evidence[placed.index], float64(placed.index+1)
 		at, lane := milliseconds(placed.time), slices.Index(lanes, step.Node)
@@ -68,10 +68,10 @@ func raceFigure(f *report.Finding) *figure {
 				p.add("cause", "", at, at, lane, float64(cause), number)
 			}
 		}
-		window.cover(step.Time)
+		window = including(window, step.Time)
 	}
-	if window.from.Known() {
-		p.add("window", "", milliseconds(window.from), milliseconds(window.to), 0)
+	if window.From.Known() {
+		p.add("window", "", milliseconds(window.From), milliseconds(window.To), 0)
 	}
 	for _, state := range f.Detail.States {
 		p.addState(state, slices.Index(lanes, state.Node))
@@ -80,6 +80,6 @@ func raceFigure(f *report.Finding) *figure {
 		Kind:    "race",
 		Caption: cmp.Or(f.Detail.Doc.Summary, "The steps of the evidence, one lane per node"),
 		Legend:  append(p.used("window", "cause", "state", "faulty-state"), "record"),
-		Option:  p.option(timeAxis(window.from, window.to, 0.15), lanes),
+		Option:  p.option(timeAxis(window, 0.15), lanes),
 	}
 }

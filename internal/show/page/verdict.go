@@ -5,6 +5,7 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/report"
+	"github.com/replforensics/replforensics/timeline"
 )
 
 const maxSubjects = 40 // of each status
@@ -59,16 +60,16 @@ func rolesFigure(states []detectors.State) *figure {
 	const most = 400
 	p := newPlot("state", "faulty-state")
 	var lanes []string
-	var whole extent
+	var whole timeline.Period
 	for _, state := range states[:min(len(states), most)] {
 		if !slices.Contains(lanes, state.Node) {
 			lanes = append(lanes, state.Node)
 		}
-		whole.cover(state.From, state.To)
+		whole = including(whole, state.From, state.To)
 		p.addState(state, slices.Index(lanes, state.Node))
 	}
-	if !whole.from.Known() {
+	if !whole.From.Known() {
 		return nil
 	}
-	return &figure{Kind: "roles", Caption: "Who took the writes when, and who followed whom", Legend: p.used(p.order...), Option: p.option(timeAxis(whole.from, whole.to, 0.15), lanes)}
+	return &figure{Kind: "roles", Caption: "Who took the writes when, and who followed whom", Legend: p.used(p.order...), Option: p.option(timeAxis(whole, 0.15), lanes)}
 }

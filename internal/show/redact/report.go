@@ -164,7 +164,7 @@ func (r *Redactor) finding(f *report.Finding) {
 	f.Facts = r.rawJSON(original.Facts, "", f.Detail.Fields)
 	f.More = r.commandLine(original.More, original.Detail.More)
 	if r != nil {
-		r.hideLifted(f, &original)
+		r.hideCaptures(f, &original)
 	}
 }
 

@@ -22,13 +22,13 @@ func Holders(in detectors.Input) []*timeline.Node {
 }
 
 // Period returns the times of the first and the last row, as they state them.
-func Period(in detectors.Input) (first, last timeline.Time) {
+func Period(in detectors.Input) (period timeline.Period) {
 	for _, node := range Holders(in) {
 		for _, file := range node.WAL {
-			first, last = min(cmp.Or(first, file.First), cmp.Or(file.First, first)), max(last, file.Last)
+			period = period.Widen(timeline.Period{From: file.First, To: file.Last})
 		}
 	}
-	return first, last
+	return period
 }
 
 // Cat prints the chosen rows, node by node in the order written, and returns how many.

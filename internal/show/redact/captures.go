@@ -10,10 +10,10 @@ import (
 	"github.com/replforensics/replforensics/timeline/tag"
 )
 
-// hideLifted redacts, in a finding's prose, data that it lifted out of its
+// hideCaptures redacts, in a finding's prose, data that it took from its
 // evidence, as a rule's capture does. In the record its context gives it away;
 // in a title nothing does.
-func (r *Redactor) hideLifted(redacted, original *report.Finding) {
+func (r *Redactor) hideCaptures(redacted, original *report.Finding) {
 	var pairs []string
 	for name, fact := range gjson.ParseBytes(original.Facts).ForEach {
 		if original.Detail.Fields[name.Str] == tag.Data && fact.Str != "" && r.Prose(fact.Str) == fact.Str && hidden(fact.Str, redacted, original) {

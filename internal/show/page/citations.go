@@ -1,14 +1,14 @@
 package page
 
-// Recite changes every citation of a line, for input that was cut out of other text.
-func (a *Analysis) Recite(change func(source *string, line *int)) {
+// ChangeCitations changes every citation of a line, for input that was cut out of other text.
+func (a *Analysis) ChangeCitations(change func(source *string, line *int)) {
 	for _, group := range a.Verdict {
 		for _, subject := range group.Subjects.Shown {
-			recite(subject.Steps, change)
+			changeSteps(subject.Steps, change)
 		}
 	}
 	for _, finding := range a.Findings.Shown {
-		recite(finding.Steps, change)
+		changeSteps(finding.Steps, change)
 	}
 	for i := range a.Notices.Shown {
 		change(&a.Notices.Shown[i].Source, &a.Notices.Shown[i].Line)
@@ -23,7 +23,7 @@ func (a *Analysis) Recite(change func(source *string, line *int)) {
 	}
 }
 
-func recite(steps []step, change func(source *string, line *int)) {
+func changeSteps(steps []step, change func(source *string, line *int)) {
 	for i := range steps {
 		s := &steps[i]
 		for j := range s.Excerpt {
