@@ -1,6 +1,7 @@
 package vshard_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -39,7 +40,7 @@ func keysOf(keys []detectors.Key) (names []string) {
 }
 
 func TestTheVerdictNamesTheLostKeys(t *testing.T) {
-	for _, name := range []string{"sent-without-last-writes", "recovery-discards-moved-copy", "departure-recorded-late", "old-transfer-still-to-be-replayed"} {
+	for _, name := range []string{"sent-without-last-writes", "recovery-discards-moved-copy", "departure-recorded-late", "old-transfer-still-to-be-replayed", "recovery-trusts-stale-copy"} {
 		var truth struct {
 			Data struct{ Keys []detectors.Key }
 		}
@@ -124,5 +125,65 @@ func TestPlainTarantoolHasNoShardedCluster(t *testing.T) {
 	result := analyze(t, logOf("ready to accept requests"))
 	if accounts := accountsOf(result); len(accounts) > 0 {
 		t.Errorf("accounts: %+v", accounts)
+	}
+}
+
+// In each of these the rows were served again, with no repair, once the links were mended.
+func TestRowsThatMayYetBeServedAreNamedButNotLost(t *testing.T) {
+	for name, want := range map[string][]string{
+		"both-ends-fail-over":         {"513 [14]"},
+		"bucket-returns-to-late-rows": {"513 [351]", "513 [361]", "513 [401]", "513 [410]", "513 [458]"},
+	} {
+		all := fixture(t, name)
+		for variant, files := range map[string]testcase.Tree{"all files": all, "a wrong clock": shifted(all, "storage-2", 90)} {
+			t.Run(name+", "+variant, func(t *testing.T) {
+				account := accountOf(t, files)
+				if diff := cmp.Diff(want, keysOf(account.Keys)); diff != "" || account.Status == detectors.Lost || account.KeysExact {
+					t.Errorf("%s, exact: %t (-want +got)\n%s", account.Status, account.KeysExact, diff)
+				}
+			})
+		}
+	}
+}
+
+func TestRowsAreLostIfTheRebalancerWillNotMoveTheirBucketBack(t *testing.T) {
+	files := fixture(t, "bucket-returns-to-late-rows")
+	const log = "storage-1-b/storage-1-b.log"
+	files[log] = append(files[log], "2026-12-30 09:02:31.800 [11216] main/123/vshard.rebalancer I> The cluster is balanced ok. Schedule next rebalancing after 3600.000000 seconds\n"...)
+	if account := accountOf(t, files); account.Status != detectors.Lost {
+		t.Errorf("%s: %s", account.Status, account.Summary)
+	}
+}
+
+func TestABucketThatEveryMasterDroppedIsLost(t *testing.T) {
+	if got := summary(t, analyze(t, only(fixture(t, "recovery-trusts-stale-copy"), wal))); !strings.Contains(got, "confirmed lost-bucket 1") {
+		t.Errorf("got %q", got)
+	}
+}
+
+// Wherever the files of one replicaset end, the buckets that were sent to it later are not proved lost.
+func TestFilesCopiedBeforeATransferProveNoLoss(t *testing.T) {
+	all := fixture(t, "healthy-steady-lag")
+	for _, set := range []string{"storage-1", "storage-2"} {
+		for share := 2; share < 10; share++ {
+			files := only(all, wal)
+			for path, content := range only(files, set+`.*xlog$`) {
+				if end := bytes.LastIndex(content[:len(content)*share/10], []byte("\xd5\xba\x0b\xab")); end > 0 {
+					files[path] = content[:end]
+				}
+			}
+			if got := summary(t, analyze(t, files)); strings.Contains(got, "confirmed lost-bucket") {
+				t.Errorf("%s cut to %d tenths: %s", set, share, got)
+			}
+		}
+	}
+}
+
+func TestALagIsNoClockOffset(t *testing.T) {
+	all := fixture(t, "healthy-steady-lag")
+	for variant, files := range map[string]testcase.Tree{"all files": all, "xlogs only": only(all, wal), "a wrong clock": shifted(all, "storage-1-b", 2)} {
+		if got := summary(t, analyze(t, files)); strings.Contains(got, "confirmed") {
+			t.Errorf("%s: %s", variant, got)
+		}
 	}
 }

@@ -124,7 +124,7 @@ func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 		f.Actions = []string{verify}
 		return
 	}
-	f.Impact += "Requests for them fail with NO_ROUTE_TO_BUCKET, and rebalancing is blocked."
+	f.Impact += "Requests for " + phrase.Agree(l.count, "it", "them") + " fail with NO_ROUTE_TO_BUCKET, and rebalancing is blocked."
 	old, master := l.masters()
 	keeper, link := "any former master", "Restore replication from that former master to the new one"
 	if old != nil {
@@ -159,6 +159,7 @@ func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 	}
 	f.Actions = append(f.Actions, fmt.Sprintf("Make each bucket anew on %s with vshard.storage.bucket_force_create(id).", l.heir()))
 	if len(keys) > 0 {
+		f.Actions[len(f.Actions)-1] += " It is empty until the salvage script has run."
 		f.Actions, f.Commands, f.Restores = append(f.Actions, salvageAdvice), []detectors.Command{a.salvageCommand()}, a.restores(keys)
 	}
 	f.Actions = append(f.Actions, thawAdvice)

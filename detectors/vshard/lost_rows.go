@@ -21,6 +21,7 @@ const (
 	promotedBehind lossCause = "promoted-without-writes"
 	sentWithout    lossCause = "sent-without-writes"
 	copyDiscarded  lossCause = "copy-discarded"
+	staleServed    lossCause = "stale-copy-served"
 	overwritten    lossCause = "overwritten-by-older-write"
 )
 
@@ -55,6 +56,8 @@ func (k *harmedKey) explanation() explanation {
 		s.lossCause = promotedBehind
 	case s.deleted != nil:
 		s.lossCause, s.actor = copyDiscarded, s.deleted.in
+	case k.owner != nil && w.in.set != k.owner.set && w.in != w.in.set.master && w.in.ledger.Final(k.bucket).Status.Owned():
+		s.lossCause = staleServed
 	}
 	return s
 }
@@ -83,6 +86,8 @@ func (k *harmedKey) cite(f *draft) {
 		if t := k.owner.currentTerm(); t != nil && t.promoted {
 			last = f.cite(t.at, k.owner.Name+" became master, and has not applied that row since", last, cutOff)
 		}
+	case staleServed:
+		last = f.cite(w.in.ledger.Last(k.bucket).At, w.in.Name+" has that copy of the bucket still, but is no longer master", last)
 	case overwritten:
 		last = f.cite(k.entryAt(k.owner, atEnd).At, k.owner.Name+" applied this older write after it", last)
 	}
@@ -211,6 +216,8 @@ func (g *rowLoss) title(keys, buckets string) string {
 		return fmt.Sprintf("%s sent %s away without earlier writes to %s", g.actor.Name, buckets, keys)
 	case promotedBehind:
 		return fmt.Sprintf("%s serves %s without another master's writes to %s", g.actor.Name, buckets, keys)
+	case staleServed:
+		return fmt.Sprintf("%s serves an old copy of %s, without later writes to %s", g.actor.Name, buckets, keys)
 	case overwritten:
 		return fmt.Sprintf("late rows overwrote newer writes to %s on %s", keys, g.actor.Name)
 	default:

@@ -113,3 +113,30 @@ func TestLiveAStuckTransferEndsWhenItsPeerIsBack(t *testing.T) {
 		}
 	})
 }
+
+// The stale copy is the only one that is served, until the links are mended and the moved copy takes its place.
+func TestLiveBothEndsOfATransferFailOver(t *testing.T) {
+	releases(t)
+	total, program := newTally(t), build(t)
+	eachRelease(t, func(s *schedule) {
+		from, to := s.sets[0], s.sets[1]
+		s.faulty = true
+		s.splitAll()
+		s.eval(from.master.Server, nil, "send(...)", to.uuid, 0, 1, 5)
+		var batch []*request
+		for id := 1; id <= bucketCount; id++ {
+			if s.holds(to.master, id) && s.holds(from.master.peer, id) {
+				batch = append(batch, s.request("insert", "orders", bucketCount+id))
+			}
+		}
+		s.send(batch, server.Patience/4)
+		s.switchMaster(to)
+		s.switchMaster(from)
+		s.judgeAndRepair(0, program, total)
+	})
+}
+
+func (s *schedule) holds(member *storage, id int) (active bool) {
+	s.eval(member.Server, &active, "local b = box.space._bucket:get(...) return b ~= nil and b.status == 'active'", id)
+	return active
+}

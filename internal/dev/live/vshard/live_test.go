@@ -20,6 +20,7 @@ var (
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first schedule")
 	keep      = flag.String("keep", "", "a folder for the files and the truth of every schedule")
 	recorded  = flag.String("recorded", "", "a folder that -keep has filled, to judge again without servers")
+	splits    = flag.Bool("splits", false, "begin each faulty schedule with the replicas cut off, and switch masters more often")
 	only      = flag.String("bundle", "", `judge only this way of collecting the files, such as "all files"`)
 )
 
@@ -48,29 +49,31 @@ func eachSchedule(t *testing.T, total *tally, test func(s *schedule, seed uint64
 	}
 }
 
-// The files are judged twice: as the faults left them, and once every link and server is back.
 func TestLiveFaults(t *testing.T) {
 	releases(t)
 	total, program := newTally(t), build(t)
-	eachSchedule(t, total, func(s *schedule, seed uint64) {
-		broken := s.capture()
-		for _, set := range s.sets {
-			s.mend(set)
-		}
-		mended := s.capture()
-		for key, row := range broken.Wrong {
-			_, still := mended.Wrong[key]
-			row.Comes = !still
-			broken.Wrong[key] = row
-		}
-		broken.save(s.t, "broken")
-		mended.save(s.t, "mended")
-		broken.judge(s.t, "broken", seed, total)
-		mended.judge(s.t, "mended", seed, total)
-		if s.faulty {
-			s.repairAndJudge(mended, "mended", program, total)
-		}
-	})
+	eachSchedule(t, total, func(s *schedule, seed uint64) { s.judgeAndRepair(seed, program, total) })
+}
+
+// judgeAndRepair judges the files twice: as the faults left them, and once every link and server is back.
+func (s *schedule) judgeAndRepair(seed uint64, program string, total *tally) {
+	broken := s.capture()
+	for _, set := range s.sets {
+		s.mend(set)
+	}
+	mended := s.capture()
+	for key, row := range broken.Wrong {
+		_, still := mended.Wrong[key]
+		row.Comes = !still
+		broken.Wrong[key] = row
+	}
+	broken.save(s.t, "broken")
+	mended.save(s.t, "mended")
+	broken.judge(s.t, "broken", seed, total)
+	mended.judge(s.t, "mended", seed, total)
+	if s.faulty {
+		s.repairAndJudge(mended, "mended", program, total)
+	}
 }
 
 // Here the advice is followed while links are still cut, when a wrong step deletes a bucket.

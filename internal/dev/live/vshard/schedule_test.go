@@ -54,6 +54,9 @@ func (s *schedule) load() {
 
 func (s *schedule) run() {
 	s.load()
+	if *splits && s.faulty {
+		s.splitAll()
+	}
 	for range 10 + s.dice.IntN(12) {
 		s.step()
 		s.write()
@@ -66,8 +69,20 @@ func (s *schedule) run() {
 	}
 }
 
+// splitAll cuts every replica off from its master.
+func (s *schedule) splitAll() {
+	for _, set := range s.sets {
+		s.tell("cut off %s", set.master.peer.Name)
+		set.master.peer.link.Cut()
+	}
+}
+
 func (s *schedule) step() {
 	set := pick(s.dice, s.sets)
+	if *splits && s.faulty && s.dice.IntN(4) == 0 {
+		s.switchMaster(set)
+		return
+	}
 	switch roll := s.dice.IntN(20); {
 	case roll < 7:
 		s.transfer(set)
