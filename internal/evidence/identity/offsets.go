@@ -1,6 +1,8 @@
 package identity
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -20,13 +22,22 @@ type skew struct {
 // does not move the others.
 func setOffsets(nodes []*timeline.Node, skews []skew) {
 	placed := map[*timeline.Node]bool{}
+	skews = slices.SortedStableFunc(slices.Values(skews), func(a, b skew) int { return cmp.Compare(a.margin, b.margin) })
+	ranks := map[*timeline.Node][]int{} // of each node's measurements, tightest first
+	for rank, s := range skews {
+		ranks[s.a], ranks[s.b] = append(ranks[s.a], rank), append(ranks[s.b], rank)
+	}
 	for _, root := range nodes {
 		if placed[root] {
 			continue
 		}
 		placed[root] = true
 		group := []*timeline.Node{root}
-		for link := tightestLink(skews, placed); link != nil; link = tightestLink(skews, placed) {
+		for open := slices.Clone(ranks[root]); len(open) > 0; {
+			link := skews[open[0]]
+			if open = open[1:]; placed[link.a] && placed[link.b] {
+				continue
+			}
 			from, to, lead := link.a, link.b, link.lead
 			if placed[to] {
 				from, to, lead = to, from, -lead
@@ -42,19 +53,14 @@ func setOffsets(nodes []*timeline.Node, skews []skew) {
 			}
 			placed[to] = true
 			group = append(group, to)
+			for _, rank := range ranks[to] {
+				if at, listed := slices.BinarySearch(open, rank); !listed {
+					open = slices.Insert(open, at, rank)
+				}
+			}
 		}
 		centre(group)
 	}
-}
-
-// tightestLink returns the best measurement between a placed node and another.
-func tightestLink(skews []skew, placed map[*timeline.Node]bool) (best *skew) {
-	for i, s := range skews {
-		if placed[s.a] != placed[s.b] && (best == nil || s.margin < best.margin) {
-			best = &skews[i]
-		}
-	}
-	return best
 }
 
 func centre(group []*timeline.Node) {

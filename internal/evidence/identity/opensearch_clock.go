@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -64,7 +65,8 @@ func setFixedZone(node *timeline.Node, offset int32, basis string) {
 // busy node applies one late, so the smallest difference counts.
 func clusterStateSkews(members []*timeline.Node, reader Reader) (skews []skew) {
 	type state struct{ term, version int64 }
-	applied := make([]map[state]timeline.Time, len(members))
+	const witnessesPerState = 8 // so that the cost does not grow with the square of the nodes
+	applied, witnesses := make([]map[state]timeline.Time, len(members)), map[state][]int{}
 	for i, node := range members {
 		applied[i] = map[state]timeline.Time{}
 		for e := range reader.Events(node, event.MembersChanged{}.Kind()) {
@@ -72,17 +74,24 @@ func clusterStateSkews(members []*timeline.Node, reader Reader) (skews []skew) {
 				applied[i][state{change.Term, change.Version}] = e.Time
 			}
 		}
-		for j, earlier := range members[:i] {
+		compared := map[int]bool{}
+		for state := range applied[i] {
+			for _, j := range witnesses[state] {
+				compared[j] = true
+			}
+			if len(witnesses[state]) < witnessesPerState {
+				witnesses[state] = append(witnesses[state], i)
+			}
+		}
+		for _, j := range slices.Sorted(maps.Keys(compared)) {
 			var leads []time.Duration
 			for state, at := range applied[i] {
 				if there, both := applied[j][state]; both {
 					leads = append(leads, at.Sub(there))
 				}
 			}
-			if len(leads) > 0 {
-				lead := max(slices.Min(leads), min(slices.Max(leads), 0))
-				skews = append(skews, skew{a: earlier, b: node, lead: lead, margin: applyMargin, basis: "cluster states that both applied"})
-			}
+			lead := max(slices.Min(leads), min(slices.Max(leads), 0))
+			skews = append(skews, skew{a: members[j], b: node, lead: lead, margin: applyMargin, basis: "cluster states that both applied"})
 		}
 	}
 	return skews
