@@ -76,6 +76,14 @@ func differ(category, keys string, changes ...string) map[string]string {
 	return files
 }
 
+func withCopy(files map[string]string) map[string]string {
+	both := maps.Clone(files)
+	for path, content := range files {
+		both["copy/"+path] = content
+	}
+	return both
+}
+
 func TestVerdict(t *testing.T) {
 	const implicit = "CollectionsMgtMulti:ExplicitMapping: false Mirroring: false Migration: false active:true"
 	const explicit = "CollectionsMgtMulti:ExplicitMapping: true Mirroring: false Migration: false active:true colMappingRules:"
@@ -119,6 +127,7 @@ func TestVerdict(t *testing.T) {
 		{"a collection was not compared", quiet, differ("Mismatch", "", "source/diffTool_manifest", twoCollections), detectors.Unknown, "", "", "did not compare s.b"},
 		{"the result is cut", quiet, differ("", "", "mutationDiff/mutationDiffDetails", `{"Mismatch":{"8":{"k":[{},{}],"l":[{`), detectors.Unknown, "", "k", ""},
 		{"a document is missing for no known reason", quiet, missing, detectors.Lost, "", "k", "No finding explains 1"},
+		{"the output is there twice", quiet, withCopy(missing), detectors.Lost, "", "k", ""},
 		{"xdcrDiffer alone cannot say that it never arrives", nil, missing, detectors.Unknown, "", "k", ""},
 		{"it was written after the replication fell behind", with(begin, left(5), left(6)), missing, detectors.Behind, "", "k", "6 changes left"},
 		{"it was written in a lag that has ended", with(begin, left(5), wait(time.Hour), left(0)), missing, detectors.Unknown, "", "k", ""},

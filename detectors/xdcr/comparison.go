@@ -154,6 +154,12 @@ func (c *comparison) see(event timeline.Event, part string) {
 	}
 }
 
+// isCopyOf holds for an archive and its unpacked folder, which are no two runs.
+func (c *comparison) isCopyOf(other *comparison) bool {
+	return c.collected() == other.collected() && slices.Equal(c.blindSpots(&settings{}), other.blindSpots(&settings{})) &&
+		maps.EqualFunc(c.groups, other.groups, func(a, b *group) bool { return *a == *b })
+}
+
 // where returns the groups that pass a test, in a fixed order. The comparison may be nil.
 func (c *comparison) where(test func(*group) bool) (groups []*group) {
 	if c == nil {

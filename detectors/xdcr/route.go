@@ -92,10 +92,10 @@ func (s *survey) match(comparisons []*comparison) {
 		if len(routes) > 1 {
 			routes = slices.DeleteFunc(routes, func(r *route) bool { return !r.namedIn(c.folder) })
 		}
-		if len(routes) == 1 {
-			fitting[routes[0]] = append(fitting[routes[0]], c)
-		} else {
+		if len(routes) != 1 {
 			s.unmatched = append(s.unmatched, c)
+		} else if !slices.ContainsFunc(fitting[routes[0]], c.isCopyOf) {
+			fitting[routes[0]] = append(fitting[routes[0]], c)
 		}
 	}
 	for _, r := range s.routes {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/collect"
 	"github.com/replforensics/replforensics/report"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/phrase"
@@ -44,8 +45,11 @@ func (in *Incident) unaccounted(system timeline.System) detectors.Account {
 		}
 	}
 	account := detectors.Account{
-		ID: detectors.NewID(string(system)), Subject: report.SystemName(system), Nodes: names, CollectOn: names,
+		ID: detectors.NewID(string(system)), Subject: report.SystemName(system), Nodes: names,
 		Summary: "The input holds no data that could be compared.",
+	}
+	if slices.Contains(collect.Systems, string(system)) {
+		account.CollectOn = names
 	}
 	if len(names) > 0 {
 		account.Subject += " on " + phrase.Some(names, 3)

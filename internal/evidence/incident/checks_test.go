@@ -3,6 +3,7 @@ package incident_test
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -142,5 +143,15 @@ func TestContentsOrderDumps(t *testing.T) {
 		if warnings := in.Warnings(); len(warnings) != 1 || warnings[0].Source != early {
 			t.Errorf("%s is not named as replaced: %v", early, warnings)
 		}
+	}
+}
+
+func TestACopyOfTheDumpsIsNoOtherOccasion(t *testing.T) {
+	files := testcase.ReadTree(t, testcase.Fixture("vshard", "healthy-lagging-replica-dumps", "input")).Gunzipped()
+	for name, content := range maps.Clone(files) {
+		files["copy/"+name] = content
+	}
+	if warnings := inmemory.Open(t, files).Warnings(); len(warnings) > 0 {
+		t.Errorf("got %v", warnings)
 	}
 }

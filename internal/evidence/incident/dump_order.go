@@ -142,15 +142,24 @@ func pathParts(source *timeline.Source) []string {
 
 // judgeDumps names the dumps that later ones replace, and those of which nothing tells which is later.
 func (in *Incident) judgeDumps(node *timeline.Node) {
+	type dump struct {
+		folder  string
+		content uint64
+	}
+	held := map[dump]bool{}
+	for _, stream := range node.Streams {
+		held[dump{in.stored[stream.Source].folder(), in.stored[stream.Source].summary.ContentHash}] = true
+	}
 	var replaced []string
 	for _, pair := range repeatedDumps(node) {
 		earlier, later := pair[0].Source, pair[1].Source
-		switch {
-		case in.stored[earlier].summary.ContentHash == in.stored[later].summary.ContentHash:
+		content, folder := in.stored[earlier].summary.ContentHash, in.stored[later].folder()
+		switch otherFolder := in.stored[earlier].folder() != folder; {
+		case content == in.stored[later].summary.ContentHash, otherFolder && held[dump{folder, content}]: // a copy
 		case earlier.Collected != nil && later.Collected != nil && earlier.Round < later.Round: // each node's archive has the cluster's answers
 		case earlier.Round != 0 && earlier.Round < later.Round:
 			replaced = append(replaced, earlier.Path)
-		case len(agingKinds[node.System]) > 0 && !node.Observer && in.stored[earlier].folder() != in.stored[later].folder():
+		case len(agingKinds[node.System]) > 0 && !node.Observer && otherFolder:
 			pair[1].Flaws = append(pair[1].Flaws, timeline.Flaw{Cause: timeline.Undated})
 		}
 	}
