@@ -149,6 +149,12 @@ func (c *Coverage) Hole(period Period) (Gap, bool) {
 	return Gap{}, false
 }
 
+// HoleAfter finds a reason why the log may not show what followed a time. Where the log ends is none.
+func (c *Coverage) HoleAfter(t Time) (Gap, bool) {
+	hole, found := c.Hole(Period{From: t})
+	return hole, found && (hole.Cause != MissingFile || hole.To.Known())
+}
+
 // Covers reports whether the log would show all that the node logged in the period.
 func (c *Coverage) Covers(period Period) bool {
 	_, lacking := c.Gap(period)

@@ -36,7 +36,7 @@ func (p *pairing) foresee(own, other *keyHistory, wanted wal.State, space *wal.S
 	var replaced bool
 	for _, s := range other.steps {
 		switch {
-		case s.row == nil && !p.own.End.Covers(s.to):
+		case s.row == nil && !p.own.End.Max(s.from).Covers(s.to):
 			return
 		case s.row == nil || s.row.LSN <= p.own.End[s.row.Origin]:
 			continue

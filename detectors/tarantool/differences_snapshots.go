@@ -17,6 +17,12 @@ func (p *pairing) suspectTuples() {
 	if p.set.gone(p.other) {
 		return
 	}
+	for _, h := range []*wal.History{p.own, p.other} {
+		// Its peer's rows cannot stand in for the rest: it may have had others under those LSNs, or changed them.
+		if logged := p.set.logOf(h.Node).current().last; !h.End.Covers(logged) {
+			p.doubts = append(p.doubts, fmt.Sprintf("The files of %s end at %v, and its log shows it at %v.", h.Name(), h.End.Replicated(), logged.Replicated()))
+		}
+	}
 	from, ok := p.compareSnapshots(p.own.Base(p.own.End), p.other.Base(p.other.End))
 	if !ok {
 		from, ok = p.compareSnapshots(p.own.Base(p.common), p.other.Base(p.common))

@@ -211,6 +211,9 @@ func (v *verdict) judgeLag(p *pairing) {
 		switch inflow := s.inflowOf(h.Node); {
 		case !inflow.possible.Covers(wanted):
 			v.doubt(nodes(h.Node), "%s lacks %s of %s, and nothing shows that it still follows a node that has them.", h.Name(), phrase.Count(lacking, "row"), ahead.Name())
+		case s.endingOf(h.Node).followsAny() && !s.endingOf(h.Node).dumped && endsInSnapshot(h):
+			v.doubt(nodes(h.Node), "The files of %s end with a snapshot, %s before those of %s, though it follows: its newest xlog may not have been collected.",
+				h.Name(), phrase.Count(lacking, "row"), ahead.Name())
 		case s.hiddenStop(h.Node) != "":
 			v.doubt(nodes(h.Node), "%s lacks %s, and may have stopped following: %s.", h.Name(), phrase.Count(lacking, "row"), s.hiddenStop(h.Node))
 		case !s.canResume(h, wanted, inflow):
@@ -219,6 +222,11 @@ func (v *verdict) judgeLag(p *pairing) {
 			v.lags = append(v.lags, fmt.Sprintf("%s is %s behind %s", h.Name(), phrase.Count(lacking, "row"), ahead.Name()))
 		}
 	}
+}
+
+func endsInSnapshot(h *wal.History) bool {
+	files := h.Files()
+	return files[len(files)-1].Snapshot
 }
 
 // hiddenStop says why a node's log might not show that an applier has stopped since it last subscribed.

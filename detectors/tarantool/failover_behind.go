@@ -117,7 +117,7 @@ func (st *missingTail) findingID() string {
 }
 
 func (st *missingTail) writes() []detectors.Writes {
-	if st.files == nil {
+	if st.files == nil || st.files.Held(st.Origin).Within(st.Span).Rows() == 0 {
 		return nil
 	}
 	return []detectors.Writes{writesOf(st.Within(wal.Span{From: st.From, To: st.files.End[st.Origin]}), st.files.Node, "lost")}

@@ -27,9 +27,8 @@ func (r *lossReview) forks() (clues []clue) {
 			}
 			for _, witness := range r.set.Histories {
 				if witness != author {
-					leads := wal.Leads(author, witness)
-					f := &forkFinder{set: r.set, author: author, witness: witness, origin: origin, offset: offsetOf(leads)}
-					clues = append(clues, f.search(authored, leads)...)
+					f := &forkFinder{set: r.set, author: author, witness: witness, origin: origin, offset: wal.OffsetOf(author, witness)}
+					clues = append(clues, f.search(authored)...)
 					r.rewritten[[2]*wal.History{author, witness}] += f.rewritten
 				}
 			}
@@ -60,7 +59,7 @@ type forkFinder struct {
 	author, witness *wal.History
 	origin          timeline.ReplicaID
 
-	offset    clockOffset
+	offset    wal.Offset
 	usual     time.Duration // the least that the witness's time of a row has exceeded the author's
 	measured  bool
 	forks     []*fork
@@ -68,8 +67,11 @@ type forkFinder struct {
 }
 
 // search reads only where the digests differ, where the author opens an xlog, and where a fork goes on.
-func (f *forkFinder) search(authored wal.Span, leads []wal.Lead) (clues []clue) {
-	f.usual = f.offset.by
+func (f *forkFinder) search(authored wal.Span) (clues []clue) {
+	leads := wal.Leads(f.author, f.witness)
+	if f.usual = f.offset.Lowest; !f.offset.Known { // the lowest makes the fewest rows look early
+		f.usual = f.correction()
+	}
 	least := map[timeline.LSN]time.Duration{} // of the sampled leads, by range
 	for _, lead := range leads {
 		number := lead.Row.LSN / timeline.DigestRows
@@ -103,6 +105,11 @@ func (f *forkFinder) search(authored wal.Span, leads []wal.Lead) (clues []clue) 
 		}
 	}
 	return clues
+}
+
+// correction is how far the witness's clock is taken to be ahead, by all that the input shows.
+func (f *forkFinder) correction() time.Duration {
+	return f.witness.Node.Clock.Offset - f.author.Node.Clock.Offset
 }
 
 func (f *forkFinder) takeAsUsual(delay time.Duration) {
@@ -187,13 +194,17 @@ func (f *forkFinder) extend(a, w *wal.Cursor, differs, rewritten bool, margin ti
 }
 
 func (f *forkFinder) clueOf(k *fork) (c clue, ok bool) {
-	if !f.offset.known && k.lastDiffering > 0 {
+	if !f.offset.Known && k.lastDiffering > 0 {
 		k.blameClock()
 	}
 	c = clue{Span: k.Span, author: f.author.Node, witness: f.witness.Node, holder: f.witness, proven: k.lastDiffering > 0, afterCopy: k.afterCopy}
 	if !c.proven {
 		c.clockMargin = k.margin
-		c.proven = f.offset.known && k.measured && k.margin > clearInversion && (k.returned || k.rewritten)
+		var lag time.Duration // rows that came on time look early beside those that did not
+		if f.offset.MayBeLag {
+			lag = max(0, k.usual-f.correction())
+		}
+		c.proven = f.offset.Known && k.measured && k.margin > clearInversion+lag && (k.returned || k.rewritten)
 		// Nothing shows a restart before the oldest xlog, so there clocks alone are not enough.
 		if k.Rows() == 0 || !k.measured && (!k.returned || k.file == f.author.Xlogs[0]) {
 			return c, false

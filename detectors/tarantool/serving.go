@@ -41,10 +41,28 @@ func (s *replicaSet) findMaster() *timeline.Node {
 	}
 	return slices.MaxFunc(candidates, func(a, b *timeline.Node) int {
 		x, y := s.endingOf(a), s.endingOf(b)
-		return cmp.Or(
+		var byLinks int // where the clocks are too close to tell
+		if s.lastActed(a).Sub(s.lastActed(b)).Abs() <= a.Margin(b) {
+			byLinks = compareBools(s.succeeded(a, b), s.succeeded(b, a))
+		}
+		return cmp.Or(byLinks,
 			cmp.Compare(s.lastActed(a), s.lastActed(b)), compareBools(!x.readOnly, !y.readOnly),
 			cmp.Compare(x.position[a.ReplicaID], y.position[b.ReplicaID]), cmp.Compare(x.position.Replicated().Sum(), y.position.Replicated().Sum()))
 	})
+}
+
+// succeeded reports whether a node was made master after it had begun to follow another.
+func (s *replicaSet) succeeded(node, other *timeline.Node) bool {
+	terms := s.terms().Of(node)
+	for _, term := range slices.Backward(terms) {
+		if term.Declared {
+			return !s.endingOf(node).readOnly &&
+				slices.ContainsFunc(s.terms().Links, func(link wal.Link) bool {
+					return link.Follower == node && link.Upstream == other && link.From < term.From
+				})
+		}
+	}
+	return false
 }
 
 // writingMaster is the master, unless that is a read-only node which has never written: the real one is then not in the input.

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/replforensics/replforensics/parsers/tarantool" //nolint:depguard // box.info shows the texts of the log, which have one reader
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
@@ -163,10 +162,10 @@ func peerOf(member timeline.Identity, upstream, downstream value, a *answer) eve
 func errorsIn(info event.BoxInfo) (events []located) {
 	for _, peer := range info.Peers {
 		// An applier that follows again may still show its last error.
-		if payload := tarantool.ErrorEvent(peer.Upstream.Message, event.Applier, event.Link{Upstream: peer.Address}); payload != nil && peer.Upstream.Status != "follow" {
+		if payload := event.ErrorOf(peer.Upstream.Message, event.Applier, event.Link{Upstream: peer.Address}); payload != nil && peer.Upstream.Status != "follow" {
 			events = append(events, located{peer.Upstream.Line, payload})
 		}
-		if gap, ok := tarantool.ErrorEvent(peer.Downstream.Message, event.Relay, event.Link{}).(event.WALGap); ok {
+		if gap, ok := event.ErrorOf(peer.Downstream.Message, event.Relay, event.Link{}).(event.WALGap); ok {
 			events = append(events, located{peer.Downstream.Line, gap})
 		}
 	}

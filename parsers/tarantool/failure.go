@@ -2,7 +2,6 @@ package tarantool
 
 import (
 	"bytes"
-	"regexp"
 
 	"github.com/replforensics/replforensics/parsers"
 	"github.com/replforensics/replforensics/parsers/scan"
@@ -12,7 +11,7 @@ import (
 )
 
 const (
-	gapText       = "Missing .xlog file between LSN"
+	gapText       = event.GapText
 	usedTwiceText = " is used twice or COMMIT order is broken"
 	brokenLSNText = "Attempt to write a broken LSN to WAL"
 
@@ -48,22 +47,9 @@ func decodeRetrying(record *timeline.Record) (event.Retrying, bool) {
 	return event.Retrying{Link: linkOf(record)}, true
 }
 
-// The quotes are single up to 2.7 and double since; early 1.6 names no space.
-var duplicateKey = regexp.MustCompile(`in unique index ['"](.*?)['"](?: in space ['"](.*?)['"])?`)
-
 func decodeApplierError(record *timeline.Record) (event.ApplierError, bool) {
 	code, text := readError(record.Headline())
-	return applierErrorOf(linkOf(record), code, text), true
-}
-
-func applierErrorOf(link event.Link, code, text string) event.ApplierError {
-	failure := event.ApplierError{Link: link, Code: code, Text: text}
-	if code == event.DuplicateKey {
-		if names := duplicateKey.FindStringSubmatch(text); names != nil {
-			failure.Index, failure.Space = names[1], names[2]
-		}
-	}
-	return failure
+	return event.ApplierErrorOf(linkOf(record), code, text), true
 }
 
 func decodeRelayError(record *timeline.Record) (failure event.RelayError, _ bool) {
@@ -122,7 +108,6 @@ func decodeRowRejected(record *timeline.Record) (event.RowRejected, bool) {
 	return row, c.OK()
 }
 
-// decodeWALGap reads: Missing .xlog file between LSN 113 {1: 113} and 207 {1: 207}.
 func decodeWALGap(record *timeline.Record) (event.WALGap, bool) {
 	gap := event.WALGap{Link: linkOf(record), Fatal: scan.Contains(record.Message, startFailedText)}
 	switch {
@@ -133,36 +118,8 @@ func decodeWALGap(record *timeline.Record) (event.WALGap, bool) {
 	case gap.Fatal || len(record.Logger) > 0:
 		gap.Reader = event.Recovery
 	}
-	return readGap(gap, record.Message)
-}
-
-func readGap(gap event.WALGap, text []byte) (event.WALGap, bool) {
-	c := scan.At(text)
-	c.Until(gapText)
-	c.SkipSpace()
-	c.Uint()
-	gap.Have = readVClock(&c)
-	c.Until("and")
-	c.SkipSpace()
-	c.Uint()
-	gap.Next = readVClock(&c)
-	return gap, c.OK()
-}
-
-// ErrorEvent returns the event that a log would give for a message of box.info,
-// or nil if it has none of its own.
-func ErrorEvent(message string, reader event.Reader, link event.Link) timeline.Payload {
-	switch event.CauseOf("", message) {
-	case event.MissingXlog:
-		if gap, ok := readGap(event.WALGap{Link: link, Reader: reader}, []byte(message)); ok {
-			return gap
-		}
-	case event.TwoLeaders:
-		return event.SplitBrain{Link: link, Reason: splitBrainReason([]byte(message))}
-	case event.Duplicate:
-		return applierErrorOf(link, event.DuplicateKey, plain.MaskSecrets(message))
-	}
-	return nil
+	ok := gap.Read(string(record.Message))
+	return gap, ok
 }
 
 // decodeBrokenLSN reads both of

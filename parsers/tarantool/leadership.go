@@ -1,18 +1,16 @@
 package tarantool
 
 import (
-	"bytes"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/replforensics/replforensics/parsers"
-	"github.com/replforensics/replforensics/parsers/scan"
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 )
 
-const splitBrainText = "Split-Brain discovered"
+const splitBrainText = event.SplitBrainText
 
 var (
 	splitBrain    = parsers.Event(decodeSplitBrain)
@@ -78,15 +76,7 @@ func numberIn(pattern *regexp.Regexp, text string, group, bits int) uint64 {
 }
 
 func decodeSplitBrain(record *timeline.Record) (event.SplitBrain, bool) {
-	return event.SplitBrain{Link: linkOf(record), Reason: splitBrainReason(record.Message)}, true
-}
-
-func splitBrainReason(text []byte) string {
-	c := scan.At(text)
-	c.Until(splitBrainText + ": ")
-	line, _, _ := bytes.Cut(c.Rest(), []byte("\n"))
-	reason, _ := cutTail(line)
-	return string(bytes.TrimSpace(reason))
+	return event.SplitBrain{Link: linkOf(record), Reason: event.SplitBrainReason(string(record.Message))}, true
 }
 
 // From Cartridge 2.16.1 the coordinator puts the alias before the address.

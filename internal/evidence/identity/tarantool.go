@@ -46,6 +46,7 @@ func tarantoolNodes(streams []*timeline.Stream) []*timeline.Node {
 		known.complete(in)
 		nodeOf[in] = in.node()
 		nodes = append(nodes, nodeOf[in])
+		markFilteredLogs(nodeOf[in])
 	}
 	for _, in := range all {
 		if in.successor != nil && in.successor.root() != in {

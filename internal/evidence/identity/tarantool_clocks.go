@@ -31,7 +31,7 @@ func setTarantoolClocks(nodes []*timeline.Node, reader Reader) {
 	for _, set := range sets {
 		if len(set) > 1 {
 			setZonesFromPeers(set, marks)
-			setOffsets(set, replicaSetSkews(set, marks, reader))
+			setOffsets(set, replicaSetSkews(set, marks))
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package identity
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -9,24 +8,47 @@ import (
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
-// replicaSetSkews measures each node against the first earlier one that it has evidence in common with.
-func replicaSetSkews(set []*timeline.Node, marks map[*timeline.Node][]vclockMark, reader Reader) (skews []skew) {
-	const logMargin, rowMargin = 1500 * time.Millisecond, 500 * time.Millisecond // syslog has whole seconds
+// replicaSetSkews measures each pair of nodes that have evidence in common.
+func replicaSetSkews(set []*timeline.Node, marks map[*timeline.Node][]vclockMark) (skews []skew) {
+	histories := map[*timeline.Node]*wal.History{}
 	for i, b := range set {
+		histories[b] = wal.HistoryOf(b)
 		for _, a := range set[:i] {
-			if lead, ok := subscriptionLead(a, b, marks); ok {
-				skews = append(skews, skew{a, b, lead, logMargin, "subscriptions that both logged"})
+			logged, met := subscriptionLead(a, b, marks)
+			byLogs := skew{a, b, logged, subscriptionMargin(marks[a], marks[b]), "subscriptions that both logged"}
+			if met {
+				skews = append(skews, byLogs)
 			}
-		}
-		for _, a := range set[:i] {
-			if leads := wal.SteadyLeads(sharedRowTimes(a, b, reader)); len(leads) > 0 {
-				lead := slices.MinFunc(leads, func(x, y time.Duration) int { return cmp.Compare(x.Abs(), y.Abs()) })
-				skews = append(skews, skew{a, b, lead, rowMargin, "rows that both wrote to their xlogs"})
-				break
+			if histories[a] == nil || histories[b] == nil {
+				continue
 			}
+			offset := wal.OffsetOf(histories[a], histories[b])
+			byRows := skew{a, b, offset.By, linkDelay, "rows that both wrote to their xlogs"}
+			switch {
+			case !offset.Known:
+				continue
+			case offset.MayBeLag && met:
+				byRows.margin = byLogs.margin + (offset.By - logged).Abs()
+			case offset.MayBeLag: // the margin covers clocks that agree, so that neither is moved
+				byRows.margin += offset.By.Abs()
+			}
+			skews = append(skews, byRows)
 		}
 	}
 	return skews
+}
+
+// linkDelay is how long a message between two nodes that keep up may take.
+const linkDelay = 500 * time.Millisecond
+
+// subscriptionMargin allows for whole seconds, which are all that syslog has.
+func subscriptionMargin(logs ...[]vclockMark) time.Duration {
+	for _, marks := range logs {
+		if !slices.ContainsFunc(marks, func(mark vclockMark) bool { return mark.stamp.Nominal()%timeline.Time(time.Second) != 0 }) {
+			return linkDelay + time.Second
+		}
+	}
+	return linkDelay
 }
 
 // subscriptionLead is the median of how much later than a the node b logged
@@ -61,60 +83,4 @@ func subscriptionLead(a, b *timeline.Node, marks map[*timeline.Node][]vclockMark
 	}
 	slices.Sort(leads)
 	return leads[len(leads)/2], true
-}
-
-// Reading stays within these, so that the cost does not grow with the files.
-const (
-	sampledRows = 20_000
-	skippedRows = 150_000
-)
-
-// sharedRowTimes samples the two xlogs that start closest to each other.
-func sharedRowTimes(a, b *timeline.Node, reader Reader) (shared []wal.Lead) {
-	fileA, fileB, apart := closestXlogs(a, b)
-	if fileA == nil {
-		return nil
-	}
-	type rowID struct {
-		origin timeline.ReplicaID
-		lsn    timeline.LSN
-	}
-	sample := func(file, other *timeline.WALFile) map[rowID]timeline.Time {
-		times, budget := map[rowID]timeline.Time{}, apart+sampledRows
-		for row := range wal.All(reader.Rows(file)) {
-			if row.Origin != 0 && row.LSN > other.Start[row.Origin] && row.Time.Known() {
-				times[rowID{row.Origin, row.LSN}] = row.Time
-			}
-			if budget--; budget == 0 || len(times) == sampledRows {
-				break
-			}
-		}
-		return times
-	}
-	timesB := sample(fileB, fileA)
-	for id, at := range sample(fileA, fileB) {
-		if other, ok := timesB[id]; ok {
-			shared = append(shared, wal.Lead{At: at, By: other.Sub(at)})
-		}
-	}
-	return shared
-}
-
-func closestXlogs(a, b *timeline.Node) (fileA, fileB *timeline.WALFile, apart timeline.LSN) {
-	const enough = 100
-	var best timeline.LSN
-	for _, x := range a.WAL {
-		for _, y := range b.WAL {
-			var shared, distance timeline.LSN
-			for id := 1; id < len(x.Start); id++ {
-				shared += max(0, min(x.End[id], y.End[id])-max(x.Start[id], y.Start[id]))
-				distance += max(x.Start[id], y.Start[id]) - min(x.Start[id], y.Start[id])
-			}
-			shared = min(shared, enough)
-			if shared > 0 && distance <= skippedRows && (shared > best || shared == best && distance < apart) {
-				fileA, fileB, apart, best = x, y, distance, shared
-			}
-		}
-	}
-	return fileA, fileB, apart
 }

@@ -1,0 +1,45 @@
+package identity
+
+import (
+	"slices"
+
+	"github.com/replforensics/replforensics/timeline"
+	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+)
+
+// markFilteredLogs looks for lines that Tarantool always writes together, at different
+// levels. One without the other shows a log that was filtered, as to its INFO lines.
+func markFilteredLogs(node *timeline.Node) {
+	var linksDown, causes int64
+	for _, stream := range node.Streams {
+		if !stream.Dump {
+			linksDown += count(stream, event.LinkDown{})
+			causes += count(stream, event.ApplierError{}, event.WALGap{}, event.SplitBrain{}, timeline.Unexplained{})
+		}
+	}
+	const cutOff = 1 // the log may end between the two lines
+	lacksCauses := linksDown > 0 && causes == 0 || linksDown > causes+cutOff
+	for _, stream := range node.Streams {
+		filtered := lacksCauses && count(stream, event.LinkDown{}) > 0 || lacksVersionLine(stream)
+		if filtered && !slices.ContainsFunc(stream.Flaws, func(flaw timeline.Flaw) bool { return flaw.Cause == timeline.Filtered }) {
+			stream.Flaws = append(stream.Flaws, timeline.Flaw{Cause: timeline.Filtered})
+		}
+	}
+}
+
+// lacksVersionLine reports whether a stream has a start from its third line on, and its file not the first.
+func lacksVersionLine(stream *timeline.Stream) bool {
+	named := slices.ContainsFunc(stream.Identities, func(id timeline.Identity) bool { return !id.Peer && id.ID != "" })
+	if stream.Starts || !named || count(stream, event.LocalState{}, event.Bootstrapping{}) == 0 || count(stream, event.Ready{}) == 0 {
+		return false
+	}
+	// A server that goes into the background has logged that line under another pid.
+	return !slices.ContainsFunc(stream.Source.Streams, func(other *timeline.Stream) bool { return count(other, event.Started{}) > 0 })
+}
+
+func count(stream *timeline.Stream, payloads ...timeline.Payload) (events int64) {
+	for _, payload := range payloads {
+		events += stream.Kinds[payload.Kind()]
+	}
+	return events
+}
