@@ -53,8 +53,8 @@ func TestParseNamesTheCause(t *testing.T) {
 		"02/03/2026":           "is not a time",
 		"2026-02-30":           "no such date",
 		"2026-03-02 24:00":     "no such time of day",
-		"2026-03-02 16:24 CST": `"CST" is not a zone`,
-		"2026-03-02 4:24 PM":   `"PM" is not a zone`,
+		"2026-03-02 16:24 CST": `"CST" is no zone`,
+		"2026-03-02 4:24 PM":   `"PM" is no zone`,
 		"16:24":                "needs a date: the input runs from 2026-03-02T16:00:00.000Z",
 	} {
 		if _, err := Parse(text, week); err == nil || !strings.Contains(err.Error(), want) {
