@@ -68,6 +68,9 @@ func (c *cluster) replayHazards() (hazards []replayHazard) {
 			continue
 		}
 		for _, former := range set.ledgers() {
+			if former.isRetired() {
+				continue
+			}
 			h := replayHazard{master: master, former: former}
 			for _, id := range former.ledger.Buckets() {
 				unseen := first(former.ledger.Changes(id), func(change *bucket.Change) bool {
@@ -102,7 +105,7 @@ func (h replayHazard) caution() string {
 
 // rebuildAdvice is the way out where a former master's rows must never arrive, or cannot.
 func rebuildAdvice(former string) string {
-	return fmt.Sprintf("Stop %s, keep its files, and let it join anew from an empty folder, so that its old rows are never replayed. "+
+	return fmt.Sprintf("Stop %s, keep its files for every later analysis, and let it join anew from an empty folder, so that its old rows are never replayed. "+
 		"Then set box.cfg.replication on its master to {} and back.", former)
 }
 

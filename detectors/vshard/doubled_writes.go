@@ -122,7 +122,7 @@ func (o *overlap) destinations() (sets []*replicaset) {
 func (h *harm) add(histories []*keyHistory, unplaced []*bucket.Entry) {
 	stale := h.doubling.stale
 	for _, e := range unplaced {
-		in := h.doubling.cluster.instances[e.Ledger.Node]
+		in := h.doubling.cluster.sourceOf(e)
 		switch {
 		case !e.Own() || e.At.Time <= h.earliest:
 		case in == stale && h.stale != nil:

@@ -20,15 +20,11 @@ type draft struct{ detectors.Finding }
 // cite adds a step and returns its number. A place that the input lacks adds
 // nothing and gives zero, which is ignored as a reason for a later step.
 func (d *draft) cite(at timeline.Place, claim string, because ...int) int {
-	if !at.Known() {
-		return 0
-	}
-	because = slices.DeleteFunc(because, func(step int) bool { return step == 0 })
-	d.Steps = append(d.Steps, detectors.Step{Claim: claim, At: at, Because: because})
-	if !slices.Contains(d.Nodes, at.Node.Name) {
+	step := (*detectors.Steps)(&d.Steps).Add(at, claim, because...)
+	if step > 0 && !slices.Contains(d.Nodes, at.Node.Name) {
 		d.Nodes = append(d.Nodes, at.Node.Name)
 	}
-	return len(d.Steps)
+	return step
 }
 
 // citeRole cites the dump in which an instance calls itself master, if there is one.

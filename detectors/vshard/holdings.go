@@ -42,11 +42,16 @@ func (a *audit) findHoldings() {
 	for _, l := range a.losses {
 		for _, o := range l.orphans {
 			if held := a.holdings[o.bucket]; held != nil && o.proof > unproven {
-				held.loss, held.orphan, held.sure = l, o, l.proof == proven
+				held.loss, held.orphan, held.sure = l, o, l.proof == proven && !o.mayBeKeptUnseen()
 			}
 		}
 	}
 	a.tieDoublings()
+}
+
+// mayBeKeptUnseen reports whether a member whose xlogs the input lacks may have a lost bucket, and deliver it.
+func (o *orphan) mayBeKeptUnseen() bool {
+	return o.keeper == nil && o.set != nil && o.set.final != nil && o.set.blindSpot() != ""
 }
 
 // tieDoublings gives each bucket its best proven doubling, and puts the stale copy last among its owners.

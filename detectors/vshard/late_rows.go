@@ -12,7 +12,7 @@ import (
 // awaits reports whether another member of the instance's replicaset has a write or a copy that it has not applied.
 func (h *keyHistory) awaits(in *instance, w *write) bool {
 	switch {
-	case in == nil || in.ledger == nil || w.in.set != in.set || w.purpose == collected:
+	case in == nil || in.ledger == nil || w.in.set != in.set || w.purpose == collected || w.in.isRetired():
 		return false
 	case w.purpose == loaded:
 		return !in.ledger.End.CoversAll(h.originOf(w).seen)
@@ -55,7 +55,7 @@ func (a *audit) otherWayIn(k *harmedKey, owner *instance) string {
 func (a *audit) undeliveredCopy(k *harmedKey, master *instance) *instance {
 	return first(k.holders, func(former *instance) bool {
 		last := former.ledger.Last(k.bucket)
-		if former.set != master.set || last == nil || last.Status.Discarded() || master.ledger.End.CoversAll(last.Seen) ||
+		if former.set != master.set || former.isRetired() || last == nil || last.Status.Discarded() || master.ledger.End.CoversAll(last.Seen) ||
 			last.Replayed() && master.ledger.End.Covers(last.Row) || a.cutOff(master, former) {
 			return false
 		}

@@ -61,7 +61,7 @@ func (c *cluster) histories(ofKey *bucket.KeyEntries) (all []*keyHistory, unplac
 			return e.Bucket == h.bucket || e.Bucket == 0 && (status.Owned() || !e.Before.Known && status != vshard.Absent && len(all) == 1)
 		})
 		if h != nil {
-			h.add(c.instances[e.Ledger.Node], e)
+			h.add(c.sourceOf(e), e)
 		} else if !e.Before.Known {
 			unplaced = append(unplaced, e)
 		}

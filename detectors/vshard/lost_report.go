@@ -157,6 +157,10 @@ func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 			f.Actions = append(f.Actions, rebuildAdvice(in.Name))
 		}
 	}
+	if l.set != nil && l.set.final != nil && slices.ContainsFunc(l.ids(), func(id vshard.BucketID) bool { return l.set.final.status(id) != vshard.Absent }) {
+		f.Actions = append(f.Actions, fmt.Sprintf(
+			"Wait until box.space._bucket:get(id) finds nothing on %s: the collector removes a sent bucket once every replica follows.", l.heir()))
+	}
 	f.Actions = append(f.Actions, fmt.Sprintf("Make each bucket anew on %s with vshard.storage.bucket_force_create(id).", l.heir()))
 	if len(keys) > 0 {
 		f.Actions[len(f.Actions)-1] += " It is empty until the salvage script has run."

@@ -1,6 +1,7 @@
 package vshard
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -52,7 +53,7 @@ func (k *harmedKey) explanation() explanation {
 		s.lossCause = overwritten
 	case s.sending != nil:
 		s.lossCause, s.actor = sentWithout, s.sending.in
-	case k.awaited != nil && k.owner != nil:
+	case k.owner != nil && (k.awaited != nil || w.in.isRetired() && w.in.set == k.owner.set && !k.owner.ledger.End.Covers(w.Row)):
 		s.lossCause = promotedBehind
 	case s.deleted != nil:
 		s.lossCause, s.actor = copyDiscarded, s.deleted.in
@@ -82,7 +83,8 @@ func (k *harmedKey) cite(f *draft) {
 	case sentWithout:
 		last = f.cite(s.sending.At, fmt.Sprintf("%s began to send the bucket away without having applied that write", s.sending.author()), last)
 	case promotedBehind:
-		cutOff := f.citeOutage(k.owner.outageAt(k.awaited.At.Time, k.awaited.in))
+		unseen := cmp.Or(k.awaited, w)
+		cutOff := f.citeOutage(k.owner.outageAt(unseen.At.Time, unseen.in))
 		if t := k.owner.currentTerm(); t != nil && t.promoted {
 			last = f.cite(t.at, k.owner.Name+" became master, and has not applied that row since", last, cutOff)
 		}

@@ -129,10 +129,13 @@ func (m *merge) order(lean int) []*write {
 		if times[w] = w.At.Time.Add(l.by); m.concurrent[w] {
 			times[w] += timeline.Time(lean) * timeline.Time(l.margin)
 		}
-		if lean < 0 && !w.Own() {
-			times[w] = 0 // a replica may have logged it any time later
+		before := m.history.predecessor(w)
+		if lean < 0 && !w.Own() { // a replica may have logged it any time later, and after rows that its author never saw
+			for times[w] = 0; before != nil && before.in.set == w.in.set && before.Row.Origin != w.Row.Origin; {
+				before = m.history.predecessor(before)
+			}
 		}
-		if before := m.history.predecessor(w); before != nil {
+		if before != nil {
 			times[w] = max(times[w], timeOf(before)+1)
 		}
 		return times[w]

@@ -6,9 +6,6 @@ import (
 
 // Whether replication works within a replicaset is for Tarantool's signatures to say.
 
-// Accountant is NewAccountant over Tarantool's.
-var Accountant = NewAccountant(tarantool.Accountant)
-
 // cutOff reports whether a holder's rows are proved never to reach a follower.
 func (a *audit) cutOff(follower, holder *instance) bool {
 	link := [2]*instance{follower, holder}

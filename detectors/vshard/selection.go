@@ -15,9 +15,9 @@ import (
 // in buckets that stayed put, on a master that has applied every row of its replicaset in the order written.
 func (a *audit) selection(pass *detectors.Pass) bucket.Selection {
 	selected := bucket.Selection{Buckets: map[vshard.BucketID]bool{}, Keys: map[wal.Subject]bool{}}
-	for _, in := range a.storages() {
+	for _, in := range a.rowSources() {
 		l := in.ledger
-		if l == nil || len(l.ShardedSpaces()) == 0 {
+		if len(l.ShardedSpaces()) == 0 {
 			continue
 		}
 		for id := range l.Populated() {
@@ -83,10 +83,7 @@ func (in *instance) runs() (runs []placedRun) {
 
 // ledgersToTrace leaves out the replicas that only repeat what their master's files hold.
 func (a *audit) ledgersToTrace() (ledgers []*bucket.Ledger) {
-	for _, in := range a.storages() {
-		if in.ledger == nil {
-			continue
-		}
+	for _, in := range a.rowSources() {
 		holder := in.set.rowsHolder()
 		repeats := in != holder && in != in.set.final.in && len(in.terms) == 0 && !in.ledger.LastOwn.At.Known() && holder.ledger.Unbroken &&
 			holder.ledger.History.End.Covers(in.ledger.History.End) && in.ledger.History.Start().Covers(holder.ledger.History.Start())

@@ -29,6 +29,7 @@ type replicaset struct {
 	id, name  string // UUID and name, either of which may be unknown
 	cluster   *cluster
 	instances []*instance
+	kept      []*instance // members as they were before they were rebuilt
 	final     *view       // nil if nothing shows its _bucket
 	master    *instance   // at the end; nil if unknown
 	exits     []*transfer // of buckets that left it, by bucket and in order
@@ -72,11 +73,12 @@ var survey = detectors.Shared(func(pass *detectors.Pass) []*cluster {
 		for _, in := range slices.Concat(c.storages(), c.routers) {
 			c.instances[in.Node] = in
 		}
+		c.skews = c.measureSkews()
 		for _, set := range c.sets {
 			set.readTerms(pass)
-			set.sendings = set.records(func(change *bucket.Change) bool { return change.Replayed() && change.Status == vshard.Sending })
+			set.findKeptFiles()
+			set.sendings = recordsOf(set.rowSources(), func(change *bucket.Change) bool { return change.Replayed() && change.Status == vshard.Sending })
 		}
-		c.skews = c.measureSkews()
 		c.pairTransfers()
 		c.episodes = c.readPolls()
 		for _, set := range c.sets {

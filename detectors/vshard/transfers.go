@@ -59,10 +59,10 @@ func (t *transfer) path() (path []*transfer, returned bool) {
 	return path, false
 }
 
-// records returns, by bucket, the replicaset's changes that match, each row once and oldest first.
-func (r *replicaset) records(matches func(*bucket.Change) bool) map[vshard.BucketID][]*record {
+// recordsOf returns, by bucket, the matching changes on members of one replicaset, each row once and oldest first.
+func recordsOf(members []*instance, matches func(*bucket.Change) bool) map[vshard.BucketID][]*record {
 	found := map[vshard.BucketID][]*record{}
-	for _, in := range r.ledgers() {
+	for _, in := range members {
 		for _, id := range in.ledger.Buckets() {
 			changes := in.ledger.Changes(id)
 			for i, change := range changes {
@@ -98,13 +98,13 @@ func (c *cluster) pairTransfers() {
 	departures, arrivals := map[route][]*record{}, map[route][]*record{}
 	routes := map[route]bool{}
 	for _, set := range c.sets {
-		for id, records := range set.records((*bucket.Change).Departs) {
+		for id, records := range recordsOf(set.ledgers(), (*bucket.Change).Departs) {
 			for _, departure := range records {
 				key := route{id, set, c.named(departure.Peer)}
 				departures[key], routes[key] = append(departures[key], departure), true
 			}
 		}
-		for id, records := range set.records((*bucket.Change).Arrives) {
+		for id, records := range recordsOf(set.ledgers(), (*bucket.Change).Arrives) {
 			for _, arrival := range records {
 				if key := (route{id, c.named(arrival.From.Peer), set}); key.from != nil && key.from != set {
 					arrivals[key] = append(arrivals[key], arrival)

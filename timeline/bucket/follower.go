@@ -22,6 +22,11 @@ func Ledgers(sets []*wal.Set, reader wal.Reader) map[*timeline.Node]*Ledger {
 			for _, history := range set.Current() {
 				ledgers[history.Node] = ledgerOf(history, found, reader)
 			}
+			for _, history := range set.Histories {
+				if current := ledgers[history.Node]; history.Superseded && current != nil {
+					current.Before = ledgerOf(history, found, reader)
+				}
+			}
 		}
 	}
 	return ledgers

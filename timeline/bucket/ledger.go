@@ -116,6 +116,7 @@ type Ledger struct {
 	*wal.History
 	ID      timeline.ReplicaID            // the instance's own; zero if unknown
 	Members map[timeline.ReplicaID]string // UUIDs, from _cluster
+	Before  *Ledger                       // of the files that were kept when the instance was rebuilt or restored; nil if the input has none
 
 	Complete    bool // at the end, a bucket without changes is absent rather than unknown
 	Unbroken    bool // it was so throughout: no row is missing between Start and End

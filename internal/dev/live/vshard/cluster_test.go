@@ -42,11 +42,12 @@ type cluster struct {
 	release   string // a folder that holds vshard/
 	sets      []*replicaset
 	router    *server.Server
-	rebalance bool // the rebalancer undoes an imbalance
+	rebalance bool          // the rebalancer undoes an imbalance
+	kept      testcase.Tree // the files of the storages that were rebuilt
 }
 
 func newCluster(t *testing.T, release string, sets int, rebalance bool) *cluster {
-	c := &cluster{t: t, release: release, rebalance: rebalance, router: server.New(t, "router")}
+	c := &cluster{t: t, release: release, rebalance: rebalance, kept: testcase.Tree{}, router: server.New(t, "router")}
 	traces := t.TempDir()
 	for number := 1; number <= sets; number++ {
 		set := &replicaset{uuid: fmt.Sprintf("aaaaaaa%d-0000-4000-8000-000000000000", number)}
@@ -194,11 +195,7 @@ func (c *cluster) vclocks() (all []timeline.VClock) {
 func (c *cluster) settle() {
 	const quiet = 450 * time.Millisecond // longer than the pauses of recovery and the collector
 	var before []timeline.VClock
-	deadline := time.Now().Add(server.Patience / 2)
-	server.Until(c.t, "the cluster is at rest", func() bool {
-		if time.Now().After(deadline) { // a transfer can fail and be retried without end
-			c.t.Skip("the cluster does not come to rest, so no moment has a truth")
-		}
+	c.untilAtRest("the cluster is at rest", func() bool {
 		if slices.ContainsFunc(c.storages(), c.isCatchingUp) {
 			before = nil
 			return false
@@ -210,6 +207,17 @@ func (c *cluster) settle() {
 		before = after
 		time.Sleep(quiet)
 		return false
+	})
+}
+
+// untilAtRest gives a schedule up if it waits long: a transfer can fail and be retried without end.
+func (c *cluster) untilAtRest(what string, holds func() bool) {
+	deadline := time.Now().Add(server.Patience / 2)
+	server.Until(c.t, what, func() bool {
+		if time.Now().After(deadline) {
+			c.t.Skip("the cluster does not come to rest, so no moment has a truth")
+		}
+		return holds()
 	})
 }
 
@@ -226,6 +234,7 @@ func (c *cluster) isCatchingUp(s *storage) bool {
 
 func (c *cluster) files() testcase.Tree {
 	files := testcase.Tree{"router/router.log": []byte(c.router.Log())}
+	maps.Copy(files, c.kept)
 	for _, s := range c.storages() {
 		maps.Copy(files, s.Files())
 	}

@@ -40,6 +40,7 @@ var (
 	rebuildStep = regexp.MustCompile(`Stop (storage-\d-\w), keep its files`)
 	restoreStep = regexp.MustCompile(`Restore replication from (storage-\d-\w)`)
 	createStep  = regexp.MustCompile(`Make each bucket anew on (storage-\d-\w|one master) with (\S+)\.`)
+	waitStep    = regexp.MustCompile(`Wait until (\S+) finds nothing on (storage-\d-\w)`)
 	dropStep    = regexp.MustCompile(`buckets? ([\d–, ]+) on (storage-\d-\w), with owner = '([^']+)'`)
 	strayStep   = regexp.MustCompile(`Remove the stray rows with (\S+) on`)
 	calls       = regexp.MustCompile(`vshard\.\w+\.\w+\(\)`)
@@ -84,8 +85,17 @@ func (o *operator) follow(c *capture) (acted bool) {
 		}
 	}
 	for _, finding := range findings {
-		if step := createStep.FindStringSubmatch(strings.Join(finding.Actions, "\n")); step != nil {
-			o.onBuckets("create", o.named(strings.Replace(step[1], "one master", o.sets[0].master.Name, 1)), bucketsOf(o.t, finding), step[2])
+		actions := strings.Join(finding.Actions, "\n")
+		if step := waitStep.FindStringSubmatch(actions); step != nil {
+			for _, id := range bucketsOf(o.t, finding) {
+				server.Until(o.t, "the collector has removed the bucket", func() (gone bool) {
+					o.eval(o.named(step[2]).Server, &gone, "local id = ... return "+step[1]+" == nil", id)
+					return gone
+				})
+			}
+		}
+		if step := createStep.FindStringSubmatch(actions); step != nil {
+			o.onBuckets("create", o.named(strings.Replace(step[1], "one master", o.sets[0].master.Name, 1)), bucketsOf(o.t, finding), "assert("+step[2]+")")
 		}
 	}
 	if strings.Contains(advice, "Export the rows with salvage") {
@@ -148,6 +158,11 @@ func (o *operator) rebuild(former *storage) {
 		o.t.Fatalf("the advice is to rebuild the master, %s", former.Name)
 	}
 	o.kill(former)
+	for path, content := range former.Files() {
+		if filepath.Ext(path) != ".log" { // the log stays where it is
+			o.kept["kept/"+path] = content
+		}
+	}
 	former.Wipe()
 	former.joined = false
 	o.mend(former.set)

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/replforensics/replforensics/internal/dev/live/tarantool/server"
 	"github.com/replforensics/replforensics/internal/dev/testcase"
 	"github.com/replforensics/replforensics/report"
 )
@@ -66,7 +65,7 @@ func (c *capture) analysis(t *testing.T) *report.Report {
 }
 
 func (s *schedule) capture() (c *capture) {
-	server.Until(s.t, "nothing is written while the files are copied", func() bool {
+	s.untilAtRest("nothing is written while the files are copied", func() bool {
 		s.settle()
 		before := s.vclocks()
 		c = &capture{truth: s.readTruth(), files: s.files()}
