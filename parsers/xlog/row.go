@@ -99,16 +99,19 @@ func decodeHeader(data []byte, row *timeline.Row, pairs, at int) int {
 	}
 	origin, sinceFirst := uint64(row.Origin), uint64(0)
 	for range pairs {
-		key, size := unsigned(data, at)
-		if at += size; size == 0 {
-			return 0
+		key, size := fixedUnsigned(data, at), 1
+		if key >= fixedLimit {
+			if key, size = msgpack.Unsigned(data[at:]); size == 0 {
+				return 0
+			}
 		}
+		at += size
 		if key == keyTimestamp && len(data)-at >= 9 && data[at] == float64Tag {
 			row.Time = timeOf(math.Float64frombits(binary.BigEndian.Uint64(data[at+1:])))
 			at += 9
 			continue
 		}
-		value, size := unsigned(data, at)
+		value, size := msgpack.Unsigned(data[at:])
 		if size == 0 {
 			if size = msgpack.Size(data[at:]); size == 0 || key == keyType || key == keyReplicaID || key == keyLSN {
 				return 0
@@ -162,46 +165,56 @@ func decodeBody(data []byte, row *timeline.Row) int {
 		}
 	}
 	for range pairs {
-		key, size := unsigned(data, at)
-		if at += size; size == 0 {
-			return 0
-		}
-		var number uint64
-		if key < keyKey {
-			number, size = unsigned(data, at)
-		}
-		if key >= keyKey || size == 0 {
-			if size = msgpack.Size(data[at:]); size == 0 {
+		key, size := fixedUnsigned(data, at), 1
+		if key >= fixedLimit {
+			if key, size = msgpack.Unsigned(data[at:]); size == 0 {
 				return 0
 			}
 		}
-		value := data[at : at+size : at+size]
 		at += size
-		switch {
-		case key == keySpace:
-			row.Space = uint32(number)
-		case key == keyIndex:
-			row.Index = uint32(number)
-		case key == keyIndexBase:
-			row.IndexBase = int(int32(number))
-		case key == keyKey:
-			row.Key = value
-		case key == keyOps, key == keyTuple && row.Type == timeline.Update:
-			row.Ops = value
-		case key == keyTuple:
-			row.Tuple = value
+		switch key {
+		case keyTuple, keyKey, keyOps:
+			size = msgpack.Size(data[at:])
+			switch value := data[at : at+size : at+size]; {
+			case key == keyKey:
+				row.Key = value
+			case key == keyOps || row.Type == timeline.Update:
+				row.Ops = value
+			default:
+				row.Tuple = value
+			}
+		default:
+			number := fixedUnsigned(data, at)
+			if size = 1; number >= fixedLimit {
+				if number, size = msgpack.Unsigned(data[at:]); size == 0 {
+					size = msgpack.Size(data[at:])
+				}
+			}
+			switch key {
+			case keyIndexBase:
+				row.IndexBase = int(int32(number))
+			case keySpace:
+				row.Space = uint32(number)
+			case keyIndex:
+				row.Index = uint32(number)
+			}
+		}
+		if at += size; size == 0 {
+			return 0
 		}
 	}
 	row.Body = data[:at:at]
 	return at
 }
 
-// unsigned is msgpack.Unsigned with the one-byte form, which every key has, kept short.
-func unsigned(data []byte, at int) (value uint64, size int) {
-	if at < len(data) && data[at] < 0x80 {
-		return uint64(data[at]), 1
+const fixedLimit = 0x80
+
+// fixedUnsigned reads the one-byte form that nearly every key has, at the cost of no call. Anything else gives fixedLimit or more.
+func fixedUnsigned(data []byte, at int) uint64 {
+	if at < len(data) {
+		return uint64(data[at])
 	}
-	return msgpack.Unsigned(data[at:])
+	return fixedLimit
 }
 
 // timeOf rounds to microseconds: a float64 of Unix seconds holds little more.

@@ -139,14 +139,12 @@ func (r *Replay) Next() *Change {
 			}
 			continue
 		}
-		var change *Change
-		if r.file.Snapshot {
-			change = r.load()
-		} else {
-			change = r.follow()
-		}
-		if change != nil {
-			return change
+		if !r.file.Snapshot {
+			if change := r.follow(); change != nil {
+				return change
+			}
+		} else if row := r.nextOfSnapshot(); row != nil {
+			return r.load(row)
 		}
 	}
 }
@@ -236,20 +234,24 @@ func (r *Replay) reset(snapshot *timeline.WALFile) {
 	r.lastAt = r.lastThatMatters()
 }
 
-func (r *Replay) load() *Change {
-	row := r.rows.Next()
-	if row == nil || row.Offset > r.lastAt {
-		r.rows = nil
-		return nil
+// nextOfSnapshot returns the next row of the snapshot that is to be shown, or nil after the last.
+func (r *Replay) nextOfSnapshot() *timeline.Row {
+	for r.rows != nil {
+		if row := r.rows.Next(); row == nil || row.Offset > r.lastAt {
+			r.rows = nil
+		} else if !IsWrite(row) || r.space(row.Space).shown {
+			return row
+		}
 	}
+	return nil
+}
+
+// load takes up a row of the snapshot.
+func (r *Replay) load(row *timeline.Row) *Change {
 	if !IsWrite(row) {
 		return r.show(Passed, row)
 	}
-	space := r.space(row.Space)
-	if !space.shown {
-		return nil
-	}
-	change := r.show(Loaded, row)
+	change, space := r.show(Loaded, row), r.space(row.Space)
 	change.Space = space.definition
 	r.apply(change, space)
 	return change

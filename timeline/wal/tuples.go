@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -36,10 +34,10 @@ func (c *TupleComparison) Run() bool {
 		return false
 	}
 	var replays [2]*Replay
-	for side, h := range c.Histories {
-		replays[side] = h.Since(c.Snapshots[side]).Replay(c.Reader, Options{
+	for side := range replays {
+		replays[side] = c.openSnapshot(side, Options{
 			Spaces: c.mayDiffer, Limit: &c.Limit, Dropped: c.Dropped[side], NewStore: c.NewStore,
-			Track: func(space *Space, key Key) bool { return c.written.has(space.ID, key) },
+			Track: func(space *Space, key Key) bool { return c.written.has(space.ID, []byte(key)) },
 			Skip: func(file *timeline.WALFile) bool {
 				return !file.Snapshot && (len(c.written.spaces) == 0 || file.Start.Covers(c.Limit))
 			},
@@ -105,92 +103,80 @@ func (c *TupleComparison) mayDiffer(space *Space) bool {
 	return written || sums[0] != sums[1]
 }
 
-// nextUnwritten returns the next tuple of the snapshot that the replay does not keep.
-func nextUnwritten(r *Replay, snapshot *timeline.WALFile) *Change {
-	for change := r.Next(); change != nil && change.File == snapshot; change = r.Next() {
-		if change.Kind == Loaded && !change.Tracked && !IsSystem(change.Row.Space) {
-			return change
-		}
-	}
-	return nil
+// openSnapshot returns a replay that stands before the first tuple of one side's snapshot.
+func (c *TupleComparison) openSnapshot(side int, options Options) *Replay {
+	r := c.Histories[side].Since(c.Snapshots[side]).Replay(c.Reader, options)
+	r.Next()
+	return r
 }
 
-// matchUnwritten pairs equal tuples off. Tree indexes list them in one order, so
-// only the differences wait. Those of a hash index wait as 16 bytes each.
+// nextTuple returns the next tuple of a user space in the replay's snapshot, not yet loaded, or nil after the last.
+func nextTuple(r *Replay) *timeline.Row {
+	row := r.nextOfSnapshot()
+	for row != nil && (!IsWrite(row) || IsSystem(row.Space)) {
+		row = r.nextOfSnapshot()
+	}
+	return row
+}
+
+// matchUnwritten pairs equal tuples off, and loads the written ones. Tree indexes list them in
+// one order, so only the differences wait. Those of a hash index wait as 16 bytes each.
 func (c *TupleComparison) matchUnwritten(replays [2]*Replay) {
 	waiting := tupleBalance{sides: map[uint64]uint8{}, keys: map[uint64]spaceKey{}}
-	heads := [2]*Change{nextUnwritten(replays[0], c.Snapshots[0]), nextUnwritten(replays[1], c.Snapshots[1])}
+	sameKeys := samePrimaryKeys(replays[0].Schema, replays[1].Schema)
+	heads := [2]*timeline.Row{nextTuple(replays[0]), nextTuple(replays[1])}
 	for heads[0] != nil || heads[1] != nil {
-		moves := [2]bool{heads[0] != nil, heads[1] != nil}
-		if !moves[0] || !moves[1] || heads[0].Row.Space != heads[1].Row.Space || !bytes.Equal(heads[0].Row.Tuple, heads[1].Row.Tuple) {
-			moves = waiting.take(heads)
+		equal := heads[0] != nil && heads[1] != nil && heads[0].Space == heads[1].Space && bytes.Equal(heads[0].Tuple, heads[1].Tuple)
+		if equal && sameKeys && !replays[0].load(heads[0]).Tracked {
+			heads[0], heads[1] = nextTuple(replays[0]), nextTuple(replays[1])
+			continue
+		}
+		var loaded [2]*Change
+		var moves [2]bool
+		for side, head := range heads {
+			if head != nil {
+				loaded[side] = replays[side].load(head)
+				moves[side] = loaded[side].Tracked
+			}
+		}
+		if moves == [2]bool{} {
+			if moves = [2]bool{true, true}; !equal {
+				moves = waiting.take(loaded)
+			}
 		}
 		for side, move := range moves {
 			if move {
-				heads[side] = nextUnwritten(replays[side], c.Snapshots[side])
+				heads[side] = nextTuple(replays[side])
 			}
 		}
 	}
+	c.reportUnmatched(waiting)
+}
+
+func samePrimaryKeys(a, b *Schema) bool {
+	for id, space := range a.all() {
+		if x, y := space.Primary(), b.Space(id).Primary(); !IsSystem(id) && y != nil && (x == nil || !bytes.Equal(x.definition, y.definition)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *TupleComparison) reportUnmatched(waiting tupleBalance) {
 	if len(waiting.keys) == len(waiting.sides) {
 		for _, unmatched := range waiting.keys {
 			c.report(unmatched.space, unmatched.key)
 		}
 		return
 	}
-	for side, h := range c.Histories {
-		replay := h.Since(c.Snapshots[side]).Replay(c.Reader, Options{Spaces: c.mayDiffer})
-		for change := nextUnwritten(replay, c.Snapshots[side]); change != nil && !c.ended; change = nextUnwritten(replay, c.Snapshots[side]) {
-			if _, unmatched := waiting.sides[tupleHash(change.Row)]; unmatched {
-				c.report(change.Row.Space, change.Key())
+	for side := range c.Histories {
+		replay := c.openSnapshot(side, Options{Spaces: c.mayDiffer})
+		for row := nextTuple(replay); row != nil && !c.ended; row = nextTuple(replay) {
+			if _, unmatched := waiting.sides[tupleHash(row)]; unmatched {
+				c.report(row.Space, replay.load(row).Key())
 			}
 		}
 	}
-}
-
-// tupleBalance holds the tuples that have been met on one side only, by their hash.
-type tupleBalance struct {
-	sides map[uint64]uint8
-	keys  map[uint64]spaceKey // of the first few, which spares reading again for them
-}
-
-type spaceKey struct {
-	space uint32
-	key   Key
-}
-
-const (
-	// maxWaiting bounds the memory. Tuples past it are missed, but by then millions differ or wait.
-	maxWaiting     = 6 << 20
-	maxWaitingKeys = 50_000
-)
-
-func tupleHash(row *timeline.Row) uint64 { return xxh3.Hash(row.Tuple) + uint64(row.Space) }
-
-// take gets two different tuples, either of which may be nil, and says which sides move on.
-// A side whose tuple the other has passed is behind, and moves alone.
-func (b tupleBalance) take(heads [2]*Change) (moves [2]bool) {
-	var hashes [2]uint64
-	for side, head := range heads {
-		if head != nil {
-			hashes[side] = tupleHash(head.Row)
-			if met, ok := b.sides[hashes[side]]; ok && int(met) != side {
-				delete(b.sides, hashes[side])
-				delete(b.keys, hashes[side])
-				moves[side] = true
-			}
-		}
-	}
-	if moves[0] || moves[1] {
-		return moves
-	}
-	for side, head := range heads {
-		if moves[side] = head != nil; moves[side] && len(b.sides) < maxWaiting {
-			if b.sides[hashes[side]] = uint8(side); len(b.keys) < maxWaitingKeys {
-				b.keys[hashes[side]] = spaceKey{head.Row.Space, head.Key()}
-			}
-		}
-	}
-	return moves
 }
 
 func (c *TupleComparison) matchWritten(a, b *Replay) {
@@ -209,46 +195,4 @@ func (c *TupleComparison) matchWritten(a, b *Replay) {
 			}
 		}
 	}
-}
-
-// keyFilter is a set of keys in fixed memory, which holds a few others too.
-type keyFilter struct {
-	spaces map[uint32]bool // true for all keys
-	whole  bool            // some space is
-	// While keys are few, the coarse bits stay in the processor's cache and spare most lookups the fine ones.
-	coarse, fine bitSet
-}
-
-type bitSet []uint64
-
-func (b bitSet) set(hash uint64)      { b[hash/64&uint64(len(b)-1)] |= 1 << (hash % 64) }
-func (b bitSet) has(hash uint64) bool { return b[hash/64&uint64(len(b)-1)]&(1<<(hash%64)) != 0 }
-
-func (f *keyFilter) addSpace(space uint32) {
-	f.add(space, nil)
-	f.spaces[space], f.whole = true, true
-}
-
-func (f *keyFilter) add(space uint32, key []byte) {
-	if f.spaces == nil {
-		f.spaces, f.coarse, f.fine = map[uint32]bool{}, make(bitSet, 1<<15), make(bitSet, 1<<21)
-	}
-	if _, known := f.spaces[space]; !known {
-		f.spaces[space] = false
-	}
-	hash := xxh3.Hash(key) + uint64(space)
-	f.coarse.set(hash)
-	f.fine.set(hash)
-}
-
-func (f *keyFilter) has(space uint32, key Key) bool {
-	if f.spaces == nil || f.whole && f.spaces[space] {
-		return f.whole
-	}
-	hash := xxh3.HashString(string(key)) + uint64(space)
-	if !f.coarse.has(hash) || !f.fine.has(hash) {
-		return false
-	}
-	_, written := f.spaces[space]
-	return written
 }

@@ -2,7 +2,6 @@ package wal
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -15,27 +14,27 @@ import (
 // That is how masters that write side by side should be run, and it spares them
 // a second pass. It knows no schema, so it takes the first field for the key.
 type KeyWriters struct {
-	slots  []uint64 // entries; zero is free
-	used   int
-	queued []uint64 // the table outgrows the processor's cache, and a batch can overlap its misses
-	sink   uint64   // only keeps those reads from being compiled away
-	failed bool
+	table writerTable
+	// Most ids are small numbers in sequence. The first pages to be met are gathered as bits,
+	// which stay in the processor's cache, and go to the table at the end.
+	pages []keyPage
 }
 
-// An entry stands for the keys that one origin writes among 16 neighbours, so that ids in sequence take little room:
-//
-//	hash of the space and of the key less its low 4 bits (43) | origin (5) | a bit for each neighbour (16)
+type keyPage struct {
+	first  uint64 // key
+	space  uint32
+	origin timeline.ReplicaID
+	groups *[pageKeys / neighbours]uint16 // nil while the page is free
+}
+
 const (
-	neighbours  = 16
-	keyBits     = 1<<neighbours - 1
-	groupShift  = neighbours + 5
-	writerBatch = 64
-	maxWritten  = 1 << 21 // entries
+	pageKeys  = 1 << 14
+	pageShift = 64 - 9 // leaves of a hash the number of a page
 )
 
 // Add takes a write to a user space.
 func (w *KeyWriters) Add(row *timeline.Row) {
-	if w.failed {
+	if w.table.failed {
 		return
 	}
 	fields := row.Tuple
@@ -43,99 +42,56 @@ func (w *KeyWriters) Add(row *timeline.Row) {
 		fields = row.Key
 	}
 	first := Value(msgpack.FirstItem(fields))
-	key, size := msgpack.Unsigned(first)
-	if size == 0 {
-		if first.Kind() != msgpack.String || row.Index != 0 { // other types have several spellings
-			w.GiveUp()
-			return
-		}
-		key = xxh3.Hash(first.Bytes())
+	switch key, size := msgpack.Unsigned(first); {
+	case row.Index != 0, size == 0 && first.Kind() != msgpack.String: // other types have several spellings
+		w.GiveUp()
+	case size == 0:
+		w.addToTable(row, xxh3.Hash(first.Bytes()))
+	case !w.addToPage(row, key):
+		w.addToTable(row, key)
 	}
-	const oddMultiplier = 0x9e3779b97f4a7c15
-	group := (key/neighbours ^ uint64(row.Space)<<44) * oddMultiplier
-	group = (group ^ group>>29) * oddMultiplier
-	w.enqueue(group>>groupShift<<groupShift | uint64(row.Origin)<<neighbours | 1<<(key%neighbours))
+}
+
+func (w *KeyWriters) addToTable(row *timeline.Row, key uint64) {
+	w.table.add(writerEntry(row.Space, row.Origin, key, 1<<(key%neighbours)))
+}
+
+// addToPage reports whether the key's page is one of those that are gathered.
+func (w *KeyWriters) addToPage(row *timeline.Row, key uint64) bool {
+	if w.pages == nil {
+		w.pages = make([]keyPage, 1<<(64-pageShift))
+	}
+	first := key - key%pageKeys
+	page := &w.pages[(first^uint64(row.Space)<<44^uint64(row.Origin))*oddMultiplier>>pageShift]
+	if page.groups == nil {
+		*page = keyPage{first, row.Space, row.Origin, new([pageKeys / neighbours]uint16)}
+	} else if page.first != first || page.space != row.Space || page.origin != row.Origin {
+		return false
+	}
+	page.groups[key%pageKeys/neighbours] |= 1 << (key % neighbours)
+	return true
 }
 
 // GiveUp leaves the question to a second pass.
-func (w *KeyWriters) GiveUp() { *w = KeyWriters{failed: true} }
-
-func (w *KeyWriters) enqueue(entry uint64) {
-	if w.queued = append(w.queued, entry); len(w.queued) == writerBatch {
-		w.flush()
-	}
-}
-
-func (w *KeyWriters) flush() {
-	if w.used > maxWritten {
-		w.GiveUp()
-	}
-	if w.failed {
-		w.queued = nil
-		return
-	}
-	w.reserve(len(w.queued))
-	for _, entry := range w.queued {
-		w.sink |= w.slots[w.home(entry)]
-	}
-	for _, entry := range w.queued {
-		if !w.insert(entry) {
-			w.GiveUp()
-			return
-		}
-	}
-	w.queued = w.queued[:0]
-}
-
-// reserve leaves a quarter of the table free after so many more entries.
-func (w *KeyWriters) reserve(entries int) {
-	needed := (w.used+entries)*4/3 + 1
-	if needed <= len(w.slots) {
-		return
-	}
-	old := w.slots
-	w.slots, w.used = make([]uint64, 1<<bits.Len(uint(needed))), 0
-	for _, entry := range old {
-		if entry != 0 {
-			w.insert(entry)
-		}
-	}
-}
-
-func (w *KeyWriters) home(entry uint64) int { return int(entry>>groupShift) & (len(w.slots) - 1) }
-
-// insert reports whether the keys have no other writer. The entries of all origins for them lie between one home and the next free slot.
-func (w *KeyWriters) insert(entry uint64) bool {
-	own := -1
-	for at := w.home(entry); ; at = (at + 1) & (len(w.slots) - 1) {
-		switch held := w.slots[at]; {
-		case held == 0:
-			if own < 0 {
-				own = at
-				w.used++
-			}
-			w.slots[own] |= entry
-			return true
-		case held^entry <= keyBits:
-			if own = at; held&entry == entry {
-				return true
-			}
-		case (held^entry)>>groupShift == 0 && held&entry&keyBits != 0:
-			return false
-		}
-	}
-}
+func (w *KeyWriters) GiveUp() { *w = KeyWriters{table: writerTable{failed: true}} }
 
 // Encode returns the keys, or false if one has two writers or they could not be noted.
 func (w *KeyWriters) Encode() (keys []byte, apart bool) {
-	w.flush()
-	keys = make([]byte, 0, 8*w.used)
-	for _, entry := range w.slots {
+	for _, page := range w.pages {
+		for at := 0; page.groups != nil && at < len(page.groups); at++ {
+			if page.groups[at] != 0 {
+				w.table.add(writerEntry(page.space, page.origin, page.first+uint64(at)*neighbours, page.groups[at]))
+			}
+		}
+	}
+	w.table.flush()
+	keys = make([]byte, 0, entrySize*w.table.used)
+	for _, entry := range w.table.slots {
 		if entry != 0 {
 			keys = binary.LittleEndian.AppendUint64(keys, entry)
 		}
 	}
-	return keys, !w.failed
+	return keys, !w.table.failed
 }
 
 // WriteApart reports whether the first pass proves that no key in the xlogs of
@@ -151,13 +107,13 @@ func WriteApart(histories []*History, schema *Schema) bool {
 			}
 		}
 	}
-	var all KeyWriters
+	var all writerTable
 	for _, h := range histories {
 		for _, file := range h.Xlogs {
 			if file.Keys.Size > 0 && !all.failed {
-				all.reserve(file.Keys.Size / 8) // they come in the order of a table, and would crowd the start of a smaller one
-				for entry := range slices.Chunk(file.Keys.Hashes(), 8) {
-					all.enqueue(binary.LittleEndian.Uint64(entry))
+				all.reserve(file.Keys.Size / entrySize) // they come in the order of a table, and would crowd the start of a smaller one
+				for entry := range slices.Chunk(file.Keys.Hashes(), entrySize) {
+					all.add(binary.LittleEndian.Uint64(entry))
 				}
 			}
 		}

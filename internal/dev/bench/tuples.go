@@ -44,7 +44,7 @@ func checkTuples(analysis []byte) error {
 
 // loadSnapshots starts Tarantool on each node's snapshot in turn.
 func loadSnapshots(input, work string) ([]*command, error) {
-	const load = `box.cfg{memtx_dir = arg[1], wal_dir = arg[2], vinyl_dir = arg[2], wal_mode = 'none', memtx_memory = 2^31, log_level = 2} os.exit(0)`
+	const load = `box.cfg{memtx_dir = arg[1], wal_dir = arg[2], vinyl_dir = arg[2], wal_mode = 'none', memtx_memory = 2^33, log_level = 2} os.exit(0)`
 	script := filepath.Join(work, "load.lua")
 	const loop = `for node in node-a node-b; do tarantool "$1" "$2/$node" "$(mktemp -d "$3/load.XXXXXX")" || exit; done`
 	peer := &command{title: "Tarantool loads both snapshots", args: []string{"sh", "-c", loop, "sh", script, input, work}}

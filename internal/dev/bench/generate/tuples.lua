@@ -5,7 +5,7 @@
 local fio, fiber, netbox = require('fio'), require('fiber'), require('net.box')
 
 local function configure(options)
-    options.listen, options.log, options.memtx_memory = 'unix/:./socket', 'tarantool.log', 2^31
+    options.listen, options.log, options.memtx_memory = 'unix/:./socket', 'tarantool.log', 2^33
     options.checkpoint_interval, options.checkpoint_count, options.replication_timeout = 0, 1, 30
     if box.internal.feedback_daemon then options.feedback_enabled = false end
     box.cfg(options)
