@@ -73,9 +73,9 @@ func (c *cluster) unloggedFailure() timeline.Place {
 	return timeline.Place{}
 }
 
-// holeAfter says why a log may not show what followed one of its records, or returns "". Where the log ends is no such reason.
+// holeAfter says why a log may not show what followed one of its records, or returns "".
 func holeAfter(at timeline.Place) string {
-	if hole, found := at.Node.Coverage().Hole(timeline.Period{From: at.Time}); found && (hole.Cause != timeline.MissingFile || hole.To.Known()) {
+	if hole, found := at.Node.Coverage().HoleAfter(at.Time); found {
 		return hole.String()
 	}
 	return ""

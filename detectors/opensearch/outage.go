@@ -94,8 +94,8 @@ func (o *outage) role() string {
 	return "a replica"
 }
 
-// findEnd looks for a later state. Times of the API are held against those of
-// a log, whose zone may be unknown, only where the API has nothing else.
+// findEnd looks for a later state. The folder is that of the answers that list the
+// outage, and empty if a log shows it. The API comes first, as a log's zone may be unknown.
 func (l *lineage) findEnd(o *outage, term int64, folder string) {
 	for _, origin := range l.origins {
 		if origin.is.Done && o.since.Known() && origin.at.Time > o.since && (o.Primary || origin.is.Origin == event.FromPeer) {
@@ -119,7 +119,12 @@ func (l *lineage) findEnd(o *outage, term int64, folder string) {
 			keepFirst(&o.ended, state.at)
 		}
 	}
-	since, onLogClock := o.since, folder == ""
+	l.findLoggedEnd(o, folder == "", listed)
+}
+
+// findLoggedEnd looks in the logs. With a listing that has the copy, their last health only says which came last.
+func (l *lineage) findLoggedEnd(o *outage, onLogClock, listed bool) {
+	since := o.since
 	if logged := l.loggedStart(o); !onLogClock && logged.Known() {
 		since, onLogClock = logged, true
 	}

@@ -234,9 +234,22 @@ func TestVBucketOf(t *testing.T) {
 func TestALogWithoutCountsIsFiltered(t *testing.T) {
 	running := with(boot, start(everyVB(nil)), wait(time.Hour))
 	for want, log := range map[report.Status]script{report.Clear: with(running, left(0)), report.NotChecked: with(running, idle)} {
-		checks := inmemory.Analyze(t, log.files(), xdcr.Detectors).Checks
-		if check := checks[slices.IndexFunc(checks, func(c report.Check) bool { return c.Detector == "xdcr-stream-end-stall" })]; check.Status != want {
+		if check := checkOf(t, log, "xdcr-stream-end-stall"); check.Status != want {
 			t.Errorf("%s (%s), want %s", check.Status, check.Reason, want)
 		}
 	}
+}
+
+func TestRestartsDoNotClearRefusals(t *testing.T) {
+	stuck := with(boot, start(everyVB(nil)), left(1), lines("PipelineMgr: Try to fix Pipeline %s. Current error(s)=Xmem is stuck", id))
+	for want, log := range map[report.Status]script{report.Clear: with(stuck, left(0)), report.NotChecked: with(stuck, left(1))} {
+		if check := checkOf(t, log, "xdcr-target-refuses"); check.Status != want {
+			t.Errorf("%s (%s), want %s", check.Status, check.Reason, want)
+		}
+	}
+}
+
+func checkOf(t *testing.T, log script, detector string) report.Check {
+	checks := inmemory.Analyze(t, log.files(), xdcr.Detectors).Checks
+	return checks[slices.IndexFunc(checks, func(c report.Check) bool { return c.Detector == detector })]
 }

@@ -56,14 +56,13 @@ const mutedLog = "the replication's log_level hid its Info messages"
 
 // blindSpot says why lines written after a time may be missing, or returns "".
 func (r *replication) blindSpot(after timeline.Time) string {
-	rest := timeline.Period{From: after}
-	if hole, found := r.log.node.Coverage().Hole(rest); found && (hole.Cause != timeline.MissingFile || hole.To.Known()) {
+	if hole, found := r.log.node.Coverage().HoleAfter(after); found {
 		return hole.String()
 	}
 	if gap, filtered := r.lacksCounts(); filtered {
 		return gap.String()
 	}
-	if slices.ContainsFunc(r.muted, rest.Overlaps) {
+	if slices.ContainsFunc(r.muted, timeline.Period{From: after}.Overlaps) {
 		return mutedLog
 	}
 	return ""

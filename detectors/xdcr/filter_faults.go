@@ -136,8 +136,7 @@ func judgeBinaryFilter(c *conclusion) {
 	if count == 0 {
 		c.coveredWhere(func(r *replication) bool {
 			return r.settings.at.Known() && !exposed(r) || hasStatistics(r) && counter(r.main.balance.last.Counters) == 0
-		},
-			"the log has neither the replication's settings nor statistics that rule it out")
+		}, "the log has neither the replication's settings nor statistics that rule it out")
 		return
 	}
 	c = c.on(hit[0])

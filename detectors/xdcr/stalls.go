@@ -179,9 +179,8 @@ func judgeRefusals(c *conclusion) {
 	})
 	if len(hit) == 0 {
 		c.coveredWhere(func(r *replication) bool {
-			return r.ran() && len(r.failures.refused) == 0 && r.main.balance.refusedFor == 0
-		},
-			"the log does not show the target accepting what is sent")
+			return r.ran() && len(r.failures.refused) == 0 && r.main.balance.refusedFor == 0 && r.failures.restarts.count == 0
+		}, "the log does not show the target accepting what is sent")
 		return
 	}
 	c = c.on(hit[0])

@@ -95,7 +95,8 @@ func (in *Incident) recordsOfBlock(source *source, number int) []logtext.Record 
 		block = recent[max(at, 0)]
 		recent = slices.Delete(recent, max(at, 0), max(at, 0)+1)
 	}
-	if in.quoted.recent = append(recent, block); at < 0 {
+	recent = append(recent, block)
+	if in.quoted.recent = recent; at < 0 {
 		var err error
 		block.source, block.number = source, number
 		block.records, err = in.split(source, number, &block.buffers)
