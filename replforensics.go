@@ -9,6 +9,7 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/internal/evidence/incident"
+	"github.com/replforensics/replforensics/internal/show/redact"
 	"github.com/replforensics/replforensics/report"
 )
 
@@ -23,10 +24,13 @@ type Evidence = incident.Incident
 // Signatures returns the built-in detectors.
 func Signatures() []*detectors.Detector { return slices.Clone(catalog.Detectors) }
 
-// Analyze gives the data verdict on the input, and the findings of the detectors.
+// Analyze gives the data verdict on the input, and the findings of the
+// detectors. Credentials in the report are masked.
 func Analyze(ctx context.Context, options Options, selected ...*detectors.Detector) (answer *report.Report, err error) {
 	err = Examine(ctx, options, func(evidence *Evidence) error {
-		answer, err = evidence.Analyze(selected)
+		if answer, err = evidence.Analyze(selected); err == nil {
+			answer = (*redact.Redactor)(nil).Report(answer)
+		}
 		return err
 	})
 	return answer, err
