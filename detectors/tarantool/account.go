@@ -28,11 +28,7 @@ func StatusOf(pass *detectors.Pass, node *timeline.Node) detectors.DataStatus {
 // follower the rows that only another node of its replica set holds.
 func CutOff(pass *detectors.Pass, follower, holder *timeline.Node) bool {
 	set := setOf(pass, follower)
-	if set == nil {
-		return false
-	}
-	inflow := set.inflowOf(follower)
-	return !inflow.open && !slices.Contains(inflow.sources, holder) && !inflow.possible.Covers(set.endingOf(holder).position)
+	return set != nil && set.CutOff(follower, holder)
 }
 
 func setOf(pass *detectors.Pass, node *timeline.Node) *replicaSet {
@@ -53,7 +49,7 @@ func account(pass *detectors.Pass, findings []detectors.Finding) (accounts []det
 	return accounts
 }
 
-var routerKinds = kindsOf(vshard.Discovered{}, vshard.DiscoveryChanged{}, vshard.Bootstrapped{}, vshard.MasterFound{}, vshard.RouterInfo{})
+var routerKinds = timeline.KindsOf(vshard.Discovered{}, vshard.DiscoveryChanged{}, vshard.Bootstrapped{}, vshard.MasterFound{}, vshard.RouterInfo{})
 
 // isRouter reports whether the nodes only route vshard's requests, or are dumps of such, and so hold no data.
 func (s *replicaSet) isRouter() bool {
@@ -109,7 +105,7 @@ func (s *replicaSet) lastSeen() (last timeline.Time) {
 func (s *replicaSet) roleStates() []detectors.State {
 	const most = 200
 	states := s.masterStates()
-	for _, link := range s.terms().Links {
+	for _, link := range s.Terms().Links {
 		if link.Upstream != nil && link.Upstream != link.Follower {
 			states = append(states, detectors.State{Node: link.Follower.Name, Label: "follows " + link.Upstream.Name, From: link.From, To: link.To})
 		}
@@ -150,7 +146,7 @@ func (v *verdict) describeHarm(a *detectors.Account, findings []detectors.Findin
 	}
 	a.Restores = v.restores(differences, a.Status)
 	// Behind a stopped link the rows can still arrive, and the script would refuse.
-	if len(differences) > 0 && v.own != nil && !v.set.stoppedOnConflict(v.own.Node) {
+	if len(differences) > 0 && v.own != nil && !v.set.StoppedOnConflict(v.own.Node) {
 		a.Commands = []detectors.Command{{Purpose: "Write the script that repairs these keys", Words: []string{"salvage", "--data", a.ID, "--format", "lua"}}}
 	}
 }

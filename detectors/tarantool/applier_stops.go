@@ -7,6 +7,7 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -41,7 +42,7 @@ var conflictStops = detectors.Shared(func(pass *detectors.Pass) map[*replicaSet]
 
 func (s *replicaSet) dumpsBuckets() bool {
 	return slices.ContainsFunc(s.Nodes, func(node *timeline.Node) bool {
-		return node.Count(kindsOf(vshard.BucketTable{}, vshard.StorageInfo{})...) > 0
+		return node.Count(timeline.KindsOf(vshard.BucketTable{}, vshard.StorageInfo{})...) > 0
 	})
 }
 
@@ -49,12 +50,12 @@ func (s *replicaSet) dumpsBuckets() bool {
 func (s *replicaSet) hasOneWriter(node *timeline.Node, stops []*stop) bool {
 	var seen timeline.VClock
 	for _, member := range s.Nodes {
-		end := s.endingOf(member)
-		seen = seen.Max(end.position)
-		for _, u := range end.upstreams {
-			seen = seen.Max(u.remote)
+		end := s.EndingOf(member)
+		seen = seen.Max(end.Position)
+		for _, u := range end.Upstreams {
+			seen = seen.Max(u.Remote)
 		}
-		if end.wasWritable && member.ReplicaID != 0 && !end.exact { // it may have written since its last vclock
+		if end.WasWritable && member.ReplicaID != 0 && !end.Exact { // it may have written since its last vclock
 			seen[member.ReplicaID]++
 		}
 	}
@@ -62,8 +63,8 @@ func (s *replicaSet) hasOneWriter(node *timeline.Node, stops []*stop) bool {
 		seen[st.row.Origin]++
 	}
 	writers := len(slices.DeleteFunc(seen[1:], func(lsn timeline.LSN) bool { return lsn == 0 }))
-	end := s.endingOf(node)
-	return writers <= 1 && s.onlyReads(node) && (end.exact || !end.wasWritable)
+	end := s.EndingOf(node)
+	return writers <= 1 && s.OnlyReads(node) && (end.Exact || !end.WasWritable)
 }
 
 // stopsOf returns each stop on a duplicate key once, however often it was retried. The same
@@ -72,11 +73,11 @@ func (s *replicaSet) stopsOf(node *timeline.Node) (stops []*stop) {
 	if node.Count(event.ApplierError{}.Kind()) == 0 {
 		return nil
 	}
-	peers, rejected := newPeers(), map[event.Link]timeline.Event{}
+	peers, rejected := replication.NewPeers(), map[event.Link]timeline.Event{}
 	rows, upstreams := map[wal.RowID]bool{}, map[string]bool{}
-	end := s.endingOf(node)
-	for e := range s.events(node, kindsOf(event.RowRejected{}, event.ApplierError{}, event.Connected{}, event.BoxInfo{})) {
-		peers.observe(e.Payload)
+	end := s.EndingOf(node)
+	for e := range s.Events(node, timeline.KindsOf(event.RowRejected{}, event.ApplierError{}, event.Connected{}, event.BoxInfo{})) {
+		peers.Observe(e.Payload)
 		switch line := e.Payload.(type) {
 		case event.RowRejected:
 			rejected[line.Link] = e
@@ -87,13 +88,13 @@ func (s *replicaSet) stopsOf(node *timeline.Node) (stops []*stop) {
 			if line.Code != event.DuplicateKey || line.Fiber == 0 && !row.Known() && !e.Stream.Dump {
 				continue
 			}
-			st := &stop{node: node, upstream: s.peerOf(peers, line.Link, e), failure: line, at: e.Place, rowAt: row.Place, dumped: e.Stream.Dump}
+			st := &stop{node: node, upstream: s.PeerOf(peers, line.Link, e), failure: line, at: e.Place, rowAt: row.Place, dumped: e.Stream.Dump}
 			st.row, _ = row.Payload.(event.RowRejected)
 			if row.Known() && rows[st.rowID()] || !row.Known() && upstreams[st.upstream.Name] {
 				continue
 			}
 			rows[st.rowID()], upstreams[st.upstream.Name] = true, true
-			st.resumed = end.has(st.row) || node.Successor != nil || st.row.Origin == 0 && end.follows(st.upstream)
+			st.resumed = end.Has(st.row) || node.Successor != nil || st.row.Origin == 0 && end.Follows(st.upstream)
 			stops = append(stops, st)
 		}
 	}

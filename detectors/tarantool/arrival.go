@@ -31,7 +31,7 @@ func (v *verdict) harmsEitherWay(st *missingTail) bool {
 
 // foresee applies the rows of a missing tail to one key of the copy that serves. Wanted is the tuple that the right order leaves.
 func (p *pairing) foresee(own, other *keyHistory, wanted wal.State, space *wal.Space) {
-	before, state, skips := other.at(p.common, space).State, own.end, p.set.logOf(p.own.Node).skipsOption.Known()
+	before, state, skips := other.at(p.common, space).State, own.end, p.set.LogOf(p.own.Node).SkipsOption.Known()
 	var last timeline.LSN
 	var replaced bool
 	for _, s := range other.steps {

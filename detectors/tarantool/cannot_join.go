@@ -7,6 +7,7 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+	"github.com/replforensics/replforensics/timeline/replication"
 )
 
 const cannotJoinID = "tarantool-cannot-join"
@@ -43,21 +44,21 @@ var cannotJoin = &detectors.Detector{
 func findLeftOut(pass *detectors.Pass) {
 	for _, set := range replicaSets(pass) {
 		for _, node := range set.Nodes {
-			end := set.endingOf(node)
-			broken := end.brokenLinks()
-			explained := slices.ContainsFunc(broken, func(u *upstream) bool { return u.node == node })
-			for _, links := range byFollower(slices.DeleteFunc(broken, func(u *upstream) bool { return !u.failure.isRefusal() })) {
+			end := set.EndingOf(node)
+			broken := end.BrokenLinks()
+			explained := slices.ContainsFunc(broken, func(u *replication.Upstream) bool { return u.Node == node })
+			for _, links := range byFollower(slices.DeleteFunc(broken, func(u *replication.Upstream) bool { return !u.Failure.IsRefusal() })) {
 				pass.Report(set.refusedFinding(links))
 			}
 			switch {
-			case explained && end.orphan.Known():
+			case explained && end.Orphan.Known():
 				pass.Unchecked("%s: the finding on its link says why it is an orphan", node.Name)
 			case explained:
 			case set.failsToStart(end):
 				pass.Report(set.failedStartFinding(end))
-			case end.waitsToJoin():
+			case end.WaitsToJoin():
 				pass.Report(set.waitingFinding(end))
-			case end.orphan.Known() && !slices.ContainsFunc(set.review().losses, func(l *loss) bool { return l.author == node && l.outcome != healed }):
+			case end.Orphan.Known() && !slices.ContainsFunc(set.review().losses, func(l *loss) bool { return l.author == node && l.outcome != healed }):
 				pass.Report(set.orphanFinding(end))
 			}
 		}
@@ -65,16 +66,16 @@ func findLeftOut(pass *detectors.Pass) {
 	}
 }
 
-func (s *replicaSet) refusedFinding(links []*upstream) detectors.Finding {
+func (s *replicaSet) refusedFinding(links []*replication.Upstream) detectors.Finding {
 	f, facts := s.linksFinding(cannotJoinID, "refused", links)
 	first := links[0]
-	node, peer := first.node.Name, first.peer.Name
+	node, peer := first.Node.Name, first.Peer.Name
 	f.Title = fmt.Sprintf("%s is turned away by %s", node, peersOf(links))
 	if f.Verdict == detectors.Suspected {
 		f.Title = fmt.Sprintf("%s was turned away by %s", node, peersOf(links))
 	}
-	f.Impact = fmt.Sprintf("The server says%s. %s gets no rows over this link while that holds.", first.failure.reason(), node)
-	switch first.failure.cause {
+	f.Impact = fmt.Sprintf("The server says%s. %s gets no rows over this link while that holds.", reasonOf(first.Failure), node)
+	switch first.Failure.Cause {
 	case event.Denied:
 		f.Actions = []string{
 			fmt.Sprintf("On the master, create the user that box.cfg.replication of %s names, or set its password, and grant it the role replication.", node),
@@ -93,12 +94,12 @@ func (s *replicaSet) refusedFinding(links []*upstream) detectors.Finding {
 	return f
 }
 
-func (s *replicaSet) nodeFinding(end *ending, outcome, reason string, steps argument) detectors.Finding {
-	node := end.node
+func (s *replicaSet) nodeFinding(end *replication.Ending, outcome, reason string, steps argument) detectors.Finding {
+	node := end.Node
 	f := detectors.Finding{
 		ID: detectors.NewID(cannotJoinID, s.key(), node.ID, outcome), Verdict: detectors.Confirmed, Severity: detectors.Degraded,
 		Versions: versionSeen(node), Nodes: []string{node.Name}, Steps: steps,
-		Facts: linkFacts{Outcome: outcome, Node: node.Name, InstanceUUID: node.ID, Reason: reason, Orphan: end.orphan.Known()},
+		Facts: linkFacts{Outcome: outcome, Node: node.Name, InstanceUUID: node.ID, Reason: reason, Orphan: end.Orphan.Known()},
 	}
 	if steps[0].At.Time.Known() {
 		f.More = []string{"timeline", "--around", f.ID}
@@ -106,16 +107,16 @@ func (s *replicaSet) nodeFinding(end *ending, outcome, reason string, steps argu
 	return f
 }
 
-func (s *replicaSet) failedStartFinding(end *ending) detectors.Finding {
-	node, failed := end.node.Name, end.failedStart
+func (s *replicaSet) failedStartFinding(end *replication.Ending) detectors.Finding {
+	node, failed := end.Node.Name, end.FailedStart
 	var a argument
-	a.cite(failed.at, "%s gave up its last start", node)
-	f := s.nodeFinding(end, "start-failed", failed.text, a)
-	f.Title, f.Impact = node+" does not start", "The server says"+failed.reason()+"."
-	if end.empty && len(end.upstreams) > 0 { // a start fails on a damaged file before it says that it has data
+	a.cite(failed.At, "%s gave up its last start", node)
+	f := s.nodeFinding(end, "start-failed", failed.Text, a)
+	f.Title, f.Impact = node+" does not start", "The server says"+reasonOf(failed)+"."
+	if end.Empty && len(end.Upstreams) > 0 { // a start fails on a damaged file before it says that it has data
 		f.Title = node + " failed to join"
-		if last := end.lastFailure(); last.text != "" && last.text != failed.text {
-			f.Impact += " Before that its applier said" + last.reason() + "."
+		if last := end.LastFailure(); last.Text != "" && last.Text != failed.Text {
+			f.Impact += " Before that its applier said" + reasonOf(last) + "."
 		}
 		f.Actions = []string{fmt.Sprintf("Mend what the reason names, and start %s again.", node), checkFollowing(node)}
 		return f
@@ -129,32 +130,32 @@ func (s *replicaSet) failedStartFinding(end *ending) detectors.Finding {
 	return f
 }
 
-func (s *replicaSet) waitingFinding(end *ending) detectors.Finding {
-	node, last := end.node.Name, end.lastFailure()
+func (s *replicaSet) waitingFinding(end *replication.Ending) detectors.Finding {
+	node, last := end.Node.Name, end.LastFailure()
 	var a argument
-	a.cite(last.at, "%s could not join, and its log shows no later success", node)
-	f := s.nodeFinding(end, "waiting", last.text, a)
-	f.Title = fmt.Sprintf("%s has not joined %s where its log ends", node, peersOf(end.upstreams))
+	a.cite(last.At, "%s could not join, and its log shows no later success", node)
+	f := s.nodeFinding(end, "waiting", last.Text, a)
+	f.Title = fmt.Sprintf("%s has not joined %s where its log ends", node, peersOf(end.Upstreams))
 	// A node that starts before its peers logs the same, and then joins.
 	f.Verdict, f.ToConfirm = detectors.Suspected, []string{fmt.Sprintf("The log of %s as it is now.", node)}
-	f.Impact = "It has no data, and retries. The server says" + last.reason() + "."
+	f.Impact = "It has no data, and retries. The server says" + reasonOf(last) + "."
 	f.Actions = []string{
 		fmt.Sprintf("Start the peers in box.cfg.replication of %s, or mend the way to them. One of them must be writable.", node), checkFollowing(node),
 	}
 	return f
 }
 
-func (s *replicaSet) orphanFinding(end *ending) detectors.Finding {
-	node, last := end.node.Name, end.lastFailure()
+func (s *replicaSet) orphanFinding(end *replication.Ending) detectors.Finding {
+	node, last := end.Node.Name, end.LastFailure()
 	var a argument
 	a.citeOrphan(end)
-	f := s.nodeFinding(end, "orphan", last.text, a)
+	f := s.nodeFinding(end, "orphan", last.Text, a)
 	f.Title = node + " stays an orphan"
 	f.Impact = "It is read-only until it has synced with enough of its upstreams."
-	if down := slices.DeleteFunc(slices.Clone(end.upstreams), func(u *upstream) bool { return u.state == following }); len(down) > 0 {
-		f.Impact += fmt.Sprintf(" It does not follow %s%s.", peersOf(down), last.reason())
+	if down := slices.DeleteFunc(slices.Clone(end.Upstreams), func(u *replication.Upstream) bool { return u.State == replication.Following }); len(down) > 0 {
+		f.Impact += fmt.Sprintf(" It does not follow %s%s.", peersOf(down), reasonOf(last))
 	}
-	if !end.isolatedOrphan() && (!end.longOrphan || hiddenAfter(end.orphan) != "") {
+	if !end.IsolatedOrphan() && (!end.LongOrphan || replication.HiddenAfter(end.Orphan) != "") {
 		f.Verdict, f.Title = detectors.Suspected, node+" was an orphan when it was last seen"
 		f.ToConfirm = []string{fmt.Sprintf("A fresh box.info of %s: it may only have been starting.", node)}
 	}

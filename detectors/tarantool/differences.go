@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -59,7 +60,7 @@ func (s *replicaSet) pair(own, other *wal.History) *pairing {
 	p := &pairing{set: s, own: own, other: other, common: own.End.Min(other.End), ownLimit: all, otherLimit: all, suspects: map[spaceKey]suspect{}}
 	p.differs = map[spaceKey]bool{}
 	if !s.gone(other) && s.holdsRivalTuple(other.Node) == own.Node {
-		row := s.endingOf(other.Node).linkTo(own.Node).failure.row
+		row := s.EndingOf(other.Node).LinkTo(own.Node).Failure.Row
 		p.rejected = wal.RowID{Origin: row.Origin, LSN: row.LSN}
 	}
 	p.suspectLosses()
@@ -150,7 +151,7 @@ func (p *pairing) suspectMissingTails() {
 			if st.cause == writtenOnReplica && s.writesOnAlone(st.author) {
 				p.suspectUnfollowed()
 			}
-		case st.blocksCopy(), st.cause == linkStopped && slices.ContainsFunc(s.present(), s.stoppedOnConflict):
+		case st.blocksCopy(), st.cause == linkStopped && slices.ContainsFunc(s.present(), s.StoppedOnConflict):
 			p.ownLimit[st.Origin] = p.own.End[st.Origin]
 			p.note(&st.atRisk, suspect{concurrency{}, true})
 		}
@@ -159,8 +160,8 @@ func (p *pairing) suspectMissingTails() {
 
 // writesOnAlone reports whether a replica has stopped following the master, and has written later than that one. Its copy may be the one that serves.
 func (s *replicaSet) writesOnAlone(replica *timeline.Node) bool {
-	link, wrote := s.endingOf(replica).linkTo(s.master()), s.lastActed(replica)
-	return link != nil && link.state == stopped && wrote > link.failure.at.Time && wrote > s.lastActed(s.master()).Add(-replica.Margin(s.master()))
+	link, wrote := s.EndingOf(replica).LinkTo(s.master()), s.lastActed(replica)
+	return link != nil && link.State == replication.Stopped && wrote > link.Failure.At.Time && wrote > s.lastActed(s.master()).Add(-replica.Margin(s.master()))
 }
 
 // suspectUnfollowed takes the keys of the rows that the other copy lacks.

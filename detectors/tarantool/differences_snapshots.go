@@ -19,7 +19,7 @@ func (p *pairing) suspectTuples() {
 	}
 	for _, h := range []*wal.History{p.own, p.other} {
 		// Its peer's rows cannot stand in for the rest: it may have had others under those LSNs, or changed them.
-		if logged := p.set.logOf(h.Node).current().last; !h.End.Covers(logged) {
+		if logged := p.set.LogOf(h.Node).Current().Last; !h.End.Covers(logged) {
 			p.doubts = append(p.doubts, fmt.Sprintf("The files of %s end at %v, and its log shows it at %v.", h.Name(), h.End.Replicated(), logged.Replicated()))
 		}
 	}

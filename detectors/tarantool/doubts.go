@@ -7,6 +7,7 @@ import (
 
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/phrase"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -102,20 +103,20 @@ func (v *verdict) doubtFormerMasters() {
 		v.doubt(nil, "Every node has been replaced by a new instance, and the input has no copy of its data.")
 		return
 	}
-	position := s.endingOf(master).position
+	position := s.EndingOf(master).Position
 	for _, node := range s.Nodes {
-		incarnations := s.logOf(node).incarnations
+		incarnations := s.LogOf(node).Incarnations
 		for i, l := range incarnations {
 			id, kept := node.ReplicaID, s.HistoryOf(node) != nil && i == len(incarnations)-1
 			switch {
 			case i == len(incarnations)-1 && !s.replaced(node) || kept || position[id] == 0:
-			case l.mayWrite:
+			case l.MayWrite:
 				v.doubt(nil, "%s took writes and was then rebuilt. No file shows whether all that it had acknowledged reached %s.", node.Name, master.Name)
 			case s.lostToSuccessor(l, incarnations[i+1:]):
 				v.doubt(nil, "%s was rebuilt without its last rows, and its replica id has been used since.", node.Name)
 			}
 		}
-		if log := s.logOf(node); log.startedAlone() && position[node.ReplicaID] > 0 {
+		if log := s.LogOf(node); log.StartedAlone() && position[node.ReplicaID] > 0 {
 			v.doubt(nil, "%s restarted, and its replicas were rebuilt before they met it again. No file shows whether it came back with all its rows.", node.Name)
 		}
 		v.doubtLateRows(node)
@@ -124,7 +125,7 @@ func (v *verdict) doubtFormerMasters() {
 		}
 	}
 	for _, uuid := range slices.Sorted(maps.Keys(s.Members)) {
-		if writer := s.instance(uuid); !slices.Contains(s.Nodes, writer) && position[writer.ReplicaID] > 0 && writer.ReplicaID != master.ReplicaID {
+		if writer := s.Instance(uuid); !slices.Contains(s.Nodes, writer) && position[writer.ReplicaID] > 0 && writer.ReplicaID != master.ReplicaID {
 			v.doubt(nodes(writer), "%s took writes, and the input has none of its files: they alone show whether all that it acknowledged reached %s.",
 				writer.Name, master.Name)
 		}
@@ -135,9 +136,9 @@ func (v *verdict) doubtFormerMasters() {
 // have replaced newer tuples, which only its own files would show.
 func (v *verdict) doubtLateRows(writer *timeline.Node) {
 	s := v.set
-	rebuilt := s.replaced(writer) && s.HistoryOf(writer) == nil || len(s.logOf(writer).incarnations) > 1
+	rebuilt := s.replaced(writer) && s.HistoryOf(writer) == nil || len(s.LogOf(writer).Incarnations) > 1
 	for _, node := range s.present() {
-		if rebuilt && node != writer && (s.receivedWhileWriting(node, writer.ReplicaID) && !s.wroteAsPresentCopy(writer) || s.logOf(node).crossed[writer.ID]) {
+		if rebuilt && node != writer && (s.receivedWhileWriting(node, writer.ReplicaID) && !s.wroteAsPresentCopy(writer) || s.LogOf(node).Crossed[writer.ID]) {
 			v.doubt(nil, "%s and %s took writes at the same time, and %s has been rebuilt since. Older writes may have replaced newer ones.", node.Name, writer.Name, writer.Name)
 		}
 	}
@@ -150,12 +151,12 @@ func (s *replicaSet) wroteAsPresentCopy(writer *timeline.Node) bool {
 }
 
 // lostToSuccessor reports whether the next owner of a replica id began below the rows of the last.
-func (s *replicaSet) lostToSuccessor(l *incarnation, later []*incarnation) bool {
-	id, next := l.node.ReplicaID, l.node.Successor
+func (s *replicaSet) lostToSuccessor(l *replication.Incarnation, later []*replication.Incarnation) bool {
+	id, next := l.Node.ReplicaID, l.Node.Successor
 	if len(later) == 0 && next != nil && next.ReplicaID == id {
-		later = s.logOf(next).incarnations
+		later = s.LogOf(next).Incarnations
 	}
-	return len(later) > 0 && later[0].lastAt.Known() && later[0].first[id] < l.highest[id] &&
+	return len(later) > 0 && later[0].LastAt.Known() && later[0].First[id] < l.Highest[id] &&
 		!slices.ContainsFunc(s.missingTails(), func(st *missingTail) bool { return st.Origin == id })
 }
 
@@ -174,7 +175,7 @@ func (v *verdict) absentMembers() (absent []*timeline.Node) {
 		}
 	}
 	for _, uuid := range members {
-		if member := s.instance(uuid); !slices.Contains(s.Nodes, member) && !s.replacedElsewhere(uuid) {
+		if member := s.Instance(uuid); !slices.Contains(s.Nodes, member) && !s.replacedElsewhere(uuid) {
 			absent = append(absent, member)
 		}
 	}
@@ -208,16 +209,16 @@ func (v *verdict) judgeLag(p *pairing) {
 		if lacking = h.End.Max(wanted).Replicated().Sum() - h.End.Replicated().Sum(); lacking == 0 {
 			continue
 		}
-		switch inflow := s.inflowOf(h.Node); {
-		case !inflow.possible.Covers(wanted):
+		switch inflow := s.InflowOf(h.Node); {
+		case !inflow.Possible.Covers(wanted):
 			v.doubt(nodes(h.Node), "%s lacks %s of %s, and nothing shows that it still follows a node that has them.", h.Name(), phrase.Count(lacking, "row"), ahead.Name())
-		case s.endingOf(h.Node).followsAny() && !s.endingOf(h.Node).dumped && endsInSnapshot(h):
+		case s.EndingOf(h.Node).FollowsAny() && !s.EndingOf(h.Node).Dumped && endsInSnapshot(h):
 			v.doubt(nodes(h.Node), "The files of %s end with a snapshot, %s before those of %s, though it follows: its newest xlog may not have been collected.",
 				h.Name(), phrase.Count(lacking, "row"), ahead.Name())
 		case s.hiddenStop(h.Node) != "":
 			v.doubt(nodes(h.Node), "%s lacks %s, and may have stopped following: %s.", h.Name(), phrase.Count(lacking, "row"), s.hiddenStop(h.Node))
 		case !s.canResume(h, wanted, inflow):
-			v.doubt(inflow.sources, "%s lacks %s, and no xlog of its upstreams in the input has the next of them.", h.Name(), phrase.Count(lacking, "row"))
+			v.doubt(inflow.Sources, "%s lacks %s, and no xlog of its upstreams in the input has the next of them.", h.Name(), phrase.Count(lacking, "row"))
 		default:
 			v.lags = append(v.lags, fmt.Sprintf("%s is %s behind %s", h.Name(), phrase.Count(lacking, "row"), ahead.Name()))
 		}
@@ -231,7 +232,7 @@ func endsInSnapshot(h *wal.History) bool {
 
 // hiddenStop says why a node's log might not show that an applier has stopped since it last subscribed.
 func (s *replicaSet) hiddenStop(node *timeline.Node) string {
-	if gap, found := node.Coverage().Hole(timeline.Period{From: s.logOf(node).current().lastAt.Time}); found && gap.Cause != timeline.Cut && !s.endingOf(node).dumped {
+	if gap, found := node.Coverage().Hole(timeline.Period{From: s.LogOf(node).Current().LastAt.Time}); found && gap.Cause != timeline.Cut && !s.EndingOf(node).Dumped {
 		return gap.String()
 	}
 	return ""
@@ -244,7 +245,7 @@ func (v *verdict) explainsOwnRows(h *wal.History) bool {
 		return true
 	}
 	// A process that is still writing its xlog, and has not restarted since, was only copied first.
-	restarts := s.logOf(h.Node).restarts
+	restarts := s.LogOf(h.Node).Restarts
 	if len(h.Xlogs) == 0 || !hasLog(h.Node) || h.Node.Coverage().To < h.Xlogs[len(h.Xlogs)-1].First.Add(-h.Node.Clock.Offset) && !h.Node.Coverage().Starts {
 		return false
 	}
@@ -256,22 +257,18 @@ func (v *verdict) explainsOwnRows(h *wal.History) bool {
 func (s *replicaSet) isDeadMaster(h *wal.History) bool {
 	term, tookOver := s.tookOver()
 	node := h.Node
-	if !tookOver || node == s.master() || h.Held(node.ReplicaID).Rows() == 0 && h.End[node.ReplicaID] == 0 || !hasLog(node) || s.endingOf(node).readOnly {
+	if !tookOver || node == s.master() || h.Held(node.ReplicaID).Rows() == 0 && h.End[node.ReplicaID] == 0 || !hasLog(node) || s.EndingOf(node).ReadOnly {
 		return false
 	}
 	_, ok := s.ownLSNWhenPast(h, wal.RowID{Origin: s.master().ReplicaID, LSN: max(term.Rows.From-1, 0)})
-	return !ok && node.Coverage().To <= term.From.Add(node.Margin(s.master())) && len(s.logOf(node).restartsAfter(term.From)) == 0
-}
-
-func (n *nodeLog) restartsAfter(at timeline.Time) []timeline.Place {
-	return slices.DeleteFunc(slices.Clone(n.restarts), func(restart timeline.Place) bool { return restart.Time <= at })
+	return !ok && node.Coverage().To <= term.From.Add(node.Margin(s.master())) && len(s.LogOf(node).RestartsAfter(term.From)) == 0
 }
 
 // canResume reports whether the upstreams still have the xlogs that continue a history.
-func (s *replicaSet) canResume(h *wal.History, wanted timeline.VClock, inflow inflow) bool {
+func (s *replicaSet) canResume(h *wal.History, wanted timeline.VClock, inflow replication.Inflow) bool {
 	for origin := timeline.ReplicaID(1); int(origin) < origins; origin++ {
 		rows := wal.Span{Origin: origin, From: h.End[origin] + 1, To: wanted[origin]}
-		if rows.Rows() > 0 && !slices.ContainsFunc(inflow.sources[1:], func(source *timeline.Node) bool {
+		if rows.Rows() > 0 && !slices.ContainsFunc(inflow.Sources[1:], func(source *timeline.Node) bool {
 			files := s.HistoryOf(source)
 			return files != nil && files.Holds(rows)
 		}) {

@@ -8,6 +8,7 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -40,8 +41,8 @@ var emptyStart = &detectors.Detector{
 type emptyFolder struct {
 	node    *timeline.Node
 	started timeline.Place
-	replica *timeline.Node // of the old set
-	link    *upstream      // of that one to the node's address; nil if it has none
+	replica *timeline.Node        // of the old set
+	link    *replication.Upstream // of that one to the node's address; nil if it has none
 }
 
 type emptyStartFacts struct {
@@ -56,23 +57,23 @@ func (e *emptyFolder) findingID() string { return detectors.NewID(emptyStartID, 
 func (s *replicaSet) findEmptyFolder() *emptyFolder {
 	for _, old := range s.Nodes {
 		fresh := old.Successor
-		if fresh == nil || fresh.Successor != nil || slices.Contains(s.Nodes, fresh) || s.endingOf(old).readOnly {
+		if fresh == nil || fresh.Successor != nil || slices.Contains(s.Nodes, fresh) || s.EndingOf(old).ReadOnly {
 			continue
 		}
 		e := &emptyFolder{node: fresh, started: s.foundedSet(fresh)}
 		for _, replica := range s.present() {
-			for _, u := range s.upstreamsAtEnd(replica) {
-				if (u.peer == old || u.instance == fresh.ID) && (e.link == nil || u.failure.cause == event.Stranger) {
+			for _, u := range s.UpstreamsAtEnd(replica) {
+				if (u.Peer == old || u.Instance == fresh.ID) && (e.link == nil || u.Failure.Cause == event.Stranger) {
 					e.link, e.replica = u, replica
 				}
 			}
 		}
 		if !e.started.Known() || slices.ContainsFunc(s.present(), func(peer *timeline.Node) bool {
-			return !s.endingOf(peer).readOnly && s.lastActed(peer) > e.started.Time
+			return !s.EndingOf(peer).ReadOnly && s.lastActed(peer) > e.started.Time
 		}) {
 			continue
 		}
-		if e.link != nil && s.endingOf(e.replica).position[old.ReplicaID] > 0 {
+		if e.link != nil && s.EndingOf(e.replica).Position[old.ReplicaID] > 0 {
 			return e
 		}
 		if present := s.present(); len(present) > 0 && s.wasLastPromoted(old) {
@@ -86,7 +87,7 @@ func (s *replicaSet) findEmptyFolder() *emptyFolder {
 // foundedSet returns where a node that takes writes created its replica set.
 func (s *replicaSet) foundedSet(node *timeline.Node) (at timeline.Place) {
 	writable := true
-	for line := range s.events(node, kindsOf(event.Bootstrapping{}, event.ModeSet{})) {
+	for line := range s.Events(node, timeline.KindsOf(event.Bootstrapping{}, event.ModeSet{})) {
 		if mode, ok := line.Payload.(event.ModeSet); ok {
 			writable = mode.Writable
 		} else if line.Payload.(event.Bootstrapping).From == "" {
@@ -101,14 +102,14 @@ func (s *replicaSet) foundedSet(node *timeline.Node) (at timeline.Place) {
 
 // wasLastPromoted reports whether a node was made master, and every node that remains is read-only or has been silent since.
 func (s *replicaSet) wasLastPromoted(node *timeline.Node) bool {
-	promotion := slices.IndexFunc(s.terms().Of(node), func(term wal.Term) bool { return term.Declared })
-	if promotion < 0 || !s.logOf(node).current().born.Known() && len(s.logOf(node).restarts) == 0 {
+	promotion := slices.IndexFunc(s.Terms().Of(node), func(term wal.Term) bool { return term.Declared })
+	if promotion < 0 || !s.LogOf(node).Current().Born.Known() && len(s.LogOf(node).Restarts) == 0 {
 		return false
 	}
-	began := s.terms().Of(node)[promotion].From
+	began := s.Terms().Of(node)[promotion].From
 	return !slices.ContainsFunc(s.present(), func(peer *timeline.Node) bool {
 		silent := hasLog(peer) && max(peer.Coverage().To, s.lastActed(peer)) <= began.Add(peer.Margin(node)) && !s.everFollowed(peer, node.Successor)
-		return !s.endingOf(peer).readOnly && !(silent && s.everFollowed(node, peer))
+		return !s.EndingOf(peer).ReadOnly && !(silent && s.everFollowed(node, peer))
 	})
 }
 
@@ -168,10 +169,10 @@ func (e *emptyFolder) finding(v *verdict, h harm) detectors.Finding {
 	var a argument
 	name, replica := e.node.Name, e.replica.Name
 	started := a.cite(e.started, "%s found no data, and created a new replica set", name)
-	if e.link != nil && e.link.failure.cause == event.Stranger {
-		a.link(a.cite(e.link.failure.at, "%s turns %s away", name, replica), started)
+	if e.link != nil && e.link.Failure.Cause == event.Stranger {
+		a.link(a.cite(e.link.Failure.At, "%s turns %s away", name, replica), started)
 	} else {
-		a.cite(v.set.logOf(e.replica).current().lastAt, "%s had the data of the old one", replica)
+		a.cite(v.set.LogOf(e.replica).Current().LastAt, "%s had the data of the old one", replica)
 	}
 	facts, keys := emptyStartFacts{Node: name, Replica: replica}, "No file in the input names the keys."
 	if v.own != nil {

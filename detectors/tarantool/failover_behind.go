@@ -96,7 +96,7 @@ func reportMissingTails(pass *detectors.Pass, cause tailCause) {
 
 func (s *replicaSet) hasSecondWriter() bool {
 	return slices.ContainsFunc(s.present(), func(node *timeline.Node) bool {
-		return node != s.master() && s.followsOneWay(node) && !s.endingOf(node).readOnly
+		return node != s.master() && s.followsOneWay(node) && !s.EndingOf(node).ReadOnly
 	})
 }
 
@@ -182,7 +182,7 @@ func (st *missingTail) finding(v *verdict) detectors.Finding {
 
 func (st *missingTail) advice(collides bool) (cautions, actions []string) {
 	master, holder := st.set.master().Name, st.holder.Name
-	if st.files == nil && (st.set.replaced(st.holder) || len(st.set.logOf(st.holder).incarnations) > 1) {
+	if st.files == nil && (st.set.replaced(st.holder) || len(st.set.LogOf(st.holder).Incarnations) > 1) {
 		return nil, []string{
 			fmt.Sprintf("Look for a copy of the old data folder of %s, and analyze it together with these files.", holder),
 			"If there is none, take the last writes before the failover from the application's own records.",
@@ -220,14 +220,14 @@ func (st *missingTail) steps() []detectors.Step {
 	held = max(held, a.cite(st.seen, "%s had replica id %d up to LSN %d", st.holder.Name, st.Origin, st.To))
 	confirmed, upTo := st.confirmation()
 	a.link(a.cite(confirmed, "%s had confirmed its rows up to LSN %d", st.author.Name, upTo), held)
-	has := s.endingOf(master).position[st.Origin]
+	has := s.EndingOf(master).Position[st.Origin]
 	last := a.cite(s.HistoryOf(master).FindOne(s.input, wal.RowID{Origin: st.Origin, LSN: has}).At, "this is the last row of replica id %d on %s", st.Origin, master.Name)
-	if logged := s.logOf(master).current(); last == 0 && logged.last[st.Origin] == has {
-		last = a.cite(logged.lastAt, "%s had replica id %d only up to LSN %d", master.Name, st.Origin, has)
+	if logged := s.LogOf(master).Current(); last == 0 && logged.Last[st.Origin] == has {
+		last = a.cite(logged.LastAt, "%s had replica id %d only up to LSN %d", master.Name, st.Origin, has)
 	}
 	var cut int
 	if st.proven() {
-		cut = a.cite(s.terms().UpstreamsFixedAt(master), "from here on %s follows no node that has the later rows", master.Name)
+		cut = a.cite(s.Terms().UpstreamsFixedAt(master), "from here on %s follows no node that has the later rows", master.Name)
 	}
 	if term, ok := s.tookOver(); ok && st.cause == takenOver {
 		a.link(a.cite(term.Began, "%s began to take writes", master.Name), last, cut)

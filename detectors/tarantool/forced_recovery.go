@@ -43,9 +43,9 @@ type forcedStart struct {
 
 // forcedStartOf returns nil unless the node's present data folder went through such a start.
 func (s *replicaSet) forcedStartOf(node *timeline.Node) *forcedStart {
-	log := s.logOf(node)
-	at := cmp.Or(log.skippedRows, log.ignoredGap)
-	if born := log.current().born; !at.Known() || born.Known() && at.Before(born) {
+	log := s.LogOf(node)
+	at := cmp.Or(log.SkippedRows, log.IgnoredGap)
+	if born := log.Current().Born; !at.Known() || born.Known() && at.Before(born) {
 		return nil
 	}
 	return &forcedStart{node, at}
@@ -87,7 +87,7 @@ func findForcedRecoveries(pass *detectors.Pass) {
 			case v.isHarm(*d), len(of(v.mended, *d)) > 0:
 				pass.Report(d.finding(v))
 			case set.replaced(node):
-			case !v.comparedInFull(node) && d.at != set.logOf(node).ignoredGap: // an ignored gap has a signature of its own
+			case !v.comparedInFull(node) && d.at != set.LogOf(node).IgnoredGap: // an ignored gap has a signature of its own
 				pass.Report(d.finding(v))
 			default:
 				v.reportCoverage(pass)
@@ -101,7 +101,7 @@ func (v *verdict) comparedInFull(node *timeline.Node) bool {
 	d := v.set.forcedStartOf(node)
 	// Neither a hole nor a later snapshot shows what was skipped, as when the corrupt xlog has been replaced.
 	if h := v.set.HistoryOf(node); h != nil && len(v.set.droppedBy(h)) == 0 {
-		if base := h.Base(h.End); base == nil || !base.Start.Covers(v.set.logOf(node).skippedUpTo) {
+		if base := h.Base(h.End); base == nil || !base.Start.Covers(v.set.LogOf(node).SkippedUpTo) {
 			return false
 		}
 	}
@@ -112,7 +112,7 @@ func (v *verdict) comparedInFull(node *timeline.Node) bool {
 		} else if p.own.Node != node {
 			return false
 		}
-		born := v.set.logOf(peer.Node).current().born
+		born := v.set.LogOf(peer.Node).Current().Born
 		return len(p.doubts) == 0 && !v.set.gone(p.other) && (d == nil || !born.Known() || born.Time < d.at.Time)
 	})
 }
@@ -165,4 +165,36 @@ func (v *verdict) citeCopies(a *argument, other *wal.History) int {
 	start := func(h *wal.History) *timeline.WALFile { return cmp.Or(h.Base(h.End), h.Files()[0]) }
 	own := a.citeHeader(v.own, start(v.own), "the files of %s, replayed from here, give one set of tuples", v.own.Name())
 	return a.link(a.citeHeader(other, start(other), "those of %s give another for the same rows", other.Name()), own)
+}
+
+// droppedBy returns the rows that a node is known to have started without.
+func (s *replicaSet) droppedBy(h *wal.History) (dropped []wal.Span) {
+	log := s.LogOf(h.Node)
+	if !log.SkippedRows.Known() && len(log.Ignored) == 0 {
+		return nil
+	}
+	for _, hole := range h.Holes() {
+		skipped := log.SkippedRows.Known() && unreadableAround(h, hole)
+		for _, gap := range log.Ignored {
+			skipped = skipped || gap.Have[hole.Origin] < hole.From && hole.To <= gap.Next[hole.Origin]
+		}
+		if skipped {
+			dropped = append(dropped, hole.Span)
+		}
+	}
+	if len(dropped) > 0 { // otherwise the corrupt xlog has been collected or replaced
+		dropped = append(dropped, log.Unapplied...)
+		slices.SortFunc(dropped, func(a, b wal.Span) int { return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.From, b.From)) })
+	}
+	return slices.Compact(dropped)
+}
+
+// unreadableAround reports whether a hole lies in a corrupt xlog, or at the end of one.
+func unreadableAround(h *wal.History, hole wal.Hole) bool {
+	for _, file := range h.Xlogs {
+		if len(file.Unreadable) > 0 && (file == hole.File || file.End[hole.Origin] == hole.From-1) {
+			return true
+		}
+	}
+	return false
 }

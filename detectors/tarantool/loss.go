@@ -8,6 +8,7 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -113,7 +114,7 @@ func (r *lossReview) weigh(clues []clue) (kept []clue) {
 func (r *lossReview) logRefutesClocks(c clue) bool {
 	coverage, restarts := c.author.Coverage(), r.restarts[c.author]
 	starts := c.author.Count(event.Started{}.Kind()) - c.author.Count(event.Bootstrapping{}.Kind())
-	if !coverage.Starts || len(coverage.Holes) > 0 || !r.set.logOf(c.author).incarnations[0].born.Known() || starts > int64(len(restarts)) {
+	if !coverage.Starts || len(coverage.Holes) > 0 || !r.set.LogOf(c.author).Incarnations[0].Born.Known() || starts > int64(len(restarts)) {
 		return false
 	}
 	return !slices.ContainsFunc(restarts, func(run *restart) bool { return run.kept == c.From-1 && !run.cleared[c.witness.ID] })
@@ -188,8 +189,8 @@ func (l *loss) settle() {
 // neverFetched reports whether the author's log shows that no applier has asked for its own rows since.
 func (l *loss) neverFetched() bool {
 	return l.proven() && !slices.ContainsFunc(l.clues, func(c clue) bool {
-		return c.logged != nil && (c.logged.mayFetch || c.logged.byWitness || hiddenAfter(c.logged.seen) != "")
-	}) && l.set.upstreamsKnown(l.author)
+		return c.logged != nil && (c.logged.mayFetch || c.logged.byWitness || replication.HiddenAfter(c.logged.seen) != "")
+	}) && l.set.UpstreamsKnown(l.author)
 }
 
 func (l *loss) findHolders() {

@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
 // witnessesGone reports whether every node that had the lost rows has been rebuilt since, or may have been.
 func (l *loss) witnessesGone() bool {
 	return !slices.ContainsFunc(l.clues, func(c clue) bool {
-		incarnations := l.set.logOf(c.witness).incarnations
+		incarnations := l.set.LogOf(c.witness).Incarnations
 		return !l.set.replaced(c.witness) && (len(incarnations) == 1 || c.holder != nil && !c.holder.Superseded) && !l.mayBeRebuilt(c)
 	})
 }
@@ -21,12 +22,12 @@ func (l *loss) mayBeRebuilt(c clue) bool {
 	if c.logged == nil || c.logged.byWitness || s.HistoryOf(c.witness) != nil {
 		return false
 	}
-	if slices.ContainsFunc(s.logOf(l.author).joins, func(j join) bool {
-		return j.at.Time > c.logged.seen.Time && c.witness.Coverage().To <= j.at.Time.Add(c.witness.Margin(l.author)) && !l.witnessed(j.instance)
+	if slices.ContainsFunc(s.LogOf(l.author).Joins, func(j replication.Join) bool {
+		return j.At.Time > c.logged.seen.Time && c.witness.Coverage().To <= j.At.Time.Add(c.witness.Margin(l.author)) && !l.witnessed(j.Instance)
 	}) {
 		return true
 	}
-	return hiddenAfter(c.logged.seen) != "" && slices.ContainsFunc(s.Current(), func(h *wal.History) bool {
+	return replication.HiddenAfter(c.logged.seen) != "" && slices.ContainsFunc(s.Current(), func(h *wal.History) bool {
 		return h.Node != l.author && !l.witnessed(h.Node.ID) && h.Start()[l.Origin] >= l.From
 	})
 }
@@ -44,9 +45,9 @@ func (l *loss) abandoned() bool {
 		return false
 	}
 	restart := l.clues[at].logged.restart
-	joins := slices.DeleteFunc(slices.Clone(s.logOf(l.author).joins), func(j join) bool { return j.at.Time < restart.Time })
+	joins := slices.DeleteFunc(slices.Clone(s.LogOf(l.author).Joins), func(j replication.Join) bool { return j.At.Time < restart.Time })
 	joinOf := func(node *timeline.Node) int {
-		return slices.IndexFunc(joins, func(j join) bool { return node != nil && j.instance == node.ID })
+		return slices.IndexFunc(joins, func(j replication.Join) bool { return node != nil && j.Instance == node.ID })
 	}
 	if s.master() != l.author && joinOf(s.master()) < 0 {
 		return false
@@ -54,15 +55,15 @@ func (l *loss) abandoned() bool {
 	last := -1
 	for _, c := range l.clues {
 		rebuilt := max(joinOf(c.witness), joinOf(c.witness.Successor))
-		if rebuilt < 0 && l.mayBeRebuilt(c) && hiddenAfter(restart) == "" {
+		if rebuilt < 0 && l.mayBeRebuilt(c) && replication.HiddenAfter(restart) == "" {
 			rebuilt = len(joins) - 1
 		}
 		if last = max(last, rebuilt); rebuilt < 0 {
 			return false
 		}
 	}
-	since := wal.Span{Origin: l.Origin, From: l.From, To: joins[last].own}
-	return joins[last].subscribed && s.onlyRegisters(since, last+1, l.Rows()) && !s.salvaged(l.Span)
+	since := wal.Span{Origin: l.Origin, From: l.From, To: joins[last].Own}
+	return joins[last].Subscribed && s.onlyRegisters(since, last+1, l.Rows()) && !s.salvaged(l.Span)
 }
 
 // onlyRegisters reports whether some rows write no user data, but only register replicas that have joined.

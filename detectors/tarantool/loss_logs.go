@@ -5,6 +5,7 @@ import (
 
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/version"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
@@ -49,7 +50,7 @@ func (l *loggedLoss) outcome() outcome {
 	return missing
 }
 
-var lossKinds = kindsOf(
+var lossKinds = timeline.KindsOf(
 	event.Started{}, event.LocalState{}, event.HotStandby{}, event.Bootstrapping{}, event.ReplicaJoining{},
 	event.Positions{}, event.Orphan{}, event.AwaitingOwnRows{})
 
@@ -58,9 +59,9 @@ func (r *lossReview) cluesInLogs() (clues []clue) {
 		if node.Count(event.Positions{}.Kind(), event.LocalState{}.Kind()) == 0 {
 			continue
 		}
-		reader := &lossReader{set: r.set, node: node, peers: newPeers(), known: map[clueKey]bool{}}
+		reader := &lossReader{set: r.set, node: node, peers: replication.NewPeers(), known: map[clueKey]bool{}}
 		reader.begin()
-		for e := range r.set.events(node, lossKinds, peerKinds) {
+		for e := range r.set.Events(node, lossKinds, replication.PeerKinds) {
 			reader.read(e)
 		}
 		r.restarts[node] = reader.restarts
@@ -75,7 +76,7 @@ func (r *lossReview) cluesInLogs() (clues []clue) {
 type lossReader struct {
 	set      *replicaSet
 	node     *timeline.Node
-	peers    peers
+	peers    replication.Peers
 	run      *restart
 	restarts []*restart // those whose start is in the log
 	clues    []*clue
@@ -88,7 +89,7 @@ func (r *lossReader) begin() {
 }
 
 func (r *lossReader) read(e timeline.Event) {
-	r.peers.observe(e.Payload)
+	r.peers.Observe(e.Payload)
 	if at := r.run.at; at.Known() && differ(at.Stream.Writer, e.Stream.Writer) { // the log lacks this process's start
 		r.begin()
 	}
@@ -116,8 +117,8 @@ func (r *lossReader) read(e timeline.Event) {
 			r.changeMode(false, e.Place)
 		}
 	case event.Positions:
-		uuid, from := r.peers.of(line)
-		peer := r.set.instance(uuid)
+		uuid, from := r.peers.Of(line)
+		peer := r.set.Instance(uuid)
 		if id := r.node.ReplicaID; id != 0 && peer != r.node {
 			r.checkOwnRows(e, peer, from, line.Local[id], line.Remote[id])
 		}
@@ -157,7 +158,7 @@ func (r *lossReader) follow(own timeline.LSN, at timeline.Place) {
 }
 
 // checkOwnRows looks for a peer that holds rows of this node which the node lacks.
-func (r *lossReader) checkOwnRows(e timeline.Event, peer *timeline.Node, from side, local, remote timeline.LSN) {
+func (r *lossReader) checkOwnRows(e timeline.Event, peer *timeline.Node, from replication.Side, local, remote timeline.LSN) {
 	run := r.run
 	r.follow(local, e.Place)
 	// Until it has served a peer, this process has sent nothing. A part of the log that is absent may hide that.
@@ -165,8 +166,8 @@ func (r *lossReader) checkOwnRows(e timeline.Event, peer *timeline.Node, from si
 	whole := unsent && e.Node.Coverage().Unbroken(run.at.Place, e.Place)
 	switch {
 	case remote > local && run.met[peer.ID].Known() && !run.ahead[peer.ID] && e.Node.Coverage().Unbroken(run.met[peer.ID], e.Place): // a row reaches peers before the node's vclock counts it
-	case remote > local && from == applierSide && run.ahead[peer.ID]: // it may have had new rows since
-	case remote > local && (from == masterSide || unsent || run.waiting.Known() || run.at.Known() && !run.writable):
+	case remote > local && from == replication.ApplierSide && run.ahead[peer.ID]: // it may have had new rows since
+	case remote > local && (from == replication.MasterSide || unsent || run.waiting.Known() || run.at.Known() && !run.writable):
 		r.noteLoss(e, peer, local, remote, true)
 	case remote > local && !run.met[peer.ID].Known(): // a busy node may have written since it sent its vclock
 		r.noteLoss(e, peer, local, remote, false)
@@ -176,7 +177,7 @@ func (r *lossReader) checkOwnRows(e timeline.Event, peer *timeline.Node, from si
 		run.met[peer.ID] = e.Place
 		run.cleared[peer.ID] = run.cleared[peer.ID] || remote <= run.kept
 	}
-	if from == masterSide {
+	if from == replication.MasterSide {
 		run.served, run.ahead[peer.ID] = true, remote > local
 	} else if remote > local && (!run.writable || r.fetchesWhileWritable()) {
 		run.fetching = true
@@ -213,10 +214,10 @@ func (r *lossReader) noteLoss(e timeline.Event, peer *timeline.Node, local, remo
 // checkPeersRows looks for a peer that lacks rows of its own which this node
 // holds. An applier reads its vclock before the peer reads its own, so there
 // the peer cannot merely have written in between.
-func (r *lossReader) checkPeersRows(e timeline.Event, peer *timeline.Node, from side, lost wal.Span) {
+func (r *lossReader) checkPeersRows(e timeline.Event, peer *timeline.Node, from replication.Side, lost wal.Span) {
 	if lost.Rows() > 0 && peer.Count(event.Positions{}.Kind()) == 0 {
 		logged := &loggedLoss{seen: e.Place, byWitness: true, has: lost.From - 1}
-		r.add(&clue{Span: lost, author: peer, witness: r.node, proven: from == applierSide, logged: logged})
+		r.add(&clue{Span: lost, author: peer, witness: r.node, proven: from == replication.ApplierSide, logged: logged})
 	}
 }
 

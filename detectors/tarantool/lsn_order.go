@@ -103,7 +103,7 @@ func (s *replicaSet) repeatsIn(h *wal.History) (repeats [origins]*repeat) {
 
 // brokenLSNsLogged returns the first complaint about each origin.
 func (s *replicaSet) brokenLSNsLogged(node *timeline.Node) (first [origins]timeline.Event) {
-	for e := range s.events(node, kindsOf(event.BrokenLSN{})) {
+	for e := range s.Events(node, timeline.KindsOf(event.BrokenLSN{})) {
 		if origin := e.Payload.(event.BrokenLSN).Origin; !first[origin].Known() {
 			first[origin] = e
 		}

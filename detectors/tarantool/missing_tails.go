@@ -7,6 +7,7 @@ import (
 
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/bucket"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -40,34 +41,34 @@ func (st *missingTail) proven() bool { return st.hasSignature() && st.doubt == "
 
 func (s *replicaSet) findMissingTails() (missingTails []*missingTail) {
 	master := s.master()
-	if master == nil || !s.endingOf(master).exact && !s.logOf(master).current().lastAt.Known() {
+	if master == nil || !s.EndingOf(master).Exact && !s.LogOf(master).Current().LastAt.Known() {
 		return nil
 	}
-	inflow := s.inflowOf(master)
+	inflow := s.InflowOf(master)
 	for origin := timeline.ReplicaID(1); int(origin) < origins; origin++ {
 		st := s.furthestHolder(origin)
-		if st.From = inflow.sure[origin] + 1; origin == master.ReplicaID || st.Rows() == 0 || s.splitCovers(st.Span) {
+		if st.From = inflow.Sure[origin] + 1; origin == master.ReplicaID || st.Rows() == 0 || s.splitCovers(st.Span) {
 			continue
 		}
-		if st.files == nil && slices.Contains(inflow.followed, st.holder) && len(s.logOf(st.holder).incarnations) == 1 && !s.stoppedOnConflict(master) {
+		if st.files == nil && slices.Contains(inflow.Followed, st.holder) && len(s.LogOf(st.holder).Incarnations) == 1 && !s.StoppedOnConflict(master) {
 			continue
 		}
 		st.author = s.authorOf(st)
 		st.cause = s.causeOf(st, inflow)
 		switch {
 		case !st.hasSignature():
-		case inflow.possible[origin] >= st.To:
+		case inflow.Possible[origin] >= st.To:
 			st.doubt, st.mayArrive = master.Name+" still tries to follow a node that has these rows, so they arrive if that node comes back.", true
-		case inflow.blocked[origin] >= st.To:
+		case inflow.Blocked[origin] >= st.To:
 			st.doubt, st.mayArrive = "They arrive if the link that has stopped is mended.", true
-		case inflow.open:
+		case inflow.Open:
 			st.doubt = "The input does not show that they cannot still reach " + master.Name + "."
 		case st.files == nil && s.synchronous():
 			st.doubt = "Synchronous transactions that were never confirmed use up LSNs too, and no file shows which these were."
 		case st.files == nil && s.storesBuckets():
 			st.doubt = "They may be a transfer of vshard buckets, and no file shows what they were."
 		default:
-			st.From = inflow.possible[origin] + 1
+			st.From = inflow.Possible[origin] + 1
 		}
 		if st.files != nil {
 			st.findKeys()
@@ -86,20 +87,20 @@ func (s *replicaSet) furthestHolder(origin timeline.ReplicaID) *missingTail {
 		}
 	}
 	inFiles := st.To
-	offer := func(l *incarnation) {
-		if l.highest[origin] > st.To {
-			st.To, st.holder, st.seen = l.highest[origin], l.node, l.seenAt[origin]
+	offer := func(l *replication.Incarnation) {
+		if l.Highest[origin] > st.To {
+			st.To, st.holder, st.seen = l.Highest[origin], l.Node, l.SeenAt[origin]
 		}
 	}
 	for _, node := range s.Nodes {
-		for _, l := range s.logOf(node).incarnations {
+		for _, l := range s.LogOf(node).Incarnations {
 			offer(l)
 		}
 	}
-	for _, uuid := range slices.Sorted(maps.Keys(s.incarnations().absent)) {
-		offer(s.incarnations().absent[uuid])
+	for _, uuid := range slices.Sorted(maps.Keys(s.Logs().Absent)) {
+		offer(s.Logs().Absent[uuid])
 	}
-	if inFiles <= s.endingOf(s.master()).position[origin] {
+	if inFiles <= s.EndingOf(s.master()).Position[origin] {
 		st.files = nil
 	}
 	return st
@@ -119,29 +120,29 @@ func (s *replicaSet) authorOf(st *missingTail) *timeline.Node {
 	return s.holderOf(st.Origin)
 }
 
-func (s *replicaSet) causeOf(st *missingTail, inflow inflow) tailCause {
+func (s *replicaSet) causeOf(st *missingTail, inflow replication.Inflow) tailCause {
 	master := s.master()
 	term, tookOver := s.tookOver()
 	switch {
-	case inflow.blocked[st.Origin] >= st.To && inflow.possible[st.Origin] < st.To:
+	case inflow.Blocked[st.Origin] >= st.To && inflow.Possible[st.Origin] < st.To:
 		if term.Declared && !s.cameAfterTakeover(st) && s.lastActed(st.author) <= term.From.Add(master.Margin(st.author)) &&
-			!slices.ContainsFunc(s.present(), s.stoppedOnConflict) && !s.storesBuckets() {
+			!slices.ContainsFunc(s.present(), s.StoppedOnConflict) && !s.storesBuckets() {
 			return takenOver
 		}
 		return linkStopped
-	case s.endingOf(master).position[st.Origin] == 0 && !s.everFollowed(master, st.author) && (s.followsOneWay(st.author) || s.everFollowed(st.author, master)),
+	case s.EndingOf(master).Position[st.Origin] == 0 && !s.everFollowed(master, st.author) && (s.followsOneWay(st.author) || s.everFollowed(st.author, master)),
 		s.followsOneWay(st.author) && s.lastActed(st.author) > term.From && s.cameAfterTakeover(st):
 		return writtenOnReplica
 	case s.cameAfterTakeover(st): // the master of the input may long have been superseded
-	case tookOver && s.endingOf(master).position[st.Origin] > 0 && (term.Declared || !s.receivedWhileWriting(master, st.Origin)) &&
-		(!s.receivedWhileWriting(master, st.Origin) || inflow.possible[st.Origin] < st.To):
+	case tookOver && s.EndingOf(master).Position[st.Origin] > 0 && (term.Declared || !s.receivedWhileWriting(master, st.Origin)) &&
+		(!s.receivedWhileWriting(master, st.Origin) || inflow.Possible[st.Origin] < st.To):
 		return takenOver
 	}
 	return linkDown
 }
 
 func (s *replicaSet) everFollowed(follower, upstream *timeline.Node) bool {
-	return slices.ContainsFunc(s.terms().Links, func(link wal.Link) bool { return link.Follower == follower && link.Upstream == upstream })
+	return slices.ContainsFunc(s.Terms().Links, func(link wal.Link) bool { return link.Follower == follower && link.Upstream == upstream })
 }
 
 // cameAfterTakeover reports whether the holder had rows of the master's term before the first of the missing tail.
@@ -161,7 +162,7 @@ func (s *replicaSet) cameAfterTakeover(st *missingTail) bool {
 
 // synchronous reports whether the input shows the synchronous queue in use.
 func (s *replicaSet) synchronous() bool {
-	return s.incarnations().synchronous || slices.ContainsFunc(s.schema.Spaces(), func(space *wal.Space) bool { return space.Sync })
+	return s.Logs().Synchronous || slices.ContainsFunc(s.schema.Spaces(), func(space *wal.Space) bool { return space.Sync })
 }
 
 func (st *missingTail) findKeys() {

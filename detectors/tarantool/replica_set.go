@@ -4,32 +4,30 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
+	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
 	"github.com/replforensics/replforensics/timeline/phrase"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
 // replicaSet is a set with all that the signatures share about it. Each part is worked out when it is first asked for.
 type replicaSet struct {
-	*wal.Set
+	*replication.Set
 	input  detectors.Input
 	schema *wal.Schema // the last definition of every space
 
-	terms        func() *wal.Terms
 	review       func() *lossReview
 	overlaps     func() *overlaps
-	incarnations func() *incarnations
 	emptyFolder  func() *emptyFolder
 	master       func() *timeline.Node
 	missingTails func() []*missingTail
 	splits       func() []*split
 	verdict      func() *verdict
-	endings      endings
 	followed     struct {
 		sync.Mutex
 		keyHistories map[*wal.History]map[spaceKey]*keyHistory
@@ -40,11 +38,10 @@ const origins = wal.Origins
 
 var replicaSets = detectors.Shared(func(pass *detectors.Pass) (sets []*replicaSet) {
 	for _, set := range wal.Sets(pass.Nodes(timeline.Tarantool)) {
-		s := &replicaSet{Set: set, input: pass.Input, schema: set.Schema(pass.Input)}
+		s := &replicaSet{Set: replication.NewSet(set, pass.Input), input: pass.Input, schema: set.Schema(pass.Input)}
 		s.followed.keyHistories = map[*wal.History]map[spaceKey]*keyHistory{}
-		s.terms = sync.OnceValue(func() *wal.Terms { return set.Terms(pass.Input) })
 		s.review, s.overlaps = sync.OnceValue(s.reviewLosses), sync.OnceValue(s.findOverlaps)
-		s.incarnations, s.master, s.missingTails = sync.OnceValue(s.readIncarnations), sync.OnceValue(s.findMaster), sync.OnceValue(s.findMissingTails)
+		s.master, s.missingTails = sync.OnceValue(s.findMaster), sync.OnceValue(s.findMissingTails)
 		s.splits, s.emptyFolder, s.verdict = sync.OnceValue(s.findSplits), sync.OnceValue(s.findEmptyFolder), sync.OnceValue(s.judge)
 		sets = append(sets, s)
 	}
@@ -69,7 +66,7 @@ func (s *replicaSet) standalone() bool {
 func (s *replicaSet) storesBuckets() bool {
 	return s.schema.Named("_bucket") != nil ||
 		slices.ContainsFunc(s.Nodes, func(node *timeline.Node) bool {
-			for e := range s.events(node, kindsOf(vshard.Configured{}, vshard.RoleTaken{})) {
+			for e := range s.Events(node, timeline.KindsOf(vshard.Configured{}, vshard.RoleTaken{})) {
 				if line, ok := e.Payload.(vshard.Configured); !ok || !line.Router {
 					return true
 				}
@@ -84,20 +81,6 @@ func (s *replicaSet) finalTuples(h *wal.History, system uint32) *wal.Replay {
 		Skip: func(*timeline.WALFile) bool { return true }, Dropped: s.droppedBy(h),
 		Track: func(space *wal.Space, _ wal.Key) bool { return space.ID == system },
 	}).Finish()
-}
-
-// instance returns the node with a UUID. One that the input only mentions is made up.
-func (s *replicaSet) instance(uuid string) *timeline.Node {
-	for _, node := range s.Nodes {
-		if uuid != "" && (node.ID == uuid || node.Name == uuid) {
-			return node
-		}
-	}
-	name := "a peer"
-	if short, _, _ := strings.Cut(uuid, "-"); short != "" {
-		name = "instance-" + short
-	}
-	return &timeline.Node{Name: name, ID: uuid, ReplicaID: s.Members[uuid]}
 }
 
 // holderOf returns the node that has a replica id now, or a made-up one.
@@ -115,7 +98,7 @@ func (s *replicaSet) holderOf(id timeline.ReplicaID) *timeline.Node {
 
 // masterStates returns when each node was master, or wrote rows of its own.
 func (s *replicaSet) masterStates() (states []detectors.State) {
-	for _, term := range s.terms().Masters {
+	for _, term := range s.Terms().Masters {
 		state := detectors.State{Node: term.Node.Name, Label: "master", From: term.From, To: term.To}
 		if !term.Declared || !term.To.Known() {
 			state.To = term.LastWrite.Time
@@ -138,4 +121,14 @@ func namesOf(nodes []*timeline.Node) (names []string) {
 // known drops the made-up nodes.
 func (s *replicaSet) known(nodes ...*timeline.Node) []string {
 	return namesOf(slices.DeleteFunc(slices.Clone(nodes), func(node *timeline.Node) bool { return !slices.Contains(s.Nodes, node) }))
+}
+
+// replicationKinds show that a log is one of a node with peers.
+var replicationKinds = append(timeline.KindsOf(event.Positions{}, event.LinkDown{}, event.ApplierError{}, event.ReplicaJoining{}), replication.PeerKinds...)
+
+func hasLog(node *timeline.Node) bool { return node.Coverage().HasLog() }
+
+// showsReplication reports whether a node's log is one in which an error of an applier or a relay would stand.
+func showsReplication(node *timeline.Node) bool {
+	return hasLog(node) && node.Count(replicationKinds...) > 0
 }

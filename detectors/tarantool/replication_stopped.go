@@ -9,6 +9,7 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/phrase"
+	"github.com/replforensics/replforensics/timeline/replication"
 )
 
 const replicationStoppedID = "tarantool-replication-stopped"
@@ -76,22 +77,22 @@ func findStoppedLinks(pass *detectors.Pass) {
 		for _, st := range conflictStops(pass)[set] {
 			conflicts[st.node] = true
 		}
-		foreign := func(u *upstream) bool {
-			cause := u.failure.cause
-			return u.failure.isRefusal() || cause == event.MissingXlog || cause == event.TwoLeaders || cause == event.Duplicate && conflicts[u.node]
+		foreign := func(u *replication.Upstream) bool {
+			cause := u.Failure.Cause
+			return u.Failure.IsRefusal() || cause == event.MissingXlog || cause == event.TwoLeaders || cause == event.Duplicate && conflicts[u.Node]
 		}
 		for _, node := range set.Nodes {
-			end := set.endingOf(node)
-			for _, links := range byFollower(slices.DeleteFunc(end.brokenLinks(), foreign)) {
+			end := set.EndingOf(node)
+			for _, links := range byFollower(slices.DeleteFunc(end.BrokenLinks(), foreign)) {
 				pass.Report(set.stoppedLinksFinding(links))
 			}
-			if slices.ContainsFunc(end.upstreams, func(u *upstream) bool { return !u.flows() && foreign(u) && !u.failure.isRefusal() }) {
+			if slices.ContainsFunc(end.Upstreams, func(u *replication.Upstream) bool { return !u.Flows() && foreign(u) && !u.Failure.IsRefusal() }) {
 				pass.Unchecked("%s: another signature reports its stop", node.Name)
 			}
-			if down := slices.DeleteFunc(slices.Clone(end.upstreams), func(u *upstream) bool { return u.state != reconnecting }); len(down) > 0 && !end.orphan.Known() && !end.empty {
-				pass.Note("%s was last seen retrying its link to %s%s.", node.Name, peersOf(down), down[0].failure.reason())
+			if down := slices.DeleteFunc(slices.Clone(end.Upstreams), func(u *replication.Upstream) bool { return u.State != replication.Reconnecting }); len(down) > 0 && !end.Orphan.Known() && !end.Empty {
+				pass.Note("%s was last seen retrying its link to %s%s.", node.Name, peersOf(down), reasonOf(down[0].Failure))
 			}
-			if mended := slices.DeleteFunc(slices.Clone(end.mended), foreign); len(mended) > 0 {
+			if mended := slices.DeleteFunc(slices.Clone(end.Mended), foreign); len(mended) > 0 {
 				pass.Report(set.mendedLinksFinding(mended))
 			}
 		}
@@ -100,9 +101,9 @@ func findStoppedLinks(pass *detectors.Pass) {
 }
 
 // byFollower groups a node's own links, and leaves each of its relays alone.
-func byFollower(links []*upstream) (groups [][]*upstream) {
+func byFollower(links []*replication.Upstream) (groups [][]*replication.Upstream) {
 	for i, u := range links {
-		if i == 0 || u.node != links[i-1].node {
+		if i == 0 || u.Node != links[i-1].Node {
 			groups = append(groups, nil)
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], u)
@@ -111,22 +112,22 @@ func byFollower(links []*upstream) (groups [][]*upstream) {
 }
 
 func (s *replicaSet) reportLinkCoverage(pass *detectors.Pass) {
-	if s.standalone() && len(s.endingOf(s.Nodes[0]).upstreams)+len(s.endingOf(s.Nodes[0]).away) == 0 {
+	if s.standalone() && len(s.EndingOf(s.Nodes[0]).Upstreams)+len(s.EndingOf(s.Nodes[0]).Away) == 0 {
 		pass.NoBearing()
 		return
 	}
 	for _, node := range s.Nodes {
-		end := s.endingOf(node)
+		end := s.EndingOf(node)
 		switch {
 		case showsReplication(node):
 			pass.CheckedOn(detectors.Logs, node)
-		case end.dumped:
+		case end.Dumped:
 			pass.CheckedOn(detectors.Dumps, node)
 		default:
 			pass.Unchecked("%s: needs its box.info, or a log with its replication lines", node.Name)
 		}
-		for _, instance := range end.away {
-			if replica := s.instance(instance); !s.endingOf(replica).hadUpstream {
+		for _, instance := range end.Away {
+			if replica := s.Instance(instance); !s.EndingOf(replica).HadUpstream {
 				pass.Unchecked("%s is not connected to %s: needs its own box.info or log", replica.Name, node.Name)
 			}
 		}
@@ -134,30 +135,30 @@ func (s *replicaSet) reportLinkCoverage(pass *detectors.Pass) {
 }
 
 // linksFinding fills in what the findings about one node's links have in common.
-func (s *replicaSet) linksFinding(detector, outcome string, links []*upstream) (detectors.Finding, linkFacts) {
+func (s *replicaSet) linksFinding(detector, outcome string, links []*replication.Upstream) (detectors.Finding, linkFacts) {
 	first := links[0]
-	node, end := first.node, s.endingOf(first.node)
-	facts := linkFacts{Outcome: outcome, Node: node.Name, InstanceUUID: node.ID, Reason: first.failure.text}
-	f := detectors.Finding{Verdict: detectors.Suspected, Severity: detectors.Degraded, Versions: versionSeen(node, first.peer)}
+	node, end := first.Node, s.EndingOf(first.Node)
+	facts := linkFacts{Outcome: outcome, Node: node.Name, InstanceUUID: node.ID, Reason: first.Failure.Text}
+	f := detectors.Finding{Verdict: detectors.Suspected, Severity: detectors.Degraded, Versions: versionSeen(node, first.Peer)}
 	involved := []*timeline.Node{node}
 	var a argument
 	var failed []int
 	for _, u := range links {
-		involved, failed = append(involved, u.peer), append(failed, a.citeFailure(u))
-		facts.Links = append(facts.Links, upstreamFacts{u.peer.Name, u.failure.cause, u.failure.text, u.state == refused, s.spare(u)})
-		if u.failure.doubt == "" {
+		involved, failed = append(involved, u.Peer), append(failed, a.citeFailure(u))
+		facts.Links = append(facts.Links, upstreamFacts{u.Peer.Name, u.Failure.Cause, u.Failure.Text, u.State == replication.Refused, s.Spare(u)})
+		if u.Failure.Doubt == "" {
 			f.Verdict = detectors.Confirmed
 		}
 	}
 	if f.Verdict == detectors.Suspected {
-		f.Caveats, f.ToConfirm = []string{first.failure.doubt}, []string{fmt.Sprintf("A fresh box.info of %s.", node.Name)}
+		f.Caveats, f.ToConfirm = []string{first.Failure.Doubt}, []string{fmt.Sprintf("A fresh box.info of %s.", node.Name)}
 	}
-	if facts.Orphan = end.orphan.Known() && outcome != resumed; facts.Orphan {
+	if facts.Orphan = end.Orphan.Known() && outcome != resumed; facts.Orphan {
 		a.citeOrphan(end, failed...)
 	}
-	f.ID = detectors.NewID(detector, s.key(), cmp.Or(node.ID, first.address), first.peer.ID, outcome, first.failure.cause)
+	f.ID = detectors.NewID(detector, s.key(), cmp.Or(node.ID, first.Address), first.Peer.ID, outcome, first.Failure.Cause)
 	f.Nodes, f.Steps = s.known(involved...), a
-	if first.failure.at.Time.Known() {
+	if first.Failure.At.Time.Known() {
 		f.More = []string{"timeline", "--around", f.ID}
 	}
 	return f, facts
@@ -165,31 +166,31 @@ func (s *replicaSet) linksFinding(detector, outcome string, links []*upstream) (
 
 const resumed = "resumed"
 
-func peersOf(links []*upstream) string {
+func peersOf(links []*replication.Upstream) string {
 	var peers []*timeline.Node
 	for _, u := range links {
-		peers = append(peers, u.peer)
+		peers = append(peers, u.Peer)
 	}
 	return phrase.Some(namesOf(peers), 3)
 }
 
-func (s *replicaSet) stoppedLinksFinding(links []*upstream) detectors.Finding {
+func (s *replicaSet) stoppedLinksFinding(links []*replication.Upstream) detectors.Finding {
 	f, facts := s.linksFinding(replicationStoppedID, "stopped", links)
 	first, peers := links[0], peersOf(links)
-	node, end := first.node.Name, s.endingOf(first.node)
+	node, end := first.Node.Name, s.EndingOf(first.Node)
 	f.Title = fmt.Sprintf("%s has stopped following %s", node, peers)
 	if f.Verdict == detectors.Suspected {
 		f.Title = fmt.Sprintf("%s may have stopped following %s", node, peers)
 	}
 	f.Impact = "The server gives no reason."
-	if first.failure.text != "" {
-		f.Impact = "The server says" + first.failure.reason() + "."
+	if first.Failure.Text != "" {
+		f.Impact = "The server says" + reasonOf(first.Failure) + "."
 	}
 	f.Cautions, f.Actions = adviceOnStop(first)
-	if first.failure.cause == event.Duplicate && !s.hasOneWriter(first.node, nil) {
+	if first.Failure.Cause == event.Duplicate && !s.hasOneWriter(first.Node, nil) {
 		f.Cautions, f.Actions = adviceOnConflict()
 	}
-	switch needed := slices.DeleteFunc(slices.Clone(links), func(u *upstream) bool { return s.spare(u) || end.has(u.failure.row) }); {
+	switch needed := slices.DeleteFunc(slices.Clone(links), func(u *replication.Upstream) bool { return s.Spare(u) || end.Has(u.Failure.Row) }); {
 	case len(needed) == 0:
 		f.Impact += fmt.Sprintf(" Nothing shows that %s lacks rows because of it, but it has one source fewer if a master fails.", node)
 		f.Cautions, f.Actions = nil, []string{fmt.Sprintf("Restart replication on %s: %s", node, restartReplication), checkFollowing(node)}
@@ -198,15 +199,15 @@ func (s *replicaSet) stoppedLinksFinding(links []*upstream) detectors.Finding {
 	default:
 		f.Impact += " No later row arrives over this link until someone acts."
 		for _, u := range needed {
-			if end.exact {
-				facts.RowsBehind = max(facts.RowsBehind, s.rowsLacking(u))
+			if end.Exact {
+				facts.RowsBehind = max(facts.RowsBehind, s.RowsLacking(u))
 			}
 		}
 		if facts.RowsBehind > 0 {
 			f.Impact += fmt.Sprintf(" %s is at least %s behind.", node, phrase.Count(facts.RowsBehind, "row"))
 		}
 	}
-	if !s.onlyReads(first.node) && (s.storesBuckets() || s.dumpsBuckets()) || first.failure.cause == event.Duplicate && s.dumpsBuckets() {
+	if !s.OnlyReads(first.Node) && (s.storesBuckets() || s.dumpsBuckets()) || first.Failure.Cause == event.Duplicate && s.dumpsBuckets() {
 		f.Cautions = append(f.Cautions, doubledBucketCaution)
 	}
 	if facts.Orphan {
@@ -224,22 +225,22 @@ func rebootstrap(node string) string {
 	return fmt.Sprintf("check that %s has no rows that only it holds, stop it, move its snapshots and xlogs aside, and start it empty.", node)
 }
 
-func adviceOnStop(u *upstream) (cautions, actions []string) {
-	node, peer := u.node.Name, u.peer.Name
+func adviceOnStop(u *replication.Upstream) (cautions, actions []string) {
+	node, peer := u.Node.Name, u.Peer.Name
 	cautions = []string{fmt.Sprintf("Do not promote %s or rely on its reads, and do not delete xlogs of %s.", node, peer)}
 	restart := fmt.Sprintf("Restart replication on %s: %s", node, restartReplication)
 	switch {
-	case u.failure.cause == event.CannotPersist:
+	case u.Failure.Cause == event.CannotPersist:
 		actions = []string{fmt.Sprintf("Make the WAL folder of %s writable again, without deleting its xlogs or snapshots by hand.", node), restart}
-	case u.failure.cause == event.OutOfMemory:
+	case u.Failure.Cause == event.OutOfMemory:
 		actions = []string{fmt.Sprintf("Raise box.cfg.memtx_memory on %s to that of %s, or more.", node, peer), restart}
-	case u.failure.cause == event.DamagedXlog:
+	case u.Failure.Cause == event.DamagedXlog:
 		cautions = append(cautions, fmt.Sprintf("Do not restart %s before it has a snapshot, and do not set force_recovery: it would drop the unreadable rows.", peer))
 		actions = []string{
 			fmt.Sprintf("Call box.snapshot() on %s, so that its next start does not need that xlog.", peer),
 			fmt.Sprintf("Let %s follow another peer that has these rows. If there is none, %s", node, rebootstrap(node)),
 		}
-	case u.failure.rowAt.Known(), u.failure.cause == event.Duplicate:
+	case u.Failure.RowAt.Known(), u.Failure.Cause == event.Duplicate:
 		cautions = append(cautions, "Do not set replication_skip_conflict: it drops the row without a trace.")
 		actions = []string{
 			fmt.Sprintf("If a trigger on %s rejects the row, mend or remove it.", node), restart,
@@ -251,13 +252,13 @@ func adviceOnStop(u *upstream) (cautions, actions []string) {
 	return cautions, append(actions, checkFollowing(node))
 }
 
-func (s *replicaSet) mendedLinksFinding(links []*upstream) detectors.Finding {
+func (s *replicaSet) mendedLinksFinding(links []*replication.Upstream) detectors.Finding {
 	f, facts := s.linksFinding(replicationStoppedID, resumed, links)
 	f.Repaired, f.Facts = true, facts
-	f.Title = fmt.Sprintf("%s had stopped following %s, and has subscribed again", links[0].node.Name, peersOf(links))
-	if links[0].node.Successor != nil {
-		f.Title = fmt.Sprintf("%s had stopped following %s, and was built anew", links[0].node.Name, peersOf(links))
+	f.Title = fmt.Sprintf("%s had stopped following %s, and has subscribed again", links[0].Node.Name, peersOf(links))
+	if links[0].Node.Successor != nil {
+		f.Title = fmt.Sprintf("%s had stopped following %s, and was built anew", links[0].Node.Name, peersOf(links))
 	}
-	f.Impact = "The server said" + links[0].failure.reason() + ". It got no rows over this link in between."
+	f.Impact = "The server said" + reasonOf(links[0].Failure) + ". It got no rows over this link in between."
 	return f
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/phrase"
+	"github.com/replforensics/replforensics/timeline/replication"
 )
 
 const restoredBackupID = "tarantool-restored-backup"
@@ -34,6 +35,9 @@ var restoredBackup = &detectors.Detector{
 	},
 }
 
+// restoredStart is a regression whose rows no peer is seen to have kept.
+type restoredStart struct{ *replication.Regression }
+
 type regressionFacts struct {
 	Node      string             `json:"node" redact:"host"`
 	ReplicaID timeline.ReplicaID `json:"replica_id"`
@@ -41,18 +45,17 @@ type regressionFacts struct {
 	To        timeline.LSN       `json:"lost_lsn_to"` // at least
 }
 
-// unwitnessedRegressions returns the regressions whose rows no peer is seen to have kept.
-func (s *replicaSet) unwitnessedRegressions() (regressions []*regression) {
+func (s *replicaSet) restoredStarts() (regressions []restoredStart) {
 	for _, node := range s.Nodes {
-		for _, f := range s.logOf(node).regressions {
+		for _, f := range s.LogOf(node).Regressions {
 			witnessed := slices.ContainsFunc(s.review().losses, func(l *loss) bool { return l.Origin == f.Origin && l.Within(f.Span).Rows() > 0 })
 			// A peer that has been there since before the regression may have kept them, and may be the master now.
 			mayBeKept := slices.ContainsFunc(s.present(), func(peer *timeline.Node) bool {
-				born := s.logOf(peer).current().born
-				return peer != node && born.Time <= f.high.Time && s.master() != node
+				born := s.LogOf(peer).Current().Born
+				return peer != node && born.Time <= f.High.Time && s.master() != node
 			})
 			if !witnessed && !mayBeKept {
-				regressions = append(regressions, f)
+				regressions = append(regressions, restoredStart{f})
 			}
 		}
 	}
@@ -61,12 +64,12 @@ func (s *replicaSet) unwitnessedRegressions() (regressions []*regression) {
 
 func findRestores(pass *detectors.Pass) {
 	for _, set := range replicaSets(pass) {
-		for _, f := range set.unwitnessedRegressions() {
+		for _, f := range set.restoredStarts() {
 			pass.Report(f.finding(set))
 		}
 		// One vclock at a start can only be held against an earlier one.
 		for _, node := range set.Nodes {
-			if len(set.logOf(node).restarts) > 0 && set.endingOf(node).position[node.ReplicaID] > 0 {
+			if len(set.LogOf(node).Restarts) > 0 && set.EndingOf(node).Position[node.ReplicaID] > 0 {
 				set.verdict().reportCoverage(pass)
 				pass.CheckedOn(detectors.Logs, node)
 			}
@@ -75,15 +78,15 @@ func findRestores(pass *detectors.Pass) {
 	pass.NoBearing()
 }
 
-func (f *regression) findingID() string {
-	return detectors.NewID(restoredBackupID, f.node.ID, f.From, f.To)
+func (f restoredStart) findingID() string {
+	return detectors.NewID(restoredBackupID, f.Node.ID, f.From, f.To)
 }
 
-func (f *regression) finding(s *replicaSet) detectors.Finding {
+func (f restoredStart) finding(s *replicaSet) detectors.Finding {
 	var a argument
-	name := f.node.Name
-	had := a.cite(f.high, "%s had its own rows up to LSN %d", name, f.To)
-	a.link(a.cite(f.low, "%s started with them only up to LSN %d", name, f.From-1), had)
+	name := f.Node.Name
+	had := a.cite(f.High, "%s had its own rows up to LSN %d", name, f.To)
+	a.link(a.cite(f.Low, "%s started with them only up to LSN %d", name, f.From-1), had)
 	return detectors.Finding{
 		ID: f.findingID(), Verdict: detectors.Confirmed, Severity: detectors.DataLoss,
 		Title:    name + " started from older files than it had had",
@@ -95,7 +98,7 @@ func (f *regression) finding(s *replicaSet) detectors.Finding {
 		},
 		Nodes: []string{name}, Facts: regressionFacts{name, f.Origin, f.From, f.To}, Steps: a,
 		More: []string{"timeline", "--around", f.findingID()}, States: s.roleStates(),
-		Picture: forkPicture(f.node, fmt.Sprintf("%s went back to LSN %d.", name, f.From-1),
+		Picture: forkPicture(f.Node, fmt.Sprintf("%s went back to LSN %d.", name, f.From-1),
 			detectors.PictureRow{Label: name + ", before", Bands: append(leadUp(f.Span), bandOf(f.Span, detectors.Intact, "written")...)},
 			detectors.PictureRow{Label: name + ", after", Bands: append(leadUp(f.Span), bandOf(f.Span, detectors.Missing, "missing")...)}),
 	}

@@ -92,7 +92,7 @@ func (r *rewriting) finding(v *verdict) detectors.Finding {
 	author := s.holderOf(first.Origin)
 	facts := rewritingFacts{receiver, first.Origin, first.LSN, r.last, r.rows - r.skipped, r.skipped, v.keyFacts(of(v.differences, r), false)}
 	verb, cause, stop := "changed", "A before_replace trigger does that.", "Remove the before_replace trigger on %s, or let it return at once if box.session.type() is 'applier'."
-	option := s.logOf(r.receiver.Node).skipsOption
+	option := s.LogOf(r.receiver.Node).SkipsOption
 	if r.skipped == r.rows {
 		if verb, cause = "skipped", "A before_replace trigger or replication_skip_conflict does that."; option.Known() {
 			stop = "Turn replication_skip_conflict off on %s once the keys are equal, and check it for before_replace triggers."

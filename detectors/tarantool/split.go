@@ -6,6 +6,7 @@ import (
 
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -127,7 +128,7 @@ func between(splits []*split, a, b timeline.ReplicaID) *split {
 // the split that it is about. Followers of either leader log it too.
 func (s *replicaSet) addLoggedSplits(splits []*split) []*split {
 	for _, node := range s.Nodes {
-		for e := range s.events(node, kindsOf(event.QueueRequestRejected{})) {
+		for e := range s.Events(node, timeline.KindsOf(event.QueueRequestRejected{})) {
 			line := e.Payload.(event.QueueRequestRejected)
 			if line.ConfirmedLSN == 0 || line.Type != "PROMOTE" || line.Owner == line.Origin {
 				continue
@@ -152,14 +153,14 @@ func (s *replicaSet) addLoggedSplits(splits []*split) []*split {
 }
 
 func (s *replicaSet) addSplitErrors(splits []*split, node *timeline.Node) []*split {
-	peers := newPeers()
-	for e := range s.events(node, kindsOf(event.SplitBrain{}, event.Connected{})) {
-		peers.observe(e.Payload)
+	peers := replication.NewPeers()
+	for e := range s.Events(node, timeline.KindsOf(event.SplitBrain{}, event.Connected{})) {
+		peers.Observe(e.Payload)
 		line, ok := e.Payload.(event.SplitBrain)
 		if !ok {
 			continue
 		}
-		upstream := s.upstream(peers, line.Link)
+		upstream := s.UpstreamOf(peers, line.Link)
 		if len(splits) == 0 {
 			splits = append(splits, &split{set: s, old: leader{node: node}, next: leader{node: upstream}})
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/plain"
+	"github.com/replforensics/replforensics/timeline/replication"
 )
 
 // stall is a copy that has stopped following, or cannot be built, at the end of the input.
@@ -16,11 +17,6 @@ type stall struct {
 	node, upstream *timeline.Node // upstream is nil for a node that does not start
 	summary        string
 	steps          argument
-}
-
-// brokenLinks returns the links to or from a node that do not come back by themselves.
-func (e *ending) brokenLinks() []*upstream {
-	return slices.DeleteFunc(slices.Concat(e.upstreams, e.relays), (*upstream).flows)
 }
 
 // stalls returns those that the logs and box.info prove.
@@ -31,10 +27,10 @@ func (s *replicaSet) stalls() (stalls []*stall) {
 		}
 	}
 	for _, node := range s.Nodes {
-		end, before := s.endingOf(node), len(stalls)
-		for _, u := range end.brokenLinks() {
-			if f := u.failure; f.cause != event.MissingXlog && f.doubt == "" && !s.spare(u) && !s.endingOf(u.node).has(f.row) {
-				st := &stall{node: u.node, upstream: u.peer, summary: u.describe() + "."}
+		end, before := s.EndingOf(node), len(stalls)
+		for _, u := range end.BrokenLinks() {
+			if f := u.Failure; f.Cause != event.MissingXlog && f.Doubt == "" && !s.Spare(u) && !s.EndingOf(u.Node).Has(f.Row) {
+				st := &stall{node: u.Node, upstream: u.Peer, summary: describeLink(u) + "."}
 				st.steps.citeFailure(u)
 				stalls = append(stalls, st)
 			}
@@ -45,13 +41,13 @@ func (s *replicaSet) stalls() (stalls []*stall) {
 		st := &stall{node: node}
 		switch {
 		case s.failsToStart(end):
-			st.summary = fmt.Sprintf("%s does not start%s.", node.Name, end.failedStart.reason())
-			st.steps.cite(end.failedStart.at, "%s gave up its last start", node.Name)
-		case end.waitsToJoin():
-			st.summary = fmt.Sprintf("%s has no data, and no peer lets it join%s.", node.Name, end.lastFailure().reason())
-			st.steps.cite(end.lastFailure().at, "%s could not join, and its log shows no later success", node.Name)
-		case end.isolatedOrphan():
-			st.summary = fmt.Sprintf("%s is an orphan that follows no peer%s.", node.Name, end.lastFailure().reason())
+			st.summary = fmt.Sprintf("%s does not start%s.", node.Name, reasonOf(end.FailedStart))
+			st.steps.cite(end.FailedStart.At, "%s gave up its last start", node.Name)
+		case end.WaitsToJoin():
+			st.summary = fmt.Sprintf("%s has no data, and no peer lets it join%s.", node.Name, reasonOf(end.LastFailure()))
+			st.steps.cite(end.LastFailure().At, "%s could not join, and its log shows no later success", node.Name)
+		case end.IsolatedOrphan():
+			st.summary = fmt.Sprintf("%s is an orphan that follows no peer%s.", node.Name, reasonOf(end.LastFailure()))
 			st.steps.citeOrphan(end)
 		default:
 			continue
@@ -62,29 +58,8 @@ func (s *replicaSet) stalls() (stalls []*stall) {
 }
 
 // failsToStart leaves out a missing xlog, which has its own signature, and a node that has no peers.
-func (s *replicaSet) failsToStart(end *ending) bool {
-	return end.failedStart.at.Known() && end.failedStart.cause != event.MissingXlog && (end.hadUpstream || !s.standalone())
-}
-
-// waitsToJoin reports whether a new node's log ends while every peer that it tries fails it.
-func (e *ending) waitsToJoin() bool {
-	last := e.lastFailure().at
-	return e.empty && last.Known() && hiddenAfter(last) == "" &&
-		!slices.ContainsFunc(e.upstreams, func(u *upstream) bool { return u.state == connecting || u.state == following })
-}
-
-func (e *ending) isolatedOrphan() bool {
-	return e.orphan.Known() && !e.followsAny() && hiddenAfter(e.orphan) == ""
-}
-
-// lastFailure returns that of a link which is down, if there is one.
-func (e *ending) lastFailure() (last failure) {
-	for _, u := range e.upstreams {
-		if u.state != following && u.failure.text != "" {
-			last = u.failure
-		}
-	}
-	return last
+func (s *replicaSet) failsToStart(end *replication.Ending) bool {
+	return end.FailedStart.At.Known() && end.FailedStart.Cause != event.MissingXlog && (end.HadUpstream || !s.standalone())
 }
 
 // stalledAccount gives an account the status Stalled, if the replica set has a stall.
@@ -128,52 +103,47 @@ func explainsStall(f detectors.Finding, stalled map[string]bool) bool {
 	return false
 }
 
-// reason is the server's own, as the end of a clause.
-func (f failure) reason() string {
+// reasonOf gives the server's own, as the end of a clause.
+func reasonOf(f replication.Failure) string {
 	const longest = 160
-	if f.text == "" {
+	if f.Text == "" {
 		return ""
 	}
-	return ": " + plain.Quoted(plain.Shorten(f.text, longest))
+	return ": " + plain.Quoted(plain.Shorten(f.Text, longest))
 }
 
-// isRefusal reports whether a peer turned the node away before it had any rows.
-func (f failure) isRefusal() bool {
-	return f.cause == event.Denied || f.cause == event.Stranger || f.cause == event.ReadOnlyPeer && !f.rowAt.Known()
-}
-
-func (u *upstream) describe() string {
-	switch f := u.failure; {
-	case f.isRefusal():
-		return fmt.Sprintf("%s is turned away by %s%s", u.node.Name, u.peer.Name, f.reason())
-	case f.cause == event.Duplicate: // its text may hold tuples
-		return fmt.Sprintf("%s has stopped following %s on a duplicate key", u.node.Name, u.peer.Name)
+func describeLink(u *replication.Upstream) string {
+	switch f := u.Failure; {
+	case f.IsRefusal():
+		return fmt.Sprintf("%s is turned away by %s%s", u.Node.Name, u.Peer.Name, reasonOf(f))
+	case f.Cause == event.Duplicate: // its text may hold tuples
+		return fmt.Sprintf("%s has stopped following %s on a duplicate key", u.Node.Name, u.Peer.Name)
 	default:
-		return fmt.Sprintf("%s has stopped following %s%s", u.node.Name, u.peer.Name, f.reason())
+		return fmt.Sprintf("%s has stopped following %s%s", u.Node.Name, u.Peer.Name, reasonOf(f))
 	}
 }
 
-func (a *argument) citeFailure(u *upstream) int {
-	f := u.failure
-	sent := a.cite(f.relayAt, "%s could not serve %s", u.peer.Name, u.node.Name)
-	rejected := a.cite(f.rowAt, "%s could not apply LSN %d of replica id %d", u.node.Name, f.row.LSN, f.row.Origin)
+func (a *argument) citeFailure(u *replication.Upstream) int {
+	f := u.Failure
+	sent := a.cite(f.RelayAt, "%s could not serve %s", u.Peer.Name, u.Node.Name)
+	rejected := a.cite(f.RowAt, "%s could not apply LSN %d of replica id %d", u.Node.Name, f.Row.LSN, f.Row.Origin)
 	var step int
 	switch {
-	case f.at.Node != u.node:
-		step = a.cite(f.at, "%s could not serve %s, and has not seen it since", u.peer.Name, u.node.Name)
-	case f.cause == event.CannotPersist:
-		step = a.cite(f.at, "%s could not write its WAL, which stops its appliers", u.node.Name)
-	case u.state == refused:
-		step = a.cite(f.at, "the applier of %s for %s retries on an error that does not pass", u.node.Name, u.peer.Name)
+	case f.At.Node != u.Node:
+		step = a.cite(f.At, "%s could not serve %s, and has not seen it since", u.Peer.Name, u.Node.Name)
+	case f.Cause == event.CannotPersist:
+		step = a.cite(f.At, "%s could not write its WAL, which stops its appliers", u.Node.Name)
+	case u.State == replication.Refused:
+		step = a.cite(f.At, "the applier of %s for %s retries on an error that does not pass", u.Node.Name, u.Peer.Name)
 	default:
-		step = a.cite(f.at, "the applier of %s for %s stopped", u.node.Name, u.peer.Name)
+		step = a.cite(f.At, "the applier of %s for %s stopped", u.Node.Name, u.Peer.Name)
 	}
 	return a.link(step, sent, rejected)
 }
 
-func (a *argument) citeOrphan(end *ending, because ...int) {
+func (a *argument) citeOrphan(end *replication.Ending, because ...int) {
 	if len(because) == 0 {
-		because = []int{a.cite(end.lastFailure().at, "%s could not follow a peer", end.node.Name)}
+		because = []int{a.cite(end.LastFailure().At, "%s could not follow a peer", end.Node.Name)}
 	}
-	a.link(a.cite(end.orphan, "%s became an orphan, and nothing shows it leave that mode", end.node.Name), because...)
+	a.link(a.cite(end.Orphan, "%s became an orphan, and nothing shows it leave that mode", end.Node.Name), because...)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
-	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/phrase"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
@@ -96,7 +95,7 @@ func (v *verdict) attribute() {
 func (v *verdict) thirdCopyAgrees(d difference) bool {
 	s, start := v.set, v.set.forcedStartOf(v.own.Node)
 	return slices.ContainsFunc(v.pairings, func(p *pairing) bool {
-		born := s.logOf(p.other.Node).current().born
+		born := s.LogOf(p.other.Node).Current().Born
 		if p.other == d.other || s.gone(p.other) || len(p.doubts) > 0 || s.forcedStartOf(p.other.Node) != nil || born.Known() && born.Time >= start.at.Time {
 			return false
 		}
@@ -141,8 +140,8 @@ func (v *verdict) findHarms() {
 	for _, l := range s.review().losses {
 		v.judgeLoss(l)
 	}
-	for _, f := range s.unwitnessedRegressions() {
-		v.harm(detectors.Lost, f, true, "%s started without at least %s that it had written", f.node.Name, phrase.Count(f.Rows(), "row"))
+	for _, f := range s.restoredStarts() {
+		v.harm(detectors.Lost, f, true, "%s started without at least %s that it had written", f.Node.Name, phrase.Count(f.Rows(), "row"))
 	}
 	for _, sp := range s.splits() {
 		uncompared := !slices.ContainsFunc(v.pairings, func(p *pairing) bool { return p.other.Node == sp.old.node || p.other.Node == sp.next.node }) ||
@@ -183,21 +182,21 @@ func (st *missingTail) blocksCopy() bool {
 	s := st.set
 	return slices.ContainsFunc(s.present(), func(node *timeline.Node) bool {
 		peer := s.holdsRivalTuple(node)
-		return peer != nil && s.endingOf(node).position[st.Origin] >= st.From && s.endingOf(peer).position[st.Origin] < st.From
+		return peer != nil && s.EndingOf(node).Position[st.Origin] >= st.From && s.EndingOf(peer).Position[st.Origin] < st.From
 	})
 }
 
 // holdsRivalTuple returns the peer on whose row a node has stopped, if it has rows that the peer lacks.
 func (s *replicaSet) holdsRivalTuple(node *timeline.Node) *timeline.Node {
-	end := s.endingOf(node)
-	for _, u := range end.upstreams {
-		if !u.stoppedOnDuplicate(end) || s.spare(u) || s.replaced(u.peer) {
+	end := s.EndingOf(node)
+	for _, u := range end.Upstreams {
+		if !u.StoppedOnDuplicate(end) || s.Spare(u) || s.replaced(u.Peer) {
 			continue
 		}
-		peer, held := s.endingOf(u.peer), end.position
-		held[u.peer.ReplicaID] = 0 // its files may only have been copied earlier
-		if peer.exact && !peer.position.Covers(held) || s.stoppedOnConflict(u.peer) && !s.onlyReads(node) && !s.onlyReads(u.peer) {
-			return u.peer
+		peer, held := s.EndingOf(u.Peer), end.Position
+		held[u.Peer.ReplicaID] = 0 // its files may only have been copied earlier
+		if peer.Exact && !peer.Position.Covers(held) || s.StoppedOnConflict(u.Peer) && !s.OnlyReads(node) && !s.OnlyReads(u.Peer) {
+			return u.Peer
 		}
 	}
 	return nil
@@ -246,16 +245,6 @@ func (v *verdict) comparedAfter(l *loss) bool {
 		return len(p.doubts) == 0 && (!v.set.gone(witness) && l.absent().Rows() == 0 || !l.lostKeys.guessed) &&
 			slices.ContainsFunc(l.clues, func(c clue) bool { return c.witness == witness.Node })
 	})
-}
-
-// stoppedOnConflict reports whether one of a node's appliers stays stopped on a duplicate key.
-func (s *replicaSet) stoppedOnConflict(node *timeline.Node) bool {
-	end := s.endingOf(node)
-	return slices.ContainsFunc(end.upstreams, func(u *upstream) bool { return u.stoppedOnDuplicate(end) && !s.spare(u) })
-}
-
-func (u *upstream) stoppedOnDuplicate(end *ending) bool {
-	return u.state == stopped && u.failure.cause == event.Duplicate && u.failure.doubt == "" && !end.has(u.failure.row)
 }
 
 func (v *verdict) status() detectors.DataStatus {

@@ -9,6 +9,7 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/phrase"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -208,7 +209,7 @@ func (s *replicaSet) adviseReplica(f *detectors.Finding, g *gap) {
 		f.Actions = slices.Insert(f.Actions, 0, fmt.Sprintf("Compare box.info.vclock on %s and %s. Go on only if %s is still behind.", replica, master, replica))
 	}
 	if id := g.replica.ReplicaID; id != 0 {
-		if own, shared := s.endingOf(g.replica).position[id], max(g.next[id], s.endingOf(g.node).position[id]); own > shared {
+		if own, shared := s.EndingOf(g.replica).Position[id], max(g.next[id], s.EndingOf(g.node).Position[id]); own > shared {
 			f.Cautions = append(f.Cautions, fmt.Sprintf("Do not rebootstrap %s yet: nothing shows that %s has its own %v.", replica, master, wal.Span{Origin: id, From: shared + 1, To: own}))
 		}
 	}
@@ -222,12 +223,12 @@ func (s *replicaSet) blocks(g *gap) bool {
 	if g.replica == nil {
 		return true
 	}
-	links := s.upstreamsAtEnd(g.replica)
-	if !s.endingOf(g.replica).hadUpstream {
-		links = s.endingOf(g.node).relays
+	links := s.UpstreamsAtEnd(g.replica)
+	if !s.EndingOf(g.replica).HadUpstream {
+		links = s.EndingOf(g.node).Relays
 	}
-	return slices.ContainsFunc(links, func(u *upstream) bool {
-		return u.failure.cause == event.MissingXlog && u.failure.doubt == "" && !s.spare(u)
+	return slices.ContainsFunc(links, func(u *replication.Upstream) bool {
+		return u.Failure.Cause == event.MissingXlog && u.Failure.Doubt == "" && !s.Spare(u)
 	})
 }
 

@@ -6,9 +6,10 @@ import (
 
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+	"github.com/replforensics/replforensics/timeline/replication"
 )
 
-var gapKinds = kindsOf(event.WALGap{}, event.GapIgnored{}, event.Positions{}, event.Ready{}, event.Bootstrapping{}, event.ReplicaJoining{}, event.BoxInfo{})
+var gapKinds = timeline.KindsOf(event.WALGap{}, event.GapIgnored{}, event.Positions{}, event.Ready{}, event.Bootstrapping{}, event.ReplicaJoining{}, event.BoxInfo{})
 
 // gapsLogged returns the gaps in the logs, with the repeats and the two sides of each merged.
 func (s *replicaSet) gapsLogged() (gaps []*gap) {
@@ -17,8 +18,8 @@ func (s *replicaSet) gapsLogged() (gaps []*gap) {
 	}
 	reached := map[string]timeline.VClock{} // by UUID, the furthest that any log shows
 	for _, node := range s.Nodes {
-		r := &gapReader{set: s, node: node, peers: newPeers(), reached: reached}
-		for e := range s.events(node, gapKinds, peerKinds) {
+		r := &gapReader{set: s, node: node, peers: replication.NewPeers(), reached: reached}
+		for e := range s.Events(node, gapKinds, replication.PeerKinds) {
 			r.read(e)
 		}
 		for _, g := range r.gaps {
@@ -29,7 +30,7 @@ func (s *replicaSet) gapsLogged() (gaps []*gap) {
 		if g.over = g.over || cmp.Or(g.replica, g.node).Successor != nil; g.replica == nil {
 			continue
 		}
-		position := reached[g.replica.ID].Max(s.endingOf(g.replica).position)
+		position := reached[g.replica.ID].Max(s.EndingOf(g.replica).Position)
 		if id := g.replica.ReplicaID; id != 0 && position[id] >= g.next[id] { // it asks from where it was when it subscribed, and writes on
 			g.held[id] = position[id]
 		}
@@ -63,7 +64,7 @@ func mayBeOne(a, b *timeline.Node) bool {
 type gapReader struct {
 	set     *replicaSet
 	node    *timeline.Node
-	peers   peers
+	peers   replication.Peers
 	reached map[string]timeline.VClock
 	gaps    []*gap
 
@@ -71,12 +72,12 @@ type gapReader struct {
 }
 
 func (r *gapReader) read(e timeline.Event) {
-	r.peers.observe(e.Payload)
+	r.peers.Observe(e.Payload)
 	switch line := e.Payload.(type) {
 	case event.ReplicaSubscribed:
 		r.lastReplica = line.Instance
 	case event.Positions:
-		uuid, _ := r.peers.of(line)
+		uuid, _ := r.peers.Of(line)
 		r.reach(uuid, line.Remote)
 		r.reach(r.node.ID, line.Local)
 	case event.WALGap:
@@ -112,12 +113,12 @@ func (r *gapReader) add(e timeline.Event, line event.WALGap) {
 	case event.Recovery:
 		g.outcome = recoveryFailed
 	case event.Relay:
-		g.replica = r.set.instance(r.replicaAt(line.Have))
+		g.replica = r.set.Instance(r.replicaAt(line.Have))
 		if e.Stream.Dump {
-			g.replica = r.set.peerOf(r.peers, line.Link, e)
+			g.replica = r.set.PeerOf(r.peers, line.Link, e)
 		}
 	default:
-		g.node, g.replica = r.set.peerOf(r.peers, line.Link, e), r.node
+		g.node, g.replica = r.set.PeerOf(r.peers, line.Link, e), r.node
 		g.atNode, g.atReplica = timeline.Place{}, e.Place
 	}
 	for i, known := range r.gaps {

@@ -231,7 +231,7 @@ func (s *replicaSet) endsApart(writers []timeline.ReplicaID) bool {
 		if len(writers) > 1 && own != 0 && h.End[own] < all[own] {
 			return true
 		}
-		unseenWriter := !slices.Contains(writers, own) && s.endingOf(h.Node).wasWritable
+		unseenWriter := !slices.Contains(writers, own) && s.EndingOf(h.Node).WasWritable
 		return !h.End.Covers(all) && (unseenWriter || len(writers) > 1 && len(s.overlaps().found) > 0)
 	})
 }

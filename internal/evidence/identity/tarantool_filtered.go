@@ -27,10 +27,15 @@ func markFilteredLogs(node *timeline.Node) {
 	}
 }
 
-// lacksVersionLine reports whether a stream has a start from its third line on, and its file not the first.
+// lacksVersionLine reports whether a stream has lines of a start, and its file lacks the first one.
 func lacksVersionLine(stream *timeline.Stream) bool {
+	if stream.Starts || count(stream, event.Ready{}) == 0 {
+		return false
+	}
+	// A log that begins within a start has all lines from there on: not the UUID, but the address.
 	named := slices.ContainsFunc(stream.Identities, func(id timeline.Identity) bool { return !id.Peer && id.ID != "" })
-	if stream.Starts || !named || count(stream, event.LocalState{}, event.Bootstrapping{}) == 0 || count(stream, event.Ready{}) == 0 {
+	listens := slices.ContainsFunc(stream.Identities, func(id timeline.Identity) bool { return !id.Peer && id.Address != "" })
+	if !named && (listens || count(stream, event.ReplicaJoining{}, event.Bootstrapping{}) == 0) {
 		return false
 	}
 	// A server that goes into the background has logged that line under another pid.

@@ -1,4 +1,4 @@
-package tarantool
+package replication
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 	"github.com/replforensics/replforensics/timeline/version"
 )
 
-var endingKinds = kindsOf(
+var endingKinds = timeline.KindsOf(
 	event.Started{}, event.StartFailed{}, event.Ready{}, event.Bootstrapping{}, event.LocalState{}, event.ModeSet{}, event.Orphan{}, event.Synced{},
 	event.UpstreamsSet{}, event.Positions{}, event.LinkDown{}, event.RowRejected{}, event.ApplierError{}, event.WALGap{}, event.SplitBrain{},
 	event.Retrying{}, event.WriteFailed{}, event.RelayError{}, event.ReplicaRefused{}, event.ReplicaRemoved{}, event.ReplicaJoining{}, event.BoxInfo{})
@@ -22,35 +22,36 @@ const orphanPatience = time.Minute
 
 // process is what a restart forgets.
 type process struct {
-	links       []*upstream
+	links       []*Upstream
 	instances   map[int]string          // UUID by an applier's fiber
-	failing     map[event.Link]*failure // appliers that have said so, and whose error comes next
+	failing     map[event.Link]*Failure // appliers that have said so, and whose error comes next
+	began       timeline.Place
 	readOnly    bool
 	orphan      timeline.Place
 	empty       bool
-	failedStart failure
+	failedStart Failure
 }
 
 // endingReader follows the links of one node through its log.
 type endingReader struct {
-	set *replicaSet
-	end *ending
+	set *Set
+	end *Ending
 	process
 	earlier process
 
-	stops       map[string]upstream  // the latest of each peer
-	relays      map[string]*upstream // failed, by the replica's UUID
+	stops       map[string]Upstream  // the latest of each peer
+	relays      map[string]*Upstream // failed, by the replica's UUID
 	subscribers map[string]string    // UUID by a relay's name
 	subscriber  string               // the latest
 }
 
-func (s *replicaSet) readEnding(node *timeline.Node) *ending {
+func (s *Set) readEnding(node *timeline.Node) *Ending {
 	r := &endingReader{
-		set: s, end: &ending{node: node}, stops: map[string]upstream{}, relays: map[string]*upstream{}, subscribers: map[string]string{},
+		set: s, end: &Ending{Node: node}, stops: map[string]Upstream{}, relays: map[string]*Upstream{}, subscribers: map[string]string{},
 	}
 	r.restart()
 	var dumps []timeline.Event
-	for e := range s.events(node, endingKinds, peerKinds) {
+	for e := range s.Events(node, endingKinds, PeerKinds) {
 		if _, isInfo := e.Payload.(event.BoxInfo); isInfo {
 			dumps = append(dumps, e)
 		} else if !e.Stream.Dump {
@@ -60,71 +61,75 @@ func (s *replicaSet) readEnding(node *timeline.Node) *ending {
 		}
 	}
 	coverage := node.Coverage()
-	r.end.longOrphan = r.orphan.Time.Known() && coverage.To.Sub(r.orphan.Time) >= orphanPatience
+	r.end.LongOrphan = r.orphan.Time.Known() && coverage.To.Sub(r.orphan.Time) >= orphanPatience
 	for _, u := range r.links {
-		if !u.flows() {
-			u.failure.doubt = cmp.Or(u.failure.doubt, hiddenAfter(u.failure.at))
+		if !u.Flows() {
+			u.Failure.Doubt = cmp.Or(u.Failure.Doubt, HiddenAfter(u.Failure.At))
 		}
 	}
 	if h := s.HistoryOf(node); h != nil {
-		r.end.position, r.end.exact = r.end.position.Max(h.End), true
+		r.end.Position, r.end.Exact = r.end.Position.Max(h.End), true
 	}
 	r.readDumps(dumps)
 	return r.finish()
 }
 
-// hiddenAfter says why a log might not show what followed a record.
-func hiddenAfter(at timeline.Place) string {
+// HiddenAfter says why a log might not show what followed a record.
+func HiddenAfter(at timeline.Place) string {
+	if !at.Known() {
+		return ""
+	}
 	if gap, found := at.Node.Coverage().Hole(timeline.Period{From: at.Time}); found && gap.Cause != timeline.Cut && gap.Cause != timeline.Unreadable {
 		return "It may have resumed since: " + gap.String() + "."
 	}
 	return ""
 }
 
-func (r *endingReader) finish() *ending {
+func (r *endingReader) finish() *Ending {
 	end := r.end
-	end.readOnly, end.orphan, end.empty, end.failedStart = r.readOnly, r.orphan, r.empty, r.failedStart
+	end.began = r.began
+	end.ReadOnly, end.Orphan, end.Empty, end.FailedStart = r.readOnly, r.orphan, r.empty, r.failedStart
 	for _, u := range r.links {
-		u.peer = r.set.peerAt(u.instance, u.address)
-		if f := u.failure; u.state == following && f.cause == event.OutOfMemory && f.rowAt.Known() && end.exact && !end.has(f.row) {
-			u.state = refused // the log ends between a retry and its failure
+		u.Peer = r.set.peerAt(u.Instance, u.Address)
+		if f := u.Failure; u.State == Following && f.Cause == event.OutOfMemory && f.RowAt.Known() && end.Exact && !end.Has(f.Row) {
+			u.State = Refused // the log ends between a retry and its failure
 		}
-		if u.instance != "" && u.instance == end.node.ID { // a node connects to itself too
+		if u.Instance != "" && u.Instance == end.Node.ID { // a node connects to itself too
 			continue
 		}
-		end.upstreams, end.hadUpstream = append(end.upstreams, u), true
-		if before, ok := r.stops[u.key()]; ok && u.state == following {
-			before.peer, end.mended = u.peer, append(end.mended, &before)
+		end.Upstreams, end.HadUpstream = append(end.Upstreams, u), true
+		if before, ok := r.stops[u.key()]; ok && u.State == Following {
+			before.Peer, end.Mended = u.Peer, append(end.Mended, &before)
 		}
 	}
 	for _, instance := range slices.Sorted(maps.Keys(r.relays)) {
 		relay := r.relays[instance]
-		relay.node, relay.peer, relay.state = r.set.instance(instance), end.node, stopped
-		end.relays = append(end.relays, relay)
+		relay.Node, relay.Peer, relay.State = r.set.Instance(instance), end.Node, Stopped
+		end.Relays = append(end.Relays, relay)
 	}
-	if end.node.Successor != nil { // it runs no more, and its successor has an ending of its own
-		for _, u := range end.upstreams {
-			if u.state == stopped && u.failure.doubt == "" {
-				end.mended = append(end.mended, u)
+	if end.Node.Successor != nil { // it runs no more, and its successor has an ending of its own
+		for _, u := range end.Upstreams {
+			if u.State == Stopped && u.Failure.Doubt == "" {
+				end.Mended = append(end.Mended, u)
 			}
 		}
-		end.empty = false
-		end.upstreams, end.relays, end.orphan, end.failedStart = nil, nil, timeline.Place{}, failure{}
+		end.Empty = false
+		end.Upstreams, end.Relays, end.Orphan, end.FailedStart = nil, nil, timeline.Place{}, Failure{}
 	}
 	return end
 }
 
-func (u *upstream) key() string { return cmp.Or(u.instance, u.address) }
+func (u *Upstream) key() string { return cmp.Or(u.Instance, u.Address) }
 
 func (r *endingReader) restart() {
-	r.earlier, r.process = r.process, process{instances: map[int]string{}, failing: map[event.Link]*failure{}}
+	r.earlier, r.process = r.process, process{instances: map[int]string{}, failing: map[event.Link]*Failure{}}
 }
 
 func (r *endingReader) readProcess(e timeline.Event) {
 	switch line := e.Payload.(type) {
 	case event.Started:
 		r.restart()
-		r.empty = namesLocalState(line.Version)
+		r.began, r.empty = e.Place, namesLocalState(line.Version)
 	case event.StartFailed:
 		if strings.Contains(line.Reason, "lock WAL directory") || strings.Contains(line.Reason, "already in use") { // the first process runs on
 			if r.earlier.failing != nil {
@@ -132,23 +137,23 @@ func (r *endingReader) readProcess(e timeline.Event) {
 			}
 			return
 		}
-		r.failedStart = failure{cause: event.CauseOf("", line.Reason), text: line.Reason, at: e.Place}
+		r.failedStart = Failure{Cause: event.CauseOf("", line.Reason), Text: line.Reason, At: e.Place}
 	case event.Bootstrapping:
-		r.empty, r.end.position = true, timeline.VClock{}
+		r.empty, r.end.Position = true, timeline.VClock{}
 		for _, u := range r.links { // it has found its leader
-			if u.state == reconnecting {
-				u.state = connecting
+			if u.State == Reconnecting {
+				u.State = connecting
 			}
 		}
 	case event.Ready:
-		r.empty, r.failedStart = false, failure{}
+		r.empty, r.failedStart = false, Failure{}
 	case event.LocalState:
-		r.end.position, r.empty = line.VClock, false
+		r.end.Position, r.empty = line.VClock, false
 	case event.Positions:
-		r.end.position = line.Local
+		r.end.Position = line.Local
 	case event.ModeSet:
 		if line.Reason == "" || !strings.Contains(line.Reason, "orphan") {
-			r.readOnly, r.end.wasWritable = !line.Writable, r.end.wasWritable || line.Writable
+			r.readOnly, r.end.WasWritable = !line.Writable, r.end.WasWritable || line.Writable
 		}
 	case event.Orphan:
 		if !line.Entered {
@@ -159,7 +164,7 @@ func (r *endingReader) readProcess(e timeline.Event) {
 	case event.Synced:
 		r.orphan = timeline.Place{}
 	case event.UpstreamsSet:
-		r.links = slices.DeleteFunc(r.links, func(u *upstream) bool { return !slices.ContainsFunc(line.Upstreams, u.mayBeAt) })
+		r.links = slices.DeleteFunc(r.links, func(u *Upstream) bool { return !slices.ContainsFunc(line.Upstreams, u.mayBeAt) })
 	case event.WriteFailed:
 		r.stopAll(line, e.Place)
 	}
@@ -172,63 +177,63 @@ func namesLocalState(release string) bool {
 }
 
 // mayBeAt allows for a fiber's name that is cut short, and for an option that gives only a port or a path.
-func (u *upstream) mayBeAt(configured string) bool {
-	return strings.HasPrefix(configured, u.address) || strings.HasSuffix(u.address, configured)
+func (u *Upstream) mayBeAt(configured string) bool {
+	return strings.HasPrefix(configured, u.Address) || strings.HasSuffix(u.Address, configured)
 }
 
 // stopAll takes a failed WAL write, which stops every applier if the row was one of theirs.
 func (r *endingReader) stopAll(line event.WriteFailed, at timeline.Place) {
-	own := r.end.node.ReplicaID
+	own := r.end.Node.ReplicaID
 	for _, u := range r.links {
-		if u.state != following {
+		if u.State != Following {
 			continue
 		}
-		f := failure{cause: event.CannotPersist, text: line.Reason, at: at}
-		if others := r.end.position.Max(u.remote); !r.readOnly && (own == 0 || others[own] > 0) {
+		f := Failure{Cause: event.CannotPersist, Text: line.Reason, At: at}
+		if others := r.end.Position.Max(u.Remote); !r.readOnly && (own == 0 || others[own] > 0) {
 			if others[0], others[own] = 0, 0; own == 0 || others.Sum() == 0 {
 				continue // only its own clients write
 			}
-			f.doubt = "The node takes writes itself, so the row that failed may have been a client's, which stops no applier."
+			f.Doubt = "The node takes writes itself, so the row that failed may have been a client's, which stops no applier."
 		}
 		r.stop(u, f)
 	}
 }
 
-func (r *endingReader) stop(u *upstream, f failure) {
-	if u.state, u.failure = stopped, f; f.doubt == "" {
+func (r *endingReader) stop(u *Upstream, f Failure) {
+	if u.State, u.Failure = Stopped, f; f.Doubt == "" {
 		r.stops[u.key()] = *u
 	}
 }
 
 // linkOf returns the link that a line of an applier is about.
-func (r *endingReader) linkOf(link event.Link) *upstream {
-	r.end.hadUpstream = true
+func (r *endingReader) linkOf(link event.Link) *Upstream {
+	r.end.HadUpstream = true
 	instance := r.instances[link.Fiber]
 	for _, u := range r.links {
-		if instance != "" && u.instance == instance || instance == "" && u.address == link.Upstream {
+		if instance != "" && u.Instance == instance || instance == "" && u.Address == link.Upstream {
 			return u
 		}
 	}
-	u := &upstream{node: r.end.node, address: link.Upstream, instance: instance, fiber: link.Fiber}
+	u := &Upstream{Node: r.end.Node, Address: link.Upstream, Instance: instance, fiber: link.Fiber}
 	r.links = append(r.links, u)
 	return u
 }
 
 func (r *endingReader) connect(line event.Connected) {
 	// Up to 1.10 the names of two appliers may be cut to the same.
-	distinctNames := !strings.HasPrefix(r.end.node.Version, "1.")
-	r.links = slices.DeleteFunc(r.links, func(u *upstream) bool {
-		sameApplier := u.fiber == line.Fiber || u.address == line.Upstream && (distinctNames || u.instance == "")
-		return sameApplier && u.instance != line.Instance
+	distinctNames := !strings.HasPrefix(r.end.Node.Version, "1.")
+	r.links = slices.DeleteFunc(r.links, func(u *Upstream) bool {
+		sameApplier := u.fiber == line.Fiber || u.Address == line.Upstream && (distinctNames || u.Instance == "")
+		return sameApplier && u.Instance != line.Instance
 	})
 	r.instances[line.Fiber] = line.Instance
 	if u := r.linkOf(line.Link); u.fiber != line.Fiber {
 		// A new applier replaces a broken one. Beside a sound one, it may be the one that is dropped.
-		if u.fiber, u.address = line.Fiber, line.Upstream; u.state != following {
-			u.state = connecting
+		if u.fiber, u.Address = line.Fiber, line.Upstream; u.State != Following {
+			u.State = connecting
 		}
-	} else if u.state == stopped {
-		u.state = connecting
+	} else if u.State == Stopped {
+		u.State = connecting
 	}
 }
 
@@ -240,14 +245,14 @@ func (r *endingReader) readApplier(e timeline.Event) {
 		r.subscribe(line.Link)
 	case event.Positions:
 		if line.Upstream != "" {
-			r.subscribe(line.Link).remote = line.Remote
+			r.subscribe(line.Link).Remote = line.Remote
 		}
 	case event.RowRejected:
-		r.failing[line.Link] = &failure{row: line, rowAt: e.Place}
+		r.failing[line.Link] = &Failure{Row: line, RowAt: e.Place}
 	case event.LinkDown:
-		r.failing[line.Link] = cmp.Or(r.failing[line.Link], &failure{})
-		if u := r.linkOf(line.Link); u.state == following {
-			u.state = connecting
+		r.failing[line.Link] = cmp.Or(r.failing[line.Link], &Failure{})
+		if u := r.linkOf(line.Link); u.State == Following {
+			u.State = connecting
 		}
 	case event.ApplierError:
 		r.fail(line.Link, line.Cause(), line.Text, e.Place)
@@ -258,16 +263,16 @@ func (r *endingReader) readApplier(e timeline.Event) {
 			r.fail(line.Link, event.MissingXlog, "", e.Place)
 		}
 	case event.Retrying:
-		if u := r.linkOf(line.Link); u.state == stopped {
+		if u := r.linkOf(line.Link); u.State == Stopped {
 			delete(r.stops, u.key())
-			u.state = refused
+			u.State = Refused
 		}
 	}
 }
 
-func (r *endingReader) subscribe(link event.Link) *upstream {
+func (r *endingReader) subscribe(link event.Link) *Upstream {
 	u := r.linkOf(link)
-	u.state, u.fiber, r.empty = following, link.Fiber, false
+	u.State, u.fiber, r.empty = Following, link.Fiber, false
 	delete(r.failing, link)
 	return u
 }
@@ -281,21 +286,21 @@ func (r *endingReader) fail(link event.Link, cause event.Cause, text string, at 
 	}
 	u := r.linkOf(link)
 	if !announced {
-		if u.state == stopped && u.failure.doubt == "" { // its writer's, or the same again
+		if u.State == Stopped && u.Failure.Doubt == "" { // its writer's, or the same again
 			return
 		}
-		f = &failure{}
-		if u.state == following || u.instance != "" && u.state == connecting {
-			f.doubt = "The applier did not say that it gave up, so a trigger may have logged the error and gone on."
+		f = &Failure{}
+		if u.State == Following || u.Instance != "" && u.State == connecting {
+			f.Doubt = "The applier did not say that it gave up, so a trigger may have logged the error and gone on."
 		}
 	}
-	f.cause, f.text, f.at = cause, text, at
+	f.Cause, f.Text, f.At = cause, text, at
 	switch {
-	case cause == event.NotReady && u.state == refused: // a retry that came too soon
+	case cause == event.NotReady && u.State == Refused: // a retry that came too soon
 	case cause.Passes():
-		u.state, u.failure = reconnecting, *f
+		u.State, u.Failure = Reconnecting, *f
 	case cause == event.Denied, cause == event.OutOfMemory: // old releases retry without saying so
-		u.state, u.failure = refused, *f
+		u.State, u.Failure = Refused, *f
 	default:
 		r.stop(u, *f)
 	}
@@ -303,7 +308,7 @@ func (r *endingReader) fail(link event.Link, cause event.Cause, text string, at 
 
 func (r *endingReader) readRelay(e timeline.Event) {
 	fail := func(instance string, cause event.Cause, text string) {
-		r.relays[instance] = &upstream{failure: failure{cause: cause, text: text, at: e.Place, doubt: hiddenAfter(e.Place)}}
+		r.relays[instance] = &Upstream{Failure: Failure{Cause: cause, Text: text, At: e.Place, Doubt: HiddenAfter(e.Place)}}
 	}
 	switch line := e.Payload.(type) {
 	case event.ReplicaSubscribed:
@@ -315,7 +320,7 @@ func (r *endingReader) readRelay(e timeline.Event) {
 		r.subscriber = line.Instance
 		delete(r.relays, line.Instance)
 		for _, relay := range r.relays {
-			relay.failure.doubt = "A replica has joined since, which may be the same one, built anew."
+			relay.Failure.Doubt = "A replica has joined since, which may be the same one, built anew."
 		}
 	case event.ReplicaRemoved:
 		delete(r.relays, line.Instance)

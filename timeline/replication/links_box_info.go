@@ -1,4 +1,4 @@
-package tarantool
+package replication
 
 import (
 	"cmp"
@@ -40,70 +40,70 @@ func (r *endingReader) readDump(info event.BoxInfo, at timeline.Place) {
 			delete(r.relays, peer.Instance)
 		case peer.Downstream.Status == "":
 		case peer.Downstream.Message == "" || cause.Passes():
-			end.away = append(end.away, peer.Instance)
+			end.Away = append(end.Away, peer.Instance)
 		default:
-			r.relays[peer.Instance] = &upstream{failure: failure{cause: cause, text: peer.Downstream.Message, at: atLine(at, peer.Downstream.Line)}}
+			r.relays[peer.Instance] = &Upstream{Failure: Failure{Cause: cause, Text: peer.Downstream.Message, At: atLine(at, peer.Downstream.Line)}}
 		}
 	}
-	if info.Partial && info.Status == "" || info.VClock.Covers(end.position) {
+	if info.Partial && info.Status == "" || info.VClock.Covers(end.Position) {
 		if info.ReadOnly || info.Writable {
-			r.readOnly, end.wasWritable = info.ReadOnly && info.Status != "orphan", end.wasWritable || info.Writable
+			r.readOnly, end.WasWritable = info.ReadOnly && info.Status != "orphan", end.WasWritable || info.Writable
 		}
 		switch info.Status {
 		case "orphan":
-			r.orphan, end.longOrphan = atLine(at, info.StatusLine), time.Duration(info.Uptime)*time.Second >= orphanPatience
+			r.orphan, end.LongOrphan = atLine(at, info.StatusLine), time.Duration(info.Uptime)*time.Second >= orphanPatience
 		case "running":
 			r.orphan = timeline.Place{}
 		}
 	}
-	end.position = end.position.Max(info.VClock)
+	end.Position = end.Position.Max(info.VClock)
 	if !info.Partial {
-		end.exact, end.dumped = true, true
+		end.Exact, end.Dumped = true, true
 	}
 }
 
 // outdates reports whether the node has had rows over a link since a dump was made.
 func (r *endingReader) outdates(info event.BoxInfo, peer event.Peer) bool {
-	if peer.ID != 0 && r.end.position[peer.ID] > info.VClock[peer.ID] && (info.VClock[peer.ID] > 0 || !info.Partial) {
+	if peer.ID != 0 && r.end.Position[peer.ID] > info.VClock[peer.ID] && (info.VClock[peer.ID] > 0 || !info.Partial) {
 		return true
 	}
-	foreign := r.end.position
-	foreign[r.end.node.ReplicaID] = 0
+	foreign := r.end.Position
+	foreign[r.end.Node.ReplicaID] = 0
 	return !info.Partial && len(info.Peers) == 1 && !info.VClock.Covers(foreign)
 }
 
 func (r *endingReader) readUpstream(info event.BoxInfo, peer event.Peer, at timeline.Place) {
-	index := slices.IndexFunc(r.links, func(u *upstream) bool {
-		return peer.Instance != "" && u.instance == peer.Instance || peer.Address != "" && u.address == peer.Address
+	index := slices.IndexFunc(r.links, func(u *Upstream) bool {
+		return peer.Instance != "" && u.Instance == peer.Instance || peer.Address != "" && u.Address == peer.Address
 	})
 	if index < 0 {
-		index, r.links = len(r.links), append(r.links, &upstream{node: r.end.node, address: peer.Address})
+		index, r.links = len(r.links), append(r.links, &Upstream{Node: r.end.Node, Address: peer.Address})
 	}
 	u := r.links[index]
-	u.instance = cmp.Or(u.instance, peer.Instance)
-	logged := u.failure.at.Known() && u.failure.at.Source != at.Source
-	f := failure{cause: event.CauseOf("", peer.Upstream.Message), text: peer.Upstream.Message, at: at}
+	u.Instance = cmp.Or(u.Instance, peer.Instance)
+	logged := u.Failure.At.Known() && u.Failure.At.Source != at.Source
+	f := Failure{Cause: event.CauseOf("", peer.Upstream.Message), Text: peer.Upstream.Message, At: at}
 	state := connecting
 	switch status := peer.Upstream.Status; {
 	case status == "follow", status == "sync":
-		state = following
+		state = Following
 	case status == "stopped":
-		state = stopped
-	case f.text == "", f.cause.Passes(), f.cause == event.OtherCause && status == "disconnected":
-		state = reconnecting
+		state = Stopped
+	case f.Text == "", f.Cause.Passes(), f.Cause == event.OtherCause && status == "disconnected":
+		state = Reconnecting
 	case status != "off":
-		state = refused
+		state = Refused
 	}
-	broken, row := state == stopped || state == refused, u.failure.row
+	broken, row := state == Stopped || state == Refused, u.Failure.Row
 	switch {
-	case broken && !u.flows(): // the log says more
-		u.failure.doubt = ""
-	case broken && logged && u.state == following && u.failure.cause == f.cause: // the log shows that stop, and its end
+	case broken && !u.Flows(): // the log says more
+		u.Failure.Doubt = ""
+	case broken && logged && u.State == Following && u.Failure.Cause == f.Cause: // the log shows that stop, and its end
 	case broken:
-		u.state, u.failure = state, f
-	case u.flows(), !logged, u.failure.doubt != "", row.Origin != 0 && info.VClock[row.Origin] >= row.LSN:
-		u.state = state
+		u.State, u.Failure = state, f
+	case u.Flows(), !logged, u.Failure.Doubt != "", row.Origin != 0 && info.VClock[row.Origin] >= row.LSN:
+		u.State = state
 	case row.Origin == 0:
-		u.failure.doubt = "A box.info of the node does not show it, and may be older or newer than the log."
+		u.Failure.Doubt = "A box.info of the node does not show it, and may be older or newer than the log."
 	}
 }
