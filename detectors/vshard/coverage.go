@@ -54,6 +54,16 @@ func (r *replicaset) blindSpot() string {
 	return ""
 }
 
+// lacksMember reports whether the input lacks the xlogs of a member that may have been master.
+func (r *replicaset) lacksMember() bool {
+	return r.master == nil || r.absentMember() != "" || slices.ContainsFunc(r.instances, (*instance).mayHaveWrittenUnseen)
+}
+
+// mayOwnUnseen reports whether the replicaset's present master may have buckets that its last state in the input lacks.
+func (r *replicaset) mayOwnUnseen() bool {
+	return r.final == nil || !r.final.byMaster() || r.mayHaveUnseenMaster()
+}
+
 // absentMember returns the UUID of an instance that the master's _cluster lists and the input has nothing of.
 func (r *replicaset) absentMember() string {
 	if r.master == nil || r.master.ledger == nil {

@@ -216,7 +216,7 @@ func (r *replicaset) receivedAfter(id vshard.BucketID, moment timeline.Place) bo
 			if change.Status != vshard.Receiving || change.Peer == "" {
 				return false
 			}
-			if sender := r.cluster.senderOf(r, change); sender != nil {
+			if sender := r.cluster.senderOf(r, change); sender != nil && !sender.in.set.lacksMember() { // or the true sender may be that member
 				return r.cluster.lead(sender.At, moment).positive()
 			}
 			return !r.cluster.lead(moment, change.At).certain()

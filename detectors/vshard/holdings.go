@@ -51,7 +51,7 @@ func (a *audit) findHoldings() {
 
 // mayBeKeptUnseen reports whether a member whose xlogs the input lacks may have a lost bucket, and deliver it.
 func (o *orphan) mayBeKeptUnseen() bool {
-	return o.keeper == nil && o.set != nil && o.set.final != nil && o.set.blindSpot() != ""
+	return o.keeper == nil && o.set != nil && o.set.lacksMember()
 }
 
 // tieDoublings gives each bucket its best proven doubling, and puts the stale copy last among its owners.

@@ -29,8 +29,11 @@ func (a *audit) mayBeMended(k *harmedKey, master *instance) bool {
 			slices.ContainsFunc(k.writes, func(w *write) bool { return k.awaits(master, w) && len(w.Request.Ops) == 0 }))
 }
 
-// otherWayIn says how the master of another replicaset may yet serve what a key's owner lacks, or nothing.
+// otherWayIn says how a master may yet come to serve what a key's owner lacks, other than by rows that the owner is seen to await.
 func (a *audit) otherWayIn(k *harmedKey, owner *instance) string {
+	if owner != nil && k.missing[0].purpose == copied && owner.set.lacksMember() {
+		return "The input lacks the xlogs of a member of " + owner.set.String() + ", which may have taken the writes and may yet deliver them."
+	}
 	for _, set := range a.sets {
 		master := set.rowsHolder()
 		if master == nil || owner != nil && set == owner.set {

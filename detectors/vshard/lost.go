@@ -25,6 +25,8 @@ type orphan struct {
 	replayed timeline.Place // a former master's old transfer, which took it from the master
 	witness  mastership     // of the master that lacks it
 	proof    proof
+
+	mayBeElsewhere bool // on a master whose files the input lacks
 }
 
 // loss is one incident: the buckets that one replicaset lost. Logs and
@@ -86,7 +88,7 @@ func (c *cluster) lossesInFiles() (losses []*loss) {
 		if o == nil {
 			continue
 		}
-		l := first(losses, func(l *loss) bool { return l.set == o.set })
+		l := first(losses, func(l *loss) bool { return l.set == o.set && l.orphans[0].mayBeElsewhere == o.mayBeElsewhere })
 		if l == nil {
 			l = &loss{cluster: c, set: o.set}
 			losses = append(losses, l)
@@ -120,7 +122,16 @@ func (c *cluster) orphanOf(id vshard.BucketID, moves []*transfer, whole, atRest 
 	if o != nil && o.set != nil && o.set.mayHaveUnseenMaster() {
 		o.proof = min(o.proof, likely)
 	}
+	if o != nil && slices.ContainsFunc(moves, func(t *transfer) bool { return t.mayHaveLeftCopyOutside(o.set) }) {
+		o.proof, o.mayBeElsewhere = min(o.proof, likely), true
+	}
 	return o
+}
+
+// mayHaveLeftCopyOutside reports whether a transfer that is not seen to arrive may
+// have ended on an unseen master of another replicaset than set: as its receiver, or by its recovery.
+func (t *transfer) mayHaveLeftCopyOutside(set *replicaset) bool {
+	return t.arrival == nil && (t.to != set && (t.to == nil || t.to.mayOwnUnseen()) || t.from != set && t.from.mayHaveUnseenMaster())
 }
 
 // holds reports whether the replicaset's last state has a bucket owned or on its way.
