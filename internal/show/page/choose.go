@@ -79,7 +79,7 @@ func (c *chooser) takeAround(steps []report.Evidence, budget int) {
 	for i, moment := range moments {
 		left := budget / (len(moments) - i)
 		window := c.windowAround(moment, float64(left/usualSize))
-		whole := timeline.Period(window)
+		whole := window
 		for entry := range (chronicle.Selection{Window: window}).Of(c.in, c.in.AllNodes()...) {
 			switch at := spotAt(entry); {
 			case c.taken[at]:
