@@ -24,7 +24,7 @@ func (c *cluster) lastLogged() (latest timeline.Time) {
 	return latest
 }
 
-var shardActivity = slices.Concat(shardKinds, roundKinds, kindsOf(event.RoundFailed{}))
+var shardActivity = slices.Concat(shardKinds, roundKinds, timeline.KindsOf(event.RoundFailed{}))
 
 // reportCoverage says whose logs could have shown a fault that a replica logs at
 // the default level. The driver withholds Clear for their holes and absent peers.

@@ -9,26 +9,19 @@ import (
 	event "github.com/replforensics/replforensics/timeline/event/opensearch"
 )
 
-func kindsOf(payloads ...timeline.Payload) (kinds []timeline.Kind) {
-	for _, payload := range payloads {
-		kinds = append(kinds, payload.Kind())
-	}
-	return kinds
-}
-
 var (
-	clusterKinds = kindsOf(
+	clusterKinds = timeline.KindsOf(
 		event.NodeStarted{}, event.NodeStopping{}, event.MembersChanged{}, event.IndexCreated{}, event.IndexDeleted{},
 		event.HealthChanged{}, event.IndicesToggled{}, event.CopiesMarkedStale{}, event.PrimaryForced{}, event.FollowerState{},
 	)
-	shardKinds = kindsOf(
+	shardKinds = timeline.KindsOf(
 		event.RecoveryStarted{}, event.RecoveryFinalized{}, event.HandOff{}, event.RefreshesBlocked{},
 		event.Promoted{}, event.NewPrimarySeen{}, event.CheckpointReceived{},
 		event.SegmentConflict{}, event.CheckpointRejected{}, event.ReportRefused{},
 		event.ShardFailed{}, event.ReplicaTooFarBehind{}, event.WritesRejected{},
 	)
 	// roundKinds are the bulk of a log, and only matter once there is a fault to explain.
-	roundKinds = kindsOf(event.RoundStarted{}, event.RoundCompleted{})
+	roundKinds = timeline.KindsOf(event.RoundStarted{}, event.RoundCompleted{})
 )
 
 func (c *cluster) read(input detectors.Input) {
