@@ -78,7 +78,7 @@ type repeat struct {
 	rows  int64
 }
 
-// repeatsIn reads only the xlogs that have such rows, or start before the last one ends. h may be nil.
+// repeatsIn reads only the parts that have such rows, or start before the last xlog ends. h may be nil.
 func (s *replicaSet) repeatsIn(h *wal.History) (repeats [origins]*repeat) {
 	if h == nil {
 		return repeats
@@ -86,7 +86,11 @@ func (s *replicaSet) repeatsIn(h *wal.History) (repeats [origins]*repeat) {
 	var position timeline.VClock
 	for _, file := range h.Xlogs {
 		if position = position.Max(file.Start); file.Repeats > 0 || !file.Start.Covers(position) {
-			for row := range wal.All(s.input.Rows(file)) {
+			mayRepeat := func(part int) bool {
+				position = position.Max(file.Parts[part].Start)
+				return file.Parts[part].Irregular || !file.Parts[part].Start.Covers(position)
+			}
+			for row := range wal.All(wal.OnlyParts(s.input.Rows(file), mayRepeat)) {
 				if last := position[row.Origin]; row.Origin != 0 && row.LSN <= last {
 					if repeats[row.Origin] == nil {
 						repeats[row.Origin] = &repeat{first: wal.CitedRow{Row: wal.Clone(row), At: file.PlaceOf(row, h.Node)}, after: last}

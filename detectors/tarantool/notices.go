@@ -26,8 +26,6 @@ const (
 	maxNotices = 20
 	// A purge is a mass delete if it is this large, or takes half of its space.
 	massDelete = 1000
-	// countedRows bounds the rows that are replayed only to count tuples.
-	countedRows = 1_000_000
 )
 
 // notices returns the latest removals. Each row is cited from the first history that holds it.
@@ -45,10 +43,12 @@ func (s *replicaSet) notices(first *wal.History) (notices []detectors.Notice) {
 		}
 	}
 	slices.SortStableFunc(removals, func(a, b *removal) int { return cmp.Compare(a.at.Time, b.at.Time) })
-	for _, r := range slices.Backward(removals[max(0, len(removals)-4*maxNotices):]) {
+	removals = removals[max(0, len(removals)-4*maxNotices):]
+	before := s.tuplesBefore(slices.DeleteFunc(slices.Clone(removals), func(r *removal) bool { return r.cause == "" && r.tuples >= massDelete }))
+	for _, r := range slices.Backward(removals) {
 		if r.cause != "" {
-			r.tuples = s.tuplesBefore(r)
-		} else if r.tuples < massDelete && s.tuplesBefore(r) > 2*r.tuples {
+			r.tuples = before[r]
+		} else if r.tuples < massDelete && before[r] > 2*r.tuples {
 			continue
 		}
 		if r.tuples != 0 && len(notices) < maxNotices {
@@ -118,49 +118,6 @@ func (s *replicaSet) purges(h *wal.History) (removals []*removal) {
 		}
 	}
 	return removals
-}
-
-// tuplesBefore counts what the space held, or returns -1.
-func (s *replicaSet) tuplesBefore(r *removal) int64 {
-	limit := r.history.End
-	limit[r.Origin] = r.From - 1
-	h := r.history.Since(r.history.Base(limit))
-	var inSnapshot, inXlogs int64
-	for i, file := range h.Files() {
-		for _, extent := range file.Spaces {
-			switch {
-			case extent.Space != r.space.ID || file.Start[r.Origin] >= r.From:
-			case !file.Snapshot:
-				inXlogs += extent.Rows
-			case i == 0:
-				inSnapshot = extent.Rows
-			}
-		}
-	}
-	if inSnapshot+inXlogs > countedRows {
-		if inXlogs == 0 {
-			return inSnapshot
-		}
-		return -1
-	}
-	wanted := func(space *wal.Space) bool { return space.ID == r.space.ID }
-	replay := s.NewReplay(s.input, h, wal.Options{Spaces: wanted, Limit: &limit})
-	keys := map[wal.Key]bool{}
-	for change := replay.Next(); change != nil && replay.Position[r.Origin] < r.From; change = replay.Next() {
-		switch {
-		case change.Kind == wal.Reset, change.Kind == wal.Emptied && change.Space != nil && wanted(change.Space):
-			clear(keys)
-		case change.Kind != wal.Loaded && change.Kind != wal.Written || change.Row.Space != r.space.ID:
-		case len(change.Row.Tuple) > 0:
-			keys[change.Key()] = true
-		case change.Row.Type == timeline.Delete:
-			delete(keys, change.Key())
-		}
-	}
-	if !replay.Complete(r.space.ID) {
-		return -1
-	}
-	return int64(len(keys))
 }
 
 func (r *removal) notice(s *replicaSet) detectors.Notice {

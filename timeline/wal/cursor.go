@@ -12,6 +12,18 @@ type Reader interface {
 	Rows(file *timeline.WALFile) timeline.Rows
 }
 
+// Opener reads a WAL file from its start, as detectors.Input.Rows does.
+type Opener = func(*timeline.WALFile) timeline.Rows
+
+// All yields the rows of a cursor.
+func All(rows timeline.Rows) iter.Seq[*timeline.Row] {
+	return func(yield func(*timeline.Row) bool) {
+		for row := rows.Next(); row != nil && yield(row); {
+			row = rows.Next()
+		}
+	}
+}
+
 // Cursor reads the xlogs of a history one after the other. It gives rows no meaning.
 type Cursor struct {
 	File *timeline.WALFile
@@ -42,7 +54,7 @@ func (c *Cursor) Next() bool {
 			return false
 		}
 		c.File, c.pending = c.pending[0], c.pending[1:]
-		c.rows = onlyParts(c.reader.Rows(c.File), c.wants)
+		c.rows = OnlyParts(c.reader.Rows(c.File), c.wants)
 	}
 }
 

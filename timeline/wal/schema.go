@@ -11,72 +11,6 @@ import (
 	"github.com/replforensics/replforensics/timeline/wal/msgpack"
 )
 
-// Ids of system spaces.
-const (
-	SchemaSpace    = 272
-	CollationSpace = 276
-	SpaceSpace     = 280
-	IndexSpace     = 288
-	UserSpace      = 304
-	PrivSpace      = 312
-	ClusterSpace   = 320
-	TruncateSpace  = 330
-)
-
-// IsSystem reports whether a space id is one of Tarantool's own.
-func IsSystem(space uint32) bool { return space >= 256 && space < 512 }
-
-// Space is the definition of one space. It never changes: a Schema replaces it.
-type Space struct {
-	ID        uint32
-	Name      string // empty if only its indexes are known
-	Engine    string
-	Local     bool     // its rows are not replicated
-	Temporary bool     // its tuples are in no file
-	Sync      bool     // its transactions wait for a quorum
-	Dropped   bool     // it is gone, and this was its last definition
-	Fields    []string // names from its format, which may cover only the first fields
-	Indexes   []Index  // by id
-
-	definition Value // its tuple in _space
-}
-
-// Index is the definition of one index. That with id 0 is the primary key.
-type Index struct {
-	ID     uint32
-	Name   string
-	Unique bool
-	Parts  []Part
-
-	definition Value // its tuple in _index
-}
-
-// Part is one field of an index.
-type Part struct {
-	Field int // from 0
-	Type  string
-
-	path      []step
-	collation *collation // nil compares bytes
-}
-
-// Definition returns the space's tuple in _space, or nil if it is unknown.
-func (s *Space) Definition() Value { return s.definition }
-
-// Definition returns the index's tuple in _index, or nil if it is unknown.
-func (i *Index) Definition() Value { return i.definition }
-
-// InSnapshots reports whether a snapshot lists the space's tuples. s may be nil.
-func (s *Space) InSnapshots() bool { return s != nil && s.Engine == "memtx" && !s.Temporary }
-
-// Primary returns the primary index, or nil if it is unknown. s may be nil.
-func (s *Space) Primary() *Index {
-	if s == nil || len(s.Indexes) == 0 || s.Indexes[0].ID != 0 {
-		return nil
-	}
-	return &s.Indexes[0]
-}
-
 // Schema holds the spaces of one node, and follows the rows that change them.
 // A nil Schema knows the main system spaces only. It is safe for concurrent
 // use while nothing calls Apply.
@@ -268,43 +202,4 @@ func (s *Schema) parseIndex(id uint32, tuple Value) Index {
 		added.collation = collationOf(collation, s.collations[collation])
 	}
 	return index
-}
-
-// Truncated returns the space that a row empties, if it is such a row.
-func Truncated(row *timeline.Row) (space uint32, ok bool) {
-	if row.Space != TruncateSpace || row.Type == timeline.Delete {
-		return 0, false
-	}
-	key := Value(row.Tuple)
-	if row.Type == timeline.Update {
-		key = row.Key
-	}
-	id, ok := key.Field(0).Uint()
-	return uint32(id), ok
-}
-
-// Cause says why a space was emptied.
-type Cause string
-
-// The causes.
-const (
-	Truncation   Cause = "truncate"
-	PrimaryDrop  Cause = "drop of the primary index" // also the first step of a drop
-	SpaceDropped Cause = "drop"
-)
-
-// Empties returns the space that a row leaves without tuples, if it is such a row.
-func Empties(row *timeline.Row) (space uint32, cause Cause, ok bool) {
-	if space, ok := Truncated(row); ok {
-		return space, Truncation, true
-	}
-	if row.Type != timeline.Delete || row.Space != SpaceSpace && row.Space != IndexSpace {
-		return 0, "", false
-	}
-	id, ok := Value(row.Key).Field(0).Uint()
-	if row.Space == SpaceSpace {
-		return uint32(id), SpaceDropped, ok
-	}
-	index, _ := Value(row.Key).Field(1).Uint()
-	return uint32(id), PrimaryDrop, ok && index == 0
 }

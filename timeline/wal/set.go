@@ -77,6 +77,19 @@ func (s *Set) Authors(id timeline.ReplicaID) (authors []*History) {
 	return authors
 }
 
+// Author returns the one node of member's replica set that has a replica id, or nil.
+func Author(origin timeline.ReplicaID, member *timeline.Node, all []*timeline.Node) (author *timeline.Node) {
+	for _, node := range all {
+		if origin != 0 && node.ReplicaID == origin && (node == member || node.Cluster != "" && node.Cluster == member.Cluster) {
+			if author != nil { // the id was reused
+				return nil
+			}
+			author = node
+		}
+	}
+	return author
+}
+
 func (h *History) endsBefore(other *History) bool {
 	return h.End.Replicated().Sum() <= other.Start().Replicated().Sum()
 }
@@ -111,19 +124,10 @@ func (s *Set) NewReplay(reader Reader, h *History, options Options) *Replay {
 	return h.Replay(reader, options)
 }
 
-// Replay goes through all histories with Interleave, and returns their finished replays.
-func (s *Set) Replay(reader Reader, options func(*History) Options, followers ...func(*Replay, *Change)) (replays []*Replay) {
-	for _, h := range s.Histories {
-		replays = append(replays, s.NewReplay(reader, h, options(h)))
-	}
-	Interleave(replays, followers...)
-	return replays
-}
-
 // Interleave shows the changes of several replays in causal order. It always
 // goes on in the one that is furthest behind, so a row comes after every row
 // that its author had seen.
-func Interleave(replays []*Replay, followers ...func(*Replay, *Change)) {
+func Interleave(replays []*Replay, follow func(*Replay, *Change)) {
 	active := slices.DeleteFunc(slices.Clone(replays), func(r *Replay) bool { return r.Next() == nil })
 	for len(active) > 0 {
 		behind := 0
@@ -133,9 +137,7 @@ func Interleave(replays []*Replay, followers ...func(*Replay, *Change)) {
 			}
 		}
 		r := active[behind]
-		for _, follow := range followers {
-			follow(r, &r.change)
-		}
+		follow(r, &r.change)
 		if r.Next() == nil {
 			active = slices.Delete(active, behind, behind+1)
 		}

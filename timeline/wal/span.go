@@ -2,6 +2,7 @@ package wal
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/phrase"
@@ -46,6 +47,11 @@ func (s Span) Has(id RowID) bool { return id.Origin == s.Origin && s.From <= id.
 // Within cuts s down to the LSNs of other.
 func (s Span) Within(other Span) Span {
 	return Span{s.Origin, max(s.From, other.From), min(s.To, other.To)}
+}
+
+// CoveredBy reports whether one of some spans has all rows of s.
+func (s Span) CoveredBy(spans []Span) bool {
+	return slices.ContainsFunc(spans, func(other Span) bool { return other.Within(s) == s })
 }
 
 func (s Span) String() string { return "LSN " + phrase.Span(s.From, s.To) }

@@ -65,7 +65,7 @@ func (c *TupleComparison) noteWritten() bool {
 		}
 		for origin := timeline.ReplicaID(1); int(origin) < Origins; origin++ {
 			for _, rows := range h.Lacks(Span{origin, own[origin] + 1, other[origin]}) {
-				if !slices.ContainsFunc(c.Dropped[side], func(dropped Span) bool { return dropped.Within(rows) == rows }) {
+				if !rows.CoveredBy(c.Dropped[side]) {
 					return false
 				}
 			}

@@ -1,23 +1,10 @@
 package wal
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
 )
-
-// Opener reads a WAL file from its start, as detectors.Input.Rows does.
-type Opener = func(*timeline.WALFile) timeline.Rows
-
-// All yields the rows of a cursor.
-func All(rows timeline.Rows) iter.Seq[*timeline.Row] {
-	return func(yield func(*timeline.Row) bool) {
-		for row := rows.Next(); row != nil && yield(row); {
-			row = rows.Next()
-		}
-	}
-}
 
 // InitialSchema returns a node's schema where its oldest xlog starts, as nearly
 // as the heads of its snapshots tell it. It reads no xlog: pass each row to
@@ -74,7 +61,7 @@ func (s *Schema) Follow(file *timeline.WALFile, open Opener) {
 	if !hasDefinitions(file.Spaces) {
 		return
 	}
-	for row := range All(onlyParts(open(file), func(part int) bool { return hasDefinitions(file.Parts[part].Spaces) })) {
+	for row := range All(OnlyParts(open(file), func(part int) bool { return hasDefinitions(file.Parts[part].Spaces) })) {
 		s.Apply(row)
 	}
 }
@@ -102,17 +89,4 @@ func UserSpaces(files []*timeline.WALFile, schema *Schema) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// Author returns the one node of member's replica set that has a replica id, or nil.
-func Author(origin timeline.ReplicaID, member *timeline.Node, all []*timeline.Node) (author *timeline.Node) {
-	for _, node := range all {
-		if origin != 0 && node.ReplicaID == origin && (node == member || node.Cluster != "" && node.Cluster == member.Cluster) {
-			if author != nil { // the id was reused
-				return nil
-			}
-			author = node
-		}
-	}
-	return author
 }
