@@ -187,3 +187,68 @@ func TestALagIsNoClockOffset(t *testing.T) {
 		}
 	}
 }
+
+// restoreOf returns what salvage would write under a key of one number, or nil.
+func restoreOf(account report.Account, space string, id uint64) *detectors.Restore {
+	for _, restore := range account.Detail.Restores {
+		if key, _ := tuples.Value(restore.Key).Field(0).Uint(); restore.Space == space && key == id {
+			return &restore
+		}
+	}
+	return nil
+}
+
+func TestTheKeptFilesOfARebuiltStorageCount(t *testing.T) {
+	account := accountOf(t, fixture(t, "former-master-rebuilt"))
+	if sum, _ := tuples.Value(restoreOf(account, "accounts", 6).Wanted.Tuple).Field(2).Uint(); sum != 104 {
+		t.Errorf("accounts [6] would be set to %d, want 104", sum)
+	}
+	if restoreOf(account, "profiles", 10) != nil {
+		t.Error("profiles [10] is right on its owner")
+	}
+	if advice := strings.Join(account.Actions, " "); strings.Contains(advice, "Stop storage-2-a") {
+		t.Errorf("it has been rebuilt already: %s", advice)
+	}
+}
+
+func TestALateRowOfAnAbsentAuthorOverwritesNothing(t *testing.T) {
+	account := accountOf(t, only(fixture(t, "former-master-rebuilt"), `^storage`))
+	if restore := restoreOf(account, "profiles", 10); restore != nil && restore.Reason == "" {
+		t.Errorf("the owner's later tuple would be replaced: %+v", restore)
+	}
+}
+
+func TestABucketIsMadeAnewOnlyOnceItsOldTupleIsGone(t *testing.T) {
+	files := only(fixture(t, "former-master-rebuilt"), `^kept|^storage-[13]|^storage-2-b`)
+	const xlog, firstAfterRebuild = "storage-2-b/00000000000000000056.xlog", 4524
+	files[xlog] = files[xlog][:firstAfterRebuild]
+	for _, finding := range analyze(t, files).Findings {
+		if advice := strings.Join(finding.Actions, " "); strings.Contains(advice, "anew on storage-2-b") {
+			if wait := strings.Index(advice, "Wait until"); wait < 0 || wait > strings.Index(advice, "anew on storage-2-b") {
+				t.Error(advice)
+			}
+			return
+		}
+	}
+	t.Error("no advice to make bucket 6 anew")
+}
+
+// In these clusters every write was served again once the links were mended.
+func TestTakingXlogsAwayProvesNoLoss(t *testing.T) {
+	for _, name := range []string{"lost-bucket", "both-ends-fail-over", "healthy-steady-lag"} {
+		all := fixture(t, name)
+		for _, storage := range []string{"1-a", "1-b", "2-a", "2-b"} {
+			for _, pattern := range []string{storage, storage + `.*xlog$`} {
+				files := maps.Clone(all)
+				for path := range only(all, pattern) {
+					delete(files, path)
+				}
+				for _, account := range accountsOf(analyze(t, files)) {
+					if account.Status == detectors.Lost {
+						t.Errorf("%s without %s: %s", name, pattern, account.Summary)
+					}
+				}
+			}
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/bucket"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
 )
 
@@ -97,9 +98,39 @@ func runDoubled(pass *detectors.Pass) {
 					r.Found, r.Expected, r.first.Time)
 			}
 		}
+		if !slices.ContainsFunc(doublings(pass), func(d *doubling) bool { return d.cluster == c }) {
+			doubts = c.doubtsOfCatchingUp()
+		}
 		c.noteStaleReplicas(pass)
 		c.reportOwnership(pass, doubts)
 	}
+}
+
+// doubtsOfCatchingUp names the masters that learnt by replication that a bucket had left. Each had
+// it active until then, which may have overlapped the other copy by less than the clocks can show.
+func (c *cluster) doubtsOfCatchingUp() (doubts []string) {
+	for _, in := range c.storages() {
+		if in.ledger == nil || len(in.terms) == 0 {
+			continue
+		}
+		ids := slices.DeleteFunc(in.ledger.Buckets(), func(id vshard.BucketID) bool {
+			return !slices.ContainsFunc(in.ledger.Tenures(id), in.wasMasterAtReplayedEnd)
+		})
+		if len(ids) > 0 {
+			doubts = append(doubts, fmt.Sprintf(
+				"%s was master when it replayed the departure of %s, and may have been a second owner for a moment", in.Name, namedBuckets(ids)))
+		}
+	}
+	return doubts
+}
+
+func (in *instance) wasMasterAtReplayedEnd(tenure bucket.Tenure) bool {
+	end := tenure.End
+	if end == nil || !end.Replayed() || end.Own {
+		return false
+	}
+	t := in.termAfter(end.At.Time)
+	return t != nil && t.at.Time <= end.At.Time
 }
 
 // noteStaleReplicas warns of the state that a failover would turn into a doubling.

@@ -123,3 +123,9 @@ func TestALaggingReplicaIsNoted(t *testing.T) {
 		t.Errorf("notes: %q", notes)
 	}
 }
+
+func TestAMasterThatReplaysADepartureIsNotClear(t *testing.T) {
+	if got := summary(t, analyze(t, fixture(t, "master-replays-departure"))); got != "not-checked" {
+		t.Errorf("got %q", got)
+	}
+}
