@@ -13,7 +13,6 @@ import (
 // audit is one cluster's rows, accounted for.
 type audit struct {
 	*cluster
-	pass      *detectors.Pass
 	holdings  map[vshard.BucketID]*holding
 	harmed    []*harmedKey // by space and key
 	mended    []*harmedKey
@@ -34,7 +33,7 @@ var audits = detectors.Shared(func(pass *detectors.Pass) map[*cluster]*audit {
 	all := map[*cluster]*audit{}
 	for _, c := range survey(pass) {
 		a := &audit{
-			cluster: c, pass: pass, hazards: c.replayHazards(), holdings: map[vshard.BucketID]*holding{}, unjudged: map[vshard.BucketID]bool{}, unsettled: map[*replicaset]bool{},
+			cluster: c, hazards: c.replayHazards(), holdings: map[vshard.BucketID]*holding{}, unjudged: map[vshard.BucketID]bool{}, unsettled: map[*replicaset]bool{},
 			losses: c.addLossHints(c.addDeficits(c.lossesInFiles())), harms: map[*doubling]*harm{}, strays: map[*replicaset]*strays{},
 		}
 		for _, d := range doublings(pass) {

@@ -11,6 +11,7 @@ import (
 	"github.com/replforensics/replforensics/timeline/bucket"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
 	"github.com/replforensics/replforensics/timeline/phrase"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -36,11 +37,18 @@ func (d *draft) citeRole(in *instance) int {
 	return d.cite(at, in.Name+" is the master of "+in.set.String())
 }
 
-func (d *draft) citeOutage(o *outage) int {
+var outageWords = map[replication.OutageCause]string{
+	replication.Broken:    "lost its replication link",
+	replication.Silent:    "noticed that its replication link had been silent for 4 s",
+	replication.Detached:  "was detached from replication",
+	replication.Restarted: "started again after being down",
+}
+
+func (d *draft) citeOutage(o *replication.Outage) int {
 	if o == nil {
 		return 0
 	}
-	return d.cite(o.at, o.at.Node.Name+" "+o.how)
+	return d.cite(o.At, o.At.Node.Name+" "+outageWords[o.Cause])
 }
 
 // citeEpisode cites the rebalancer's wrong count.

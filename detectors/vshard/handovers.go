@@ -4,14 +4,15 @@ import (
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/replication"
 )
 
 // handover is a promotion, as the logs of one replicaset show it.
 type handover struct {
 	master   *instance
 	term     *term
-	previous *instance // the master before it; nil if its log is not in the input
-	outage   *outage   // that cut the new master off from it; nil if there was none
+	previous *instance           // the master before it; nil if its log is not in the input
+	outage   *replication.Outage // that cut the new master off from it; nil if there was none
 }
 
 // handovers returns the cluster's promotions, oldest first.
@@ -41,11 +42,19 @@ func (in *instance) masterBefore(t *term) (previous *instance) {
 	return previous
 }
 
+// outageAt returns the outage that kept an instance from seeing what upstream did at a time, or nil. A nil upstream stands for any.
+func (in *instance) outageAt(t timeline.Time, upstream *instance) *replication.Outage {
+	if upstream == nil {
+		return in.log.outages.At(t, nil)
+	}
+	return in.log.outages.At(t, upstream.Node)
+}
+
 // missed returns those of some batches that were under way during the outage,
 // and before the new master's term ended.
 func (h handover) missed(sends []*send) []*send {
 	return slices.DeleteFunc(slices.Clone(sends), func(s *send) bool {
-		return h.outage == nil || s.at.Time < h.outage.from || s.began >= h.term.until || h.outage.to.Known() && s.began >= h.outage.to
+		return h.outage == nil || s.at.Time < h.outage.From || s.began >= h.term.until || h.outage.To.Known() && s.began >= h.outage.To
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
+	"github.com/replforensics/replforensics/timeline/replication"
 )
 
 // journal is what one instance's log says, with repeated lines folded.
@@ -20,7 +21,7 @@ type journal struct {
 
 	starts     []timeline.Place
 	firstAct   timeline.Place // a line that only a master logs, before any that states the role
-	outages    []*outage
+	outages    replication.Outages
 	polls      []*poll
 	refusals   []*refusal
 	sends      []*send
@@ -52,31 +53,29 @@ var vshardKinds = []timeline.Kind{
 	vshard.BucketTable{}.Kind(), vshard.StorageInfo{}.Kind(), vshard.RouterInfo{}.Kind(),
 }
 
-var journalKinds = slices.DeleteFunc(slices.Concat(vshardKinds, linkKinds, []timeline.Kind{tarantool.Started{}.Kind()}),
+var journalKinds = slices.DeleteFunc(slices.Concat(vshardKinds, timeline.KindsOf(tarantool.Started{}, tarantool.ApplierError{})),
 	func(kind timeline.Kind) bool { return slices.Contains(dumpKinds, kind) })
 
 // journalReader holds what is needed only while a log is read.
 type journalReader struct {
 	journal
-	links
-	node      *timeline.Node
 	roleKnown bool // the current process has said whether it is master
 }
 
 func readJournal(pass *detectors.Pass, node *timeline.Node) journal {
-	r := journalReader{node: node, journal: journal{
+	r := journalReader{journal: journal{
 		peers: map[string]bool{}, errors: map[vshard.ErrorName]*errorRun{}, routers: map[string]*discovery{},
 		leftOver: map[vshard.Status]timeline.Place{},
 	}}
 	for event := range pass.Events(node, journalKinds...) {
-		if !r.readStorageEvent(event) && !r.readRouterEvent(event) {
-			r.readLinkEvent(event)
+		if !r.readStorageEvent(event) {
+			r.readRouterEvent(event)
 		}
 		if stop, ok := event.Payload.(tarantool.ApplierError); ok && strings.Contains(stop.Text, string(vshard.InvalidUpdate)) {
 			r.refusedRow = event.Place
 		}
 	}
-	r.outages = r.all
+	r.outages = replication.ReadOutages(pass, node)
 	return r.journal
 }
 
@@ -130,14 +129,7 @@ func (r *journalReader) readStorageEvent(event timeline.Event) bool {
 }
 
 func (r *journalReader) restart(at timeline.Place) {
-	var stopped timeline.Time
-	for _, stream := range r.node.Streams {
-		if last := r.node.PeriodOf(stream).To; !stream.Dump && last < at.Time {
-			stopped = max(stopped, last)
-		}
-	}
 	r.endRound(at.Time)
-	r.links.restart(stopped, at)
 	r.starts, r.roleKnown = append(r.starts, at), true
 }
 

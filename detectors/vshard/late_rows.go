@@ -21,6 +21,16 @@ func (h *keyHistory) awaits(in *instance, w *write) bool {
 	}
 }
 
+// cutOff reports whether a holder's rows are proved never to reach a follower.
+func (a *audit) cutOff(follower, holder *instance) bool {
+	link := [2]*instance{follower, holder}
+	answer, known := a.cutLinks.Load(link)
+	if !known {
+		answer, _ = a.cutLinks.LoadOrStore(link, follower != nil && follower.links != nil && follower.links.CutOff(follower.Node, holder.Node))
+	}
+	return answer.(bool)
+}
+
 // mayBeMended reports whether replication can still bring a master all that the key lacks, or a whole tuple.
 func (a *audit) mayBeMended(k *harmedKey, master *instance) bool {
 	awaited := first(k.writes, func(w *write) bool { return k.awaits(master, w) })

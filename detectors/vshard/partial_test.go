@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/dev/testcase"
 )
 
 const wal = `\.(xlog|snap)$`
@@ -124,8 +125,9 @@ func TestALaggingReplicaIsNoted(t *testing.T) {
 	}
 }
 
+// Captured on vshard 0.1.34. By the servers' traces, storage-3-a kept bucket 4 active for 56 ms beside its new owner.
 func TestAMasterThatReplaysADepartureIsNotClear(t *testing.T) {
-	if got := summary(t, analyze(t, fixture(t, "master-replays-departure"))); got != "not-checked" {
+	if got := summary(t, analyze(t, testcase.ReadTree(t, "testdata/master-replays-departure"))); got != "not-checked" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -38,7 +38,7 @@ type errorRun struct {
 
 type errorSpan struct{ first, last timeline.Place }
 
-func (r *journalReader) readRouterEvent(event timeline.Event) bool {
+func (r *journalReader) readRouterEvent(event timeline.Event) {
 	switch payload := event.Payload.(type) {
 	case vshard.Configured:
 	case vshard.Discovered:
@@ -58,13 +58,12 @@ func (r *journalReader) readRouterEvent(event timeline.Event) bool {
 		r.addError(payload, event.Place)
 		if payload.Name != vshard.NoRoute {
 			r.storage = true
-			return true
+			return
 		}
 	default:
-		return false
+		return
 	}
 	r.router = true
-	return true
 }
 
 func (r *journalReader) addError(event vshard.BucketError, at timeline.Place) {

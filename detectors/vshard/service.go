@@ -47,7 +47,7 @@ func (in *instance) services(tenure bucket.Tenure) (found []service) {
 			// It was idle, or its xlogs were copied before the promotion. If it was cut off, that comes to the same.
 			s.to, s.logged = timeline.Place{Node: in.Node, Source: t.at.Source, Line: t.at.Line, Time: t.until}, true
 			cutOff := in.outageAt(t.at.Time, nil)
-			if s.gaps = cutOff == nil || cutOff.to.Known() && cutOff.to < t.until; s.gaps {
+			if s.gaps = cutOff == nil || cutOff.To.Known() && cutOff.To < t.until; s.gaps {
 				s.to = t.at
 			}
 		}

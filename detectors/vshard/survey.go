@@ -8,6 +8,7 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/bucket"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -16,6 +17,7 @@ type instance struct {
 	*timeline.Node
 	set    *replicaset    // nil for a router that is no storage
 	ledger *bucket.Ledger // nil without xlogs or snapshots
+	links  *replication.Set
 	log    journal
 	dump   dumps
 	last   *view // nil if nothing shows its _bucket
@@ -49,7 +51,14 @@ type cluster struct {
 // survey returns what the input shows of its sharded clusters.
 var survey = detectors.Shared(func(pass *detectors.Pass) []*cluster {
 	nodes := pass.Nodes(timeline.Tarantool)
-	ledgers := bucket.Ledgers(wal.Sets(nodes), pass)
+	sets, links := wal.Sets(nodes), map[*timeline.Node]*replication.Set{}
+	for _, set := range sets {
+		linked := replication.NewSet(set, pass.Input)
+		for _, node := range set.Nodes {
+			links[node] = linked
+		}
+	}
+	ledgers := bucket.Ledgers(sets, pass)
 	sharded := func(node *timeline.Node) bool { return ledgers[node] != nil || node.Count(vshardKinds...) > 0 }
 	inSharded := map[string]bool{} // a replica may never have logged a line of vshard's
 	for _, node := range nodes {
@@ -61,7 +70,7 @@ var survey = detectors.Shared(func(pass *detectors.Pass) []*cluster {
 	var instances []*instance
 	for _, node := range nodes {
 		if sharded(node) || inSharded[node.Cluster] {
-			in := &instance{Node: node, ledger: ledgers[node], log: readJournal(pass, node), dump: readDumps(pass, node)}
+			in := &instance{Node: node, ledger: ledgers[node], links: links[node], log: readJournal(pass, node), dump: readDumps(pass, node)}
 			in.dump.old = in.dumpPrecedesFiles()
 			in.last = in.lastView()
 			instances = append(instances, in)

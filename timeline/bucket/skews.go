@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/wal"
 )
 
 const (
@@ -59,13 +60,13 @@ type Skews struct {
 
 // MeasureSkews goes through the transfers and the bootstrap of a cluster.
 func MeasureSkews(sets []*Replicaset) *Skews {
-	s := &Skews{sets: sets, setOf: map[*timeline.Node]*Replicaset{}}
+	s := &Skews{sets: sets, setOf: map[*timeline.Node]*Replicaset{}, delays: map[[2]*timeline.Node]measurement{}}
 	for _, set := range sets {
 		for _, node := range set.Nodes {
 			s.setOf[node] = set
 		}
+		s.measureDelays(set)
 	}
-	s.measureDelays()
 	s.measureTransfers()
 	s.measureBootstrap()
 	return s
@@ -129,6 +130,43 @@ func (s *Skews) across(a, b *timeline.Node, t timeline.Time) Skew {
 		}
 	}
 	return best
+}
+
+// within is what the nodes' clocks say of two members of a replicaset, or the delay of their rows if that is tighter.
+func (s *Skews) within(ahead, of *timeline.Node, t timeline.Time) Skew {
+	if ahead == of {
+		return Skew{}
+	}
+	best := Skew{Margin: UnmeasuredMargin}
+	if ahead.Clock.OffsetBasis != "" && of.Clock.OffsetBasis != "" {
+		best = Skew{Margin: ahead.Margin(of), Basis: ahead.Clock.OffsetBasis}
+	}
+	m, ok := s.delays[[2]*timeline.Node{ahead, of}]
+	if m.Margin += m.driftBy(t); ok && (best.Basis == "" || m.Margin < best.Margin) {
+		return m.Skew
+	}
+	return best
+}
+
+// measureDelays uses that no row arrives before it is written: a follower's clock is at most its least delay ahead.
+func (s *Skews) measureDelays(set *Replicaset) {
+	for _, author := range set.Ledgers {
+		for _, follower := range set.Ledgers {
+			if follower == author {
+				continue
+			}
+			leads := slices.DeleteFunc(wal.Leads(author.History, follower.History), func(lead wal.Lead) bool { return lead.Row.Origin != author.ID })
+			if len(leads) == 0 {
+				continue
+			}
+			least := slices.MinFunc(leads, func(a, b wal.Lead) int { return cmp.Or(cmp.Compare(a.By, b.By), cmp.Compare(b.At, a.At)) })
+			// A delay may be lag as well as skew, so only a negative one moves a clock.
+			delay := least.By - follower.Node.Clock.Offset + author.Node.Clock.Offset
+			s.delays[[2]*timeline.Node{follower.Node, author.Node}] = measurement{
+				Skew: Skew{min(delay, 0), max(delay, 0), "replicated rows"}, at: least.At.Add(-author.Node.Clock.Offset),
+			}
+		}
+	}
 }
 
 func (m measurement) driftBy(t timeline.Time) time.Duration { return t.Sub(m.at).Abs() / driftShare }
