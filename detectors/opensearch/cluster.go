@@ -26,11 +26,12 @@ type cluster struct {
 	ordered []*shard
 	indices map[string]*index
 
-	removals   []mention // of nodes from the cluster
-	restarts   []restart
-	joined     map[string]timeline.Time  // when each node last did
-	health     []health                  // in order of time
-	throttling map[string]timeline.Place // the first rejected write, by id of the lagging copy
+	removals    []mention // of nodes from the cluster
+	restarts    []restart
+	joined      map[string]timeline.Time  // when each node last did
+	health      []health                  // in order of time
+	throttling  map[string]timeline.Place // the first rejected write, by id of the lagging copy
+	bareFailure timeline.Place            // a failed round without the stack trace that would name a conflict
 
 	corruptionRemovals []*dated[event.CorruptionRemoved] // until the indices that they name by uuid are known
 	strayFolders       []*copyState

@@ -24,7 +24,7 @@ func (c *cluster) lastLogged() (latest timeline.Time) {
 	return latest
 }
 
-var shardActivity = slices.Concat(shardKinds, roundKinds, timeline.KindsOf(event.RoundFailed{}))
+var shardActivity = slices.Concat(shardKinds, roundKinds, failedRoundKinds)
 
 // reportCoverage says whose logs could have shown a fault that a replica logs at
 // the default level. The driver withholds Clear for their holes and absent peers.
@@ -41,6 +41,9 @@ func (c *cluster) reportCoverage(pass *detectors.Pass) {
 	pass.CheckedOn(detectors.Logs, logged...)
 	if at := c.unloggedFailure(); at.Known() {
 		pass.Lacks(timeline.Gap{Cause: timeline.Filtered, Node: at.Node, Source: at.Source})
+	}
+	if at := c.bareFailure; at.Known() {
+		pass.Unchecked("%s%s:%d lacks the stack trace that says why replication failed", c.scope(), at.Source.Path, at.Line)
 	}
 	// The logs may not mention a member that the API or a data folder shows.
 	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(c.members)), func(name string) bool {

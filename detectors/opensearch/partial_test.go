@@ -15,9 +15,11 @@ func statusOf(result *report.Report, signature string) report.Status {
 	return result.Checks[slices.IndexFunc(result.Checks, func(c report.Check) bool { return c.Detector == "opensearch-"+signature })].Status
 }
 
-func TestALogWithoutItsWarningsIsNotClear(t *testing.T) {
+func TestALogWithoutItsWarningsOrStackTracesIsNotClear(t *testing.T) {
 	const story = "0s a starts 2.9.0; 0s c starts 2.9.0; 0s c is c; 10s a builds c;"
 	for logs, want := range map[string]report.Status{
+		story + "1m c times-out; 2m a turns-green":                report.Clear,
+		story + "1m c fails-bare; 2m a turns-green":               report.NotChecked,
 		story + "2m a turns-green":                                report.Clear,
 		story + "1m a fails-otherwise c; 1m a turns-yellow":       report.Clear,
 		story + "1m a turns-yellow; 2m a turns-green; 2m c idles": report.NotChecked,

@@ -21,13 +21,14 @@ var (
 		event.ShardFailed{}, event.ReplicaTooFarBehind{}, event.WritesRejected{},
 	)
 	// roundKinds are the bulk of a log, and only matter once there is a fault to explain.
-	roundKinds = timeline.KindsOf(event.RoundStarted{}, event.RoundCompleted{})
+	failedRoundKinds = timeline.KindsOf(event.RoundFailed{})
+	roundKinds       = timeline.KindsOf(event.RoundStarted{}, event.RoundCompleted{})
 )
 
 func (c *cluster) read(input detectors.Input) {
 	for _, node := range c.servers {
 		log := logReader{cluster: c}
-		for e := range input.Events(node, slices.Concat(clusterKinds, shardKinds)...) {
+		for e := range input.Events(node, slices.Concat(clusterKinds, shardKinds, failedRoundKinds)...) {
 			log.read(e)
 		}
 	}
@@ -49,7 +50,7 @@ func (c *cluster) read(input detectors.Input) {
 			suspects[id] = moments
 		}
 		if s.listing != nil && !s.index.bySegments.Known() {
-			kinds = append(slices.Clip(roundKinds), event.RoundFailed{}.Kind()) // which shows the replication type
+			kinds = slices.Concat(roundKinds, failedRoundKinds) // which shows the replication type
 		}
 	}
 	if len(suspects) == 0 {
@@ -123,6 +124,10 @@ func (r *logReader) read(e timeline.Event) {
 	case event.WritesRejected:
 		for _, id := range p.Allocations {
 			r.throttling[id] = cmp.Or(r.throttling[id], e.Place)
+		}
+	case event.RoundFailed:
+		if p.Exception == "" {
+			keepFirst(&r.bareFailure, e.Place)
 		}
 	case event.Sharded:
 		r.readOfShard(r.shard(p.Of()), self, e)

@@ -50,6 +50,8 @@ var verbs = map[string]string{
 	"copies-from":     "SegmentReplicationTarget] [i][0] Starting Replication Target: Id:[1] Shard:[[i][0]] Source:[$1]",
 	"copies":          "SegmentReplicationTarget] [i][0] [shardId 0] Replica starting replication [id 1]",
 	"completes":       service + "[shardId 0] [replication id 1] Replication complete, timing data: []",
+	"times-out":       service + "[shardId [i][0]] [replication id 1] Replication failed\nx.TimeoutException: no answer",
+	"fails-bare":      service + "[shardId [i][0]] [replication id 1] Replication failed",
 	"clashes":         service + "replication failure\nCaused by: x.Y: " + differs,
 	"fails":           failing + "[shard failure], failure [X[" + differs + "]]",
 	"fails-otherwise": failing + "[shard failure], failure [X[no space left]]",

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -53,7 +54,7 @@ type round struct {
 
 func (r *round) each(do func(*schedule), kinds ...string) {
 	for _, s := range r.schedules {
-		if len(kinds) == 0 || strings.Contains(" "+strings.Join(kinds, " ")+" ", " "+s.kind+" ") {
+		if len(kinds) == 0 || slices.Contains(kinds, s.kind) {
 			do(s)
 		}
 	}
@@ -193,8 +194,7 @@ func (s *schedule) workExposed() {
 	case forcedInVain:
 		s.awaitPrimaries()
 		for n := range 20 { // enough to reach every shard
-			target := s.target(idOf(n))
-			s.ask("POST", s.index+"/_bulk", fmt.Sprintf("{\"delete\":{\"_id\":%s,\"routing\":\"%d\",\"if_seq_no\":999999,\"if_primary_term\":9}}\n", encoded(target["_id"]), n))
+			s.ask("POST", s.index+"/_bulk", fmt.Sprintf("{\"delete\":{\"_id\":%s,\"routing\":\"%d\",\"if_seq_no\":999999,\"if_primary_term\":9}}\n", encoded(idOf(n)), n))
 		}
 	case corruptTranslog, corruptSegment, asyncKill:
 		s.write(s.ids / 2)
