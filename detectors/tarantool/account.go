@@ -16,14 +16,6 @@ import (
 // Accountant gives the verdict on the data of each replica set.
 var Accountant = &detectors.Accountant{System: timeline.Tarantool, Run: account}
 
-// StatusOf returns the status of the replica set of a node.
-func StatusOf(pass *detectors.Pass, node *timeline.Node) detectors.DataStatus {
-	if set := setOf(pass, node); set != nil {
-		return set.verdict().status()
-	}
-	return detectors.Unknown
-}
-
 // CutOff reports whether the input proves that replication will not bring a
 // follower the rows that only another node of its replica set holds.
 func CutOff(pass *detectors.Pass, follower, holder *timeline.Node) bool {

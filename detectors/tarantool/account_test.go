@@ -112,6 +112,10 @@ func TestVerdict(t *testing.T) {
 	failover := story(tail, byB(own), promoted)
 	waits := func(r w.Request) w.Request { return r.With(0x09, 6) }
 	skips := []string{"C> Tarantool 2.6.0-0", "I> instance vclock {1: 8}", "xlog.c:1935 E> can't open tx: tx checksum mismatch", "I> ready to accept requests"}
+	again := w.Insert(w.Orders, 1, "again", 0)
+	skipsInsert := slices.Insert(slices.Clone(skips), 3,
+		`box.cc:400 E> error applying row: {type: 'INSERT', replica_id: 1, lsn: 8, space_id: 512, index_id: 0, tuple: [1, "again", 0]}`,
+		"recovery.cc:285 E> skipping row {1: 8}")
 	corrupt := slices.Concat([]byte(strings.Repeat("?", 30)), w.Rows(1, 8, add(2)))
 	checkpointed := func(onB ...w.A) testcase.Tree {
 		return with(without(story(tail, tail, followsA, readOnly), "b/5."), testcase.Tree{
@@ -129,31 +133,39 @@ func TestVerdict(t *testing.T) {
 		files testcase.Tree
 		want  string
 	}{
-		"level":               {story(tail, tail, followsA, readOnly), "intact"},
-		"lag":                 {story(tail, nil, followsA, readOnly, losesA), "behind"},
-		"lag without the log": {without(story(tail, nil), "b/b.log"), "unknown"},
-		"a detached replica":  {story(tail, nil, followsA, readOnly, detaches), "unknown"},
-		"logs only":           {without(story(tail, tail, followsA, readOnly), "a/5", "b/5"), "unknown"},
+		"level":                {story(tail, tail, followsA, readOnly), "intact"},
+		"lag":                  {story(tail, nil, followsA, readOnly, losesA), "behind"},
+		"lag without the log":  {without(story(tail, nil), "b/b.log"), "unknown"},
+		"lag, log filtered":    {story(tail, nil, followsA, readOnly, []string{losesA[0], losesA[2]}), "unknown"},
+		"its xlog left behind": {without(story(tail, nil, followsA, readOnly), "b/5.xlog"), "unknown"},
+		"a detached replica":   {story(tail, nil, followsA, readOnly, detaches), "unknown"},
+		"logs only":            {without(story(tail, tail, followsA, readOnly), "a/5", "b/5"), "unknown"},
 
-		"failover":                    {failover, "lost [1] [2] failover-behind"},
-		"failover of a level node":    {story(tail, slices.Concat(tail, byB(own)), promoted), "intact"},
-		"failover, disk gone":         {without(failover, "a/"), "unknown"},
-		"failover without its log":    {without(failover, "b/b.log"), "unknown failover-behind?"},
-		"failover, upstream kept":     {story(tail, byB(own), followsA, readOnly, losesA, writable), "unknown failover-behind?"},
-		"a lost key is replaced":      {story(tail, byB(w.Replace(w.Orders, 1, "paid", 0)), promoted), "lost [2] failover-behind"},
-		"the same addition again":     {story(tail, byB(add(1), add(2)), promoted), "lost [1] [2] failover-behind"},
-		"repaired by hand":            {story(tail, byB(w.Replace(w.Orders, 1, "new", 11), w.Replace(w.Orders, 2, "new", 21)), promoted), "intact +[1] +[2] failover-behind~"},
-		"a tail never confirmed":      {story(w.Rows(1, 7, waits(add(1))), byB(own), promoted), "intact"},
-		"a tail that was confirmed":   {story(w.Rows(1, 7, waits(add(1)), w.Synchro(timeline.Confirm, 1, 7), waits(add(2))), byB(own), promoted), "lost [1] failover-behind"},
-		"a lost truncation":           {story(w.Rows(1, 7, w.Upsert(wal.TruncateSpace, w.A{w.Orders, 1})), byB(own), promoted), "lost [1] [2] failover-behind"},
-		"writes on a replica":         {story(tail, slices.Concat(tail, byB(own)), followsA, writable), "diverged [9] replica-writes"},
-		"those, without a's log":      {without(story(tail, slices.Concat(tail, byB(own)), followsA, writable), "a/a.log"), "unknown"},
-		"a trigger":                   {story(tail, w.Rows(1, 7, w.Replace(w.Orders, 1, "other", 11), add(2)), followsA, readOnly), "diverged [1] rewritten-rows"},
-		"a trigger with equal ends":   {story(tail, w.Rows(1, 7, w.Replace(w.Orders, 1, "new", 11), add(2)), followsA, readOnly), "intact"},
-		"force_recovery":              {story(tail, corrupt, skips, followsA, readOnly), "diverged [1] forced-recovery"},
-		"force_recovery, no peer":     {without(story(tail, corrupt, skips, followsA, readOnly), "a/"), "unknown forced-recovery?"},
-		"force_recovery, mended xlog": {story(tail, tail, skips, followsA, readOnly), "unknown forced-recovery?"},
-		"a block that rotted unread":  {story(tail, corrupt, followsA, readOnly), "unknown"},
+		"failover":                     {failover, "lost [1] [2] failover-behind"},
+		"failover of a level node":     {story(tail, slices.Concat(tail, byB(own)), promoted), "intact"},
+		"failover, disk gone":          {without(failover, "a/"), "unknown"},
+		"failover without its log":     {without(failover, "b/b.log"), "unknown failover-behind?"},
+		"failover, upstream kept":      {story(tail, byB(own), followsA, readOnly, losesA, writable), "unknown failover-behind?"},
+		"upstream kept, keys commute":  {story(tail, byB(add(1)), followsA, readOnly, losesA, writable), "unknown failover-behind?"},
+		"upstream kept, keys collide":  {story(tail, byB(w.Replace(w.Orders, 1, "paid", 0)), followsA, readOnly, losesA, writable), "diverged [2] failover-behind"},
+		"upstream kept, all replaced":  {story(w.Rows(1, 7, add(1)), byB(w.Replace(w.Orders, 1, "paid", 0)), followsA, readOnly, losesA, writable), "intact"},
+		"upstream kept, a duplicate":   {story(w.Rows(1, 7, own, add(2)), byB(w.Insert(w.Orders, 9, "paid", 0), w.Replace(w.Orders, 9, "sent", 0)), followsA, readOnly, losesA, writable), "diverged [2] failover-behind"},
+		"a tail only in a snapshot":    {with(without(failover, "a/5."), testcase.Tree{"a/8.snap": w.Snap(1, "{1: 8}", w.A{1, "new", 11}, w.A{2, "new", 20})}), "lost [1] failover-behind"},
+		"a lost key is replaced":       {story(tail, byB(w.Replace(w.Orders, 1, "paid", 0)), promoted), "lost [2] failover-behind"},
+		"the same addition again":      {story(tail, byB(add(1), add(2)), promoted), "lost [1] [2] failover-behind"},
+		"repaired by hand":             {story(tail, byB(w.Replace(w.Orders, 1, "new", 11), w.Replace(w.Orders, 2, "new", 21)), promoted), "intact +[1] +[2] failover-behind~"},
+		"a tail never confirmed":       {story(w.Rows(1, 7, waits(add(1))), byB(own), promoted), "intact"},
+		"a tail that was confirmed":    {story(w.Rows(1, 7, waits(add(1)), w.Synchro(timeline.Confirm, 1, 7), waits(add(2))), byB(own), promoted), "lost [1] failover-behind"},
+		"a lost truncation":            {story(w.Rows(1, 7, w.Upsert(wal.TruncateSpace, w.A{w.Orders, 1})), byB(own), promoted), "lost [1] [2] failover-behind"},
+		"writes on a replica":          {story(tail, slices.Concat(tail, byB(own)), followsA, writable), "diverged [9] replica-writes"},
+		"those, without a's log":       {without(story(tail, slices.Concat(tail, byB(own)), followsA, writable), "a/a.log"), "unknown"},
+		"a trigger":                    {story(tail, w.Rows(1, 7, w.Replace(w.Orders, 1, "other", 11), add(2)), followsA, readOnly), "diverged [1] rewritten-rows"},
+		"a trigger with equal ends":    {story(tail, w.Rows(1, 7, w.Replace(w.Orders, 1, "new", 11), add(2)), followsA, readOnly), "intact"},
+		"force_recovery":               {story(tail, corrupt, skips, followsA, readOnly), "diverged [1] forced-recovery"},
+		"force_recovery, no peer":      {without(story(tail, corrupt, skips, followsA, readOnly), "a/"), "unknown forced-recovery?"},
+		"force_recovery, mended xlog":  {story(tail, tail, skips, followsA, readOnly), "unknown forced-recovery?"},
+		"an insert that it then skips": {story(w.Rows(1, 7, w.Delete(w.Orders, 1), again), slices.Concat(corrupt[:30], w.Rows(1, 8, again)), skipsInsert, followsA, readOnly), "diverged [1] forced-recovery"},
+		"a block that rotted unread":   {story(tail, corrupt, followsA, readOnly), "unknown"},
 
 		"snapshots at two vclocks":  {checkpointed(w.A{1, "new", 11}, w.A{2, "new", 20}), "intact"},
 		"a tuple that only b has":   {checkpointed(w.A{1, "new", 11}, w.A{2, "new", 20}, w.A{3, "new", 0}), "diverged [3] unexplained-difference"},
@@ -168,6 +180,36 @@ func TestVerdict(t *testing.T) {
 				t.Errorf("got %q, want %q: %s", got, c.want, answer.Data[0].Summary)
 			}
 		})
+	}
+}
+
+// A master is restored from LSN 100, meets a replica that has LSN 125, and rebuilds it.
+func TestRestoreWhoseWitnessIsRebuilt(t *testing.T) {
+	const relay = "main/109/main I> "
+	meets := func(instance int, remote, local int) []string {
+		return []string{
+			relay + "subscribed replica " + w.UUID(instance) + " at fd 9, aka 127.0.0.1:3301, peer of 127.0.0.1:40000",
+			fmt.Sprintf("%sremote vclock {1: %d} local vclock {1: %d}", relay, remote, local),
+		}
+	}
+	restored := []string{
+		"I> assigned id 1 to replica " + w.UUID(1), "C> Tarantool 2.6.0-0", "I> instance uuid " + w.UUID(1), "I> instance vclock {1: 100}",
+		"I> ready to accept requests", "C> leaving orphan mode",
+	}
+	joins := []string{relay + "joining replica " + w.UUID(3) + " at fd 9, aka 127.0.0.1:3301, peer of 127.0.0.1:40001"}
+	for name, c := range map[string]struct {
+		lines [][]string
+		want  string
+	}{
+		"at once":               {[][]string{restored, meets(2, 125, 100), joins, meets(3, 101, 101)}, "lost lost-wal-tail"},
+		"after writes":          {[][]string{restored, meets(2, 125, 100), joins, meets(3, 130, 130)}, "unknown lost-wal-tail~"},
+		"never":                 {[][]string{restored, meets(2, 125, 100)}, "lost lost-wal-tail"},
+		"a peer that is faster": {[][]string{restored, meets(2, 100, 100), meets(2, 148, 145)}, "unknown"},
+	} {
+		answer := analyze(t, testcase.Tree{"a/a.log": serverLog(1, slices.Concat(c.lines...)...)})
+		if got := outline(answer); got != c.want {
+			t.Errorf("%s: got %q, want %q: %s", name, got, c.want, answer.Data[0].Summary)
+		}
 	}
 }
 

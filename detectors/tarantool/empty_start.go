@@ -108,8 +108,8 @@ func (s *replicaSet) wasLastPromoted(node *timeline.Node) bool {
 	}
 	began := s.Terms().Of(node)[promotion].From
 	return !slices.ContainsFunc(s.present(), func(peer *timeline.Node) bool {
-		silent := hasLog(peer) && max(peer.Coverage().To, s.lastActed(peer)) <= began.Add(peer.Margin(node)) && !s.everFollowed(peer, node.Successor)
-		return !s.EndingOf(peer).ReadOnly && !(silent && s.everFollowed(node, peer))
+		succeeded := s.everFollowed(node, peer) && hasLog(peer) && max(peer.Coverage().To, s.lastActed(peer)) <= began.Add(peer.Margin(node))
+		return !s.EndingOf(peer).ReadOnly && !succeeded
 	})
 }
 

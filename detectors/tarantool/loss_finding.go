@@ -121,6 +121,14 @@ func (l *loss) describe(f *detectors.Finding) {
 		f.Title = fmt.Sprintf("%s %s %s of its own and got %s back from %s", author, lost, rows, phrase.Agree(l.Rows(), "it", "them"), witnesses)
 		f.Impact = where + " These rows are intact. Had the node taken a write before it synced, it would have diverged."
 		f.Actions = []string{"No repair is needed. Find out why the end of the xlog was lost.", prevent}
+	case v.isHarm(l) && l.abandoned():
+		f.Title = fmt.Sprintf("%s lost %s of its own, and %s %s rebuilt without them", author, rows, witnesses, phrase.Agree(len(l.witnesses()), "was", "were"))
+		f.Impact = where + " It had written nothing in between, so they were not carried over. No file in the input names the keys."
+		f.Cautions = []string{"Do not delete any old data folder, backup or xlog archive of the replica set."}
+		f.Actions = []string{
+			fmt.Sprintf("Look for a copy of the old data folder of %s, and analyze it together with these files.", witnesses),
+			"If there is none, take these writes from the application's own records.", prevent,
+		}
 	case over && v.comparedAfter(l) && (l.absent().Rows() == 0 || l.witnessesGone()):
 		if f.Repaired = true; len(of(v.mended, l)) == 0 {
 			f.Severity = detectors.Harmless
@@ -130,7 +138,7 @@ func (l *loss) describe(f *detectors.Finding) {
 	case over && (l.witnessesGone() || l.set.replaced(l.author)):
 		f.Repaired = true
 		f.Title = fmt.Sprintf("%s had lost %s of its own that %s had received", author, rows, witnesses)
-		f.Impact = where + " One side has been rebuilt since. No file shows whether the rows that only it held were carried over."
+		f.Impact = where + " One side has given way to a new instance since. No file shows whether the rows that only it held were carried over."
 		f.Actions = []string{"If its old data folder was kept, analyze it together with these files.", prevent}
 	case l.outcome == diverged:
 		f.Title = fmt.Sprintf("%s %s different rows under the same %s", phrase.List(append([]string{author}, l.witnesses()...)), hold, phrase.Count(l.reused().Rows(), "LSN"))

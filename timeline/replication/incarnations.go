@@ -14,11 +14,11 @@ import (
 type Incarnation struct {
 	Node    *timeline.Node
 	Highest timeline.VClock
-	SeenAt  [wal.Origins]timeline.Place // of each component of highest
+	SeenAt  [wal.Origins]timeline.Place // of each component of Highest
 
 	First, Last timeline.VClock // of those that the node logged itself
 	LastAt      timeline.Place
-	MayWrite    bool           // it may have taken writes since lastAt
+	MayWrite    bool           // it may have taken writes since LastAt
 	Born        timeline.Place // its bootstrap, if the log has it
 }
 
@@ -45,13 +45,12 @@ type Join struct {
 	Own        timeline.LSN // the node's own rows that the replica then had
 }
 
-// nodeLog is what the verdict needs from one node's log.
-type nodeLog struct {
+// Log is what one node's log says of its data folders.
+type Log struct {
 	Incarnations []*Incarnation // oldest first; never empty
 	Regressions  []*Regression
 	Restarts     []timeline.Place
 	Joins        []Join
-	startedEmpty timeline.Place
 	SkippedRows  timeline.Place  // recovery passed over a corrupt block
 	SkippedUpTo  timeline.VClock // where that start ended
 	Unapplied    []wal.Span      // rows that it could read and not apply, for want of the skipped ones
@@ -64,14 +63,15 @@ type nodeLog struct {
 	SkipsOption timeline.Place  // replication_skip_conflict was set
 }
 
-func (n *nodeLog) Current() *Incarnation { return n.Incarnations[len(n.Incarnations)-1] }
+// Current returns the data folder that the node has now.
+func (n *Log) Current() *Incarnation { return n.Incarnations[len(n.Incarnations)-1] }
 
 // StartedAlone reports whether the node once restarted and then saw only new replicas, as after a restore from a backup.
-func (n *nodeLog) StartedAlone() bool { return n.aloneBefore || len(n.onlyJoined) > 0 }
+func (n *Log) StartedAlone() bool { return n.aloneBefore || len(n.onlyJoined) > 0 }
 
-// logs holds those of a replica set.
-type logs struct {
-	byNode      map[*timeline.Node]*nodeLog
+// Logs holds those of a replica set.
+type Logs struct {
+	byNode      map[*timeline.Node]*Log
 	Absent      map[string]*Incarnation // by UUID, of the peers that only the logs of others show
 	Synchronous bool                    // a log shows synchronous replication in use
 }
@@ -81,17 +81,17 @@ var incarnationKinds = timeline.KindsOf(
 	event.Orphan{}, event.Synced{}, event.RaftRole{}, event.OptionSet{}, event.FileFault{}, event.WALGap{}, event.GapIgnored{},
 	event.ReplicaJoining{}, event.RowRejected{})
 
-func (s *Set) readIncarnations() *logs {
-	all := &logs{byNode: map[*timeline.Node]*nodeLog{}, Absent: map[string]*Incarnation{}}
+func (s *Set) readIncarnations() *Logs {
+	all := &Logs{byNode: map[*timeline.Node]*Log{}, Absent: map[string]*Incarnation{}}
 	seenByPeers := map[string]*Incarnation{}
 	for _, node := range s.Nodes {
-		r := incarnationReader{all: all, seenByPeers: seenByPeers, peers: NewPeers(), nodeLog: &nodeLog{Incarnations: []*Incarnation{{Node: node}}, Crossed: map[string]bool{}}, members: s.Members, writable: true}
+		r := incarnationReader{all: all, seenByPeers: seenByPeers, peers: NewPeers(), Log: &Log{Incarnations: []*Incarnation{{Node: node}}, Crossed: map[string]bool{}}, members: s.Members, writable: true}
 		for e := range s.Events(node, incarnationKinds, PeerKinds) {
 			if !e.Stream.Dump {
 				r.read(e)
 			}
 		}
-		all.byNode[node] = r.nodeLog
+		all.byNode[node] = r.Log
 	}
 	for uuid, seen := range seenByPeers {
 		switch seen.Node = s.Instance(uuid); {
@@ -110,16 +110,16 @@ func (s *Set) readIncarnations() *logs {
 }
 
 // LogOf is empty for a node that the input only mentions.
-func (s *Set) LogOf(node *timeline.Node) *nodeLog {
+func (s *Set) LogOf(node *timeline.Node) *Log {
 	if log := s.Logs().byNode[node]; log != nil {
 		return log
 	}
-	return &nodeLog{Incarnations: []*Incarnation{{Node: node}}}
+	return &Log{Incarnations: []*Incarnation{{Node: node}}}
 }
 
 type incarnationReader struct {
-	*nodeLog
-	all         *logs
+	*Log
+	all         *Logs
 	seenByPeers map[string]*Incarnation
 	peers       Peers
 	members     map[string]timeline.ReplicaID
@@ -150,10 +150,7 @@ func (r *incarnationReader) read(e timeline.Event) {
 		if l.LastAt.Known() || l.MayWrite {
 			r.Incarnations, r.mayHave = append(r.Incarnations, &Incarnation{Node: l.Node}), false
 		}
-		r.Current().Born = e.Place
-		if r.recovered = (timeline.Event{}); line.From == "" {
-			r.startedEmpty = e.Place
-		}
+		r.Current().Born, r.recovered = e.Place, timeline.Event{}
 	case event.Ready:
 		r.start(e)
 	case event.Orphan, event.Synced:
@@ -246,6 +243,7 @@ func (r *incarnationReader) mark(clock timeline.VClock, at timeline.Place) {
 	r.mayHave = r.mayHave && r.writable && at != r.recovered.Place
 }
 
-func (n *nodeLog) RestartsAfter(at timeline.Time) []timeline.Place {
+// RestartsAfter returns the starts with data that came after a time.
+func (n *Log) RestartsAfter(at timeline.Time) []timeline.Place {
 	return slices.DeleteFunc(slices.Clone(n.Restarts), func(restart timeline.Place) bool { return restart.Time <= at })
 }

@@ -12,11 +12,12 @@ type Inflow struct {
 	Sure              timeline.VClock  // over links that follow
 	Possible          timeline.VClock  // also over links that are down and retry
 	Blocked           timeline.VClock  // also over links that have stopped
-	Sources, Followed []*timeline.Node // the node itself, and those behind possible and sure
+	Sources, Followed []*timeline.Node // the node itself, and those behind Possible and Sure
 	// Open says that more may come: from a peer whose rows or links the input does not show.
 	Open bool
 }
 
+// InflowOf follows a node's links as they end.
 func (s *Set) InflowOf(node *timeline.Node) (found Inflow) {
 	found.Sure, found.Followed = s.Reach(node, func(u *Upstream) bool { return u.State == Following })
 	var linked []*timeline.Node

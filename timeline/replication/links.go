@@ -10,11 +10,12 @@ import (
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
-// linkState is what an applier is doing.
-type linkState uint8
+// LinkState is what an applier is doing.
+type LinkState uint8
 
+// The states of a link.
 const (
-	connecting   linkState = iota // or the input does not say
+	connecting   LinkState = iota // or the input does not say
 	Following                     // it has subscribed, and has not failed since
 	Reconnecting                  // after an error that passes by itself
 	Refused                       // it retries, but the error stays until someone acts
@@ -26,7 +27,7 @@ type Upstream struct {
 	Node, Peer        *timeline.Node
 	Address, Instance string
 	fiber             int
-	State             linkState
+	State             LinkState
 	Failure           Failure // the latest, also if it has subscribed since
 
 	Remote timeline.VClock // the peer's, when the node subscribed
@@ -108,6 +109,7 @@ func (s *Set) joinRelays(master *Ending) {
 	})
 }
 
+// LinkTo returns the link to a peer, or nil.
 func (e *Ending) LinkTo(peer *timeline.Node) *Upstream {
 	for _, u := range e.Upstreams {
 		if u.Peer == peer || peer.ID != "" && u.Peer.ID == peer.ID {
@@ -117,11 +119,13 @@ func (e *Ending) LinkTo(peer *timeline.Node) *Upstream {
 	return nil
 }
 
+// Follows reports whether rows come from a peer.
 func (e *Ending) Follows(peer *timeline.Node) bool {
 	u := e.LinkTo(peer)
 	return u != nil && u.State == Following
 }
 
+// FollowsAny reports whether rows come from some peer.
 func (e *Ending) FollowsAny() bool {
 	return slices.ContainsFunc(e.Upstreams, func(u *Upstream) bool { return u.State == Following })
 }
@@ -182,6 +186,7 @@ func (e *Ending) WaitsToJoin() bool {
 		!slices.ContainsFunc(e.Upstreams, func(u *Upstream) bool { return u.State == connecting || u.State == Following })
 }
 
+// IsolatedOrphan reports whether the node is an orphan to the end, and follows no peer.
 func (e *Ending) IsolatedOrphan() bool {
 	_, hidden := e.Node.Coverage().HoleAfter(e.Orphan.Time)
 	return e.Orphan.Known() && !e.FollowsAny() && HiddenAfter(e.Orphan) == "" && (!hidden || e.Dumped)
@@ -202,6 +207,7 @@ func (f Failure) IsRefusal() bool {
 	return f.Cause == event.Denied || f.Cause == event.Stranger || f.Cause == event.ReadOnlyPeer && !f.RowAt.Known()
 }
 
+// StoppedOnDuplicate reports whether the link has stopped on a duplicate key, in a row that the node still lacks.
 func (u *Upstream) StoppedOnDuplicate(end *Ending) bool {
 	return u.State == Stopped && u.Failure.Cause == event.Duplicate && u.Failure.Doubt == "" && !end.Has(u.Failure.Row)
 }

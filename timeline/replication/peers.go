@@ -5,10 +5,8 @@ import (
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 )
 
-var (
-	// PeerKinds are what peers needs to see.
-	PeerKinds = timeline.KindsOf(event.Connected{}, event.Subscribed{}, event.ReplicaSubscribed{})
-)
+// PeerKinds are what Peers needs to see.
+var PeerKinds = timeline.KindsOf(event.Connected{}, event.Subscribed{}, event.ReplicaSubscribed{})
 
 // Peers follows which instance each fiber of one log talks to.
 type Peers struct {
@@ -17,8 +15,10 @@ type Peers struct {
 	dumped    map[int]string    // UUID by the line of a message in the latest box.info
 }
 
+// NewPeers is for the start of a log.
 func NewPeers() Peers { return Peers{map[string]string{}, map[int]string{}, map[int]string{}} }
 
+// Observe takes each event of the log in turn.
 func (p Peers) Observe(payload timeline.Payload) {
 	switch line := payload.(type) {
 	case event.Connected:
@@ -42,6 +42,7 @@ func (p Peers) Observe(payload timeline.Payload) {
 // Side says which end of a subscription wrote a line.
 type Side uint8
 
+// The two ends.
 const (
 	ApplierSide Side = iota
 	MasterSide

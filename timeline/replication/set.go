@@ -20,7 +20,7 @@ type Set struct {
 
 	// Terms is that of the wal.Set, read once.
 	Terms   func() *wal.Terms
-	Logs    func() *logs
+	Logs    func() *Logs
 	endings endings
 }
 

@@ -117,3 +117,24 @@ func TestTarantoolClockOffset(t *testing.T) {
 		}
 	}
 }
+
+func TestTarantoolLogFilteredByLevel(t *testing.T) {
+	for name, c := range map[string]struct {
+		keeps    func(line string) bool
+		filtered bool
+	}{
+		"whole":          {func(string) bool { return true }, false},
+		"INFO lines":     {func(line string) bool { return strings.Contains(line, " I> ") }, true},
+		"without errors": {func(line string) bool { return !strings.Contains(line, " E> ") && !strings.Contains(line, " !> ") }, true},
+	} {
+		tree := rearranged(t, "lost-tail-logs-only", func(name string, content []byte) (string, []byte) {
+			return name, []byte(strings.Join(slices.DeleteFunc(strings.SplitAfter(string(content), "\n"), func(line string) bool { return !c.keeps(line) }), ""))
+		})
+		for _, node := range tarantoolNodesOf(t, tree) {
+			gap, _ := node.Coverage().Hole(timeline.Period{})
+			if got := gap.Cause == timeline.Filtered; got != c.filtered {
+				t.Errorf("%s: the log of %s counts as filtered: %v", name, node.Name, got)
+			}
+		}
+	}
+}
