@@ -20,10 +20,11 @@ func TestEmptyStart(t *testing.T) {
 		return log
 	}
 	founds := []string{"I> initializing an empty data directory", "I> cluster uuid " + newSet, "I> ready to accept requests"}
+	inSet := []string{"I> cluster uuid " + w.UUID(1000), "I> assigned id 1 to replica " + w.UUID(1), "I> assigned id 2 to replica " + w.UUID(2)}
 	rows := w.Rows(1, 7, add(1))
-	followed := without(story(rows, rows, followsA, readOnly, losesA), "a/")
-	emptied := with(followed, testcase.Tree{"a/a.log": startsAnew(1, serverLog(1), founds...)})
-	promotedLog := serverLog(2, slices.Concat(followsA, readOnly, losesA, detaches, writable)...)
+	followed := without(story(rows, rows, inSet, followsA, readOnly, losesA), "a/")
+	emptied := with(followed, testcase.Tree{"a/a.log": startsAnew(1, serverLog(1, inSet...), founds...)})
+	promotedLog := serverLog(2, slices.Concat(inSet, followsA, readOnly, losesA, detaches, writable)...)
 	for name, c := range map[string]struct {
 		files testcase.Tree
 		want  string
@@ -31,9 +32,9 @@ func TestEmptyStart(t *testing.T) {
 		"a master":               {emptied, "lost [1] [2] empty-start"},
 		"from the logs alone":    {without(emptied, "b/5."), "lost empty-start"},
 		"without the master's":   {followed, "unknown"},
-		"a read-only newcomer":   {with(followed, testcase.Tree{"a/a.log": startsAnew(1, serverLog(1), slices.Concat(founds, readOnly)...)}), "unknown"},
+		"a read-only newcomer":   {with(followed, testcase.Tree{"a/a.log": startsAnew(1, serverLog(1, inSet...), slices.Concat(founds, readOnly)...)}), "unknown"},
 		"a promoted replica":     {with(without(story(rows, nil), "b/"), testcase.Tree{"b/b.log": startsAnew(2, promotedLog, founds...)}), "lost [1] [2] empty-start"},
-		"a replica that is idle": {with(without(story(rows, nil), "b/"), testcase.Tree{"b/b.log": startsAnew(2, serverLog(2, slices.Concat(followsA, readOnly)...), founds...)}), "unknown"},
+		"a replica that is idle": {with(without(story(rows, nil), "b/"), testcase.Tree{"b/b.log": startsAnew(2, serverLog(2, slices.Concat(inSet, followsA, readOnly)...), founds...)}), "unknown"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			answer := analyze(t, c.files)

@@ -9,16 +9,12 @@ import (
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
-// argument numbers the steps of a finding.
-type argument []detectors.Step
+// argument is detectors.Steps, with the citations that are particular to Tarantool.
+type argument detectors.Steps
 
 // cite adds a step and returns its number, or 0 if there is nothing at the place to cite.
 func (a *argument) cite(at timeline.Place, format string, args ...any) int {
-	if !at.Known() {
-		return 0
-	}
-	*a = append(*a, detectors.Step{Claim: fmt.Sprintf(format, args...), At: at})
-	return len(*a)
+	return (*detectors.Steps)(a).Add(at, fmt.Sprintf(format, args...))
 }
 
 // citeHeader cites the vclock at which a file starts.

@@ -121,20 +121,23 @@ func TestTarantoolClockOffset(t *testing.T) {
 func TestTarantoolLogFilteredByLevel(t *testing.T) {
 	for name, c := range map[string]struct {
 		keeps    func(line string) bool
-		filtered bool
+		filtered string
 	}{
-		"whole":          {func(string) bool { return true }, false},
-		"INFO lines":     {func(line string) bool { return strings.Contains(line, " I> ") }, true},
-		"without errors": {func(line string) bool { return !strings.Contains(line, " E> ") && !strings.Contains(line, " !> ") }, true},
+		"whole":          {func(string) bool { return true }, ""},
+		"INFO lines":     {func(line string) bool { return strings.Contains(line, " I> ") }, "shop-a shop-b"},
+		"without errors": {func(line string) bool { return !strings.Contains(line, " E> ") && !strings.Contains(line, " !> ") }, "shop-b"}, // shop-a had none
 	} {
 		tree := rearranged(t, "lost-tail-logs-only", func(name string, content []byte) (string, []byte) {
 			return name, []byte(strings.Join(slices.DeleteFunc(strings.SplitAfter(string(content), "\n"), func(line string) bool { return !c.keeps(line) }), ""))
 		})
+		var filtered []string
 		for _, node := range tarantoolNodesOf(t, tree) {
-			gap, _ := node.Coverage().Hole(timeline.Period{})
-			if got := gap.Cause == timeline.Filtered; got != c.filtered {
-				t.Errorf("%s: the log of %s counts as filtered: %v", name, node.Name, got)
+			if gap, _ := node.Coverage().Hole(timeline.Period{}); gap.Cause == timeline.Filtered {
+				filtered = append(filtered, node.Name)
 			}
+		}
+		if got := strings.Join(filtered, " "); got != c.filtered {
+			t.Errorf("%s: the logs of %q count as filtered, want %q", name, got, c.filtered)
 		}
 	}
 }
