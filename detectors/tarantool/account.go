@@ -16,22 +16,6 @@ import (
 // Accountant gives the verdict on the data of each replica set.
 var Accountant = &detectors.Accountant{System: timeline.Tarantool, Run: account}
 
-// CutOff reports whether the input proves that replication will not bring a
-// follower the rows that only another node of its replica set holds.
-func CutOff(pass *detectors.Pass, follower, holder *timeline.Node) bool {
-	set := setOf(pass, follower)
-	return set != nil && set.CutOff(follower, holder)
-}
-
-func setOf(pass *detectors.Pass, node *timeline.Node) *replicaSet {
-	for _, set := range replicaSets(pass) {
-		if slices.Contains(set.Nodes, node) {
-			return set
-		}
-	}
-	return nil
-}
-
 func account(pass *detectors.Pass, findings []detectors.Finding) (accounts []detectors.Account) {
 	for _, set := range replicaSets(pass) {
 		if !set.isRouter() {

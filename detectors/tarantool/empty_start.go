@@ -103,7 +103,7 @@ func (s *replicaSet) foundedSet(node *timeline.Node) (at timeline.Place) {
 // wasLastPromoted reports whether a node was made master, and every node that remains is read-only or has been silent since.
 func (s *replicaSet) wasLastPromoted(node *timeline.Node) bool {
 	promotion := slices.IndexFunc(s.Terms().Of(node), func(term wal.Term) bool { return term.Declared })
-	if promotion < 0 || !s.LogOf(node).Current().Born.Known() && len(s.LogOf(node).Restarts) == 0 {
+	if promotion < 0 {
 		return false
 	}
 	began := s.Terms().Of(node)[promotion].From

@@ -19,27 +19,21 @@ func markFilteredLogs(node *timeline.Node) {
 	}
 	const cutOff = 1 // the log may end between the two lines
 	lacksCauses := linksDown > 0 && causes == 0 || linksDown > causes+cutOff
+	lacksVersionLine := node.Count(event.Started{}.Kind()) == 0
 	for _, stream := range node.Streams {
-		filtered := lacksCauses && count(stream, event.LinkDown{}) > 0 || lacksVersionLine(stream)
+		filtered := lacksCauses && count(stream, event.LinkDown{}) > 0 || lacksVersionLine && hasPartOfStart(stream)
 		if filtered && !slices.ContainsFunc(stream.Flaws, func(flaw timeline.Flaw) bool { return flaw.Cause == timeline.Filtered }) {
 			stream.Flaws = append(stream.Flaws, timeline.Flaw{Cause: timeline.Filtered})
 		}
 	}
 }
 
-// lacksVersionLine reports whether a stream has lines of a start, and its file lacks the first one.
-func lacksVersionLine(stream *timeline.Stream) bool {
-	if stream.Starts || count(stream, event.Ready{}) == 0 {
-		return false
-	}
-	// A log that begins within a start has all lines from there on: not the UUID, but the address.
+// hasPartOfStart reports whether a stream has lines of a start that no cut of the log's head would leave.
+// Such a cut takes the UUID, which comes right after the version line, long before it takes the address.
+func hasPartOfStart(stream *timeline.Stream) bool {
 	named := slices.ContainsFunc(stream.Identities, func(id timeline.Identity) bool { return !id.Peer && id.ID != "" })
 	listens := slices.ContainsFunc(stream.Identities, func(id timeline.Identity) bool { return !id.Peer && id.Address != "" })
-	if !named && (listens || count(stream, event.ReplicaJoining{}, event.Bootstrapping{}) == 0) {
-		return false
-	}
-	// A server that goes into the background has logged that line under another pid.
-	return !slices.ContainsFunc(stream.Source.Streams, func(other *timeline.Stream) bool { return count(other, event.Started{}) > 0 })
+	return count(stream, event.Ready{}) > 0 && (named || !listens && count(stream, event.ReplicaJoining{}, event.Bootstrapping{}) > 0)
 }
 
 func count(stream *timeline.Stream, payloads ...timeline.Payload) (events int64) {
