@@ -145,7 +145,7 @@ func (v *verdict) explains(f detectors.Finding, cause any) bool {
 	switch cause := cause.(type) {
 	case interface{ findingID() string }:
 		return f.ID == cause.findingID()
-	case concurrency:
+	case concurrency, lateRow:
 		_, isConflict := f.Facts.(writeConflictFacts)
 		return isConflict && slices.ContainsFunc(f.Nodes, v.set.hasNode)
 	}

@@ -94,7 +94,7 @@ func (v *verdict) restores(differences []difference, status detectors.DataStatus
 		case !d.proven:
 			r.Reason = "the files do not show its tuple on both nodes"
 		case status != detectors.Lost:
-		case ofStart, ofTail, d.isDroppedBy(v.set.master()):
+		case ofStart, ofTail, d.cause == lateRow{}, d.isDroppedBy(v.set.master()):
 			r.Group = 1 // their transactions are unknown
 		case ofLoss && !l.atRisk.keys[d.key], d.cause == nil, d.cause == concurrency{}:
 			r.Reason = "the files do not show which node has the later write"

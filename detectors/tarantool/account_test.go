@@ -213,6 +213,22 @@ func TestRestoreWhoseWitnessIsRebuilt(t *testing.T) {
 	}
 }
 
+// a replaces key 9 and dies. b takes over, inserts that key, and then gets the row of a, which stops on the insert.
+func TestALateRowReplacesANewerWrite(t *testing.T) {
+	const applierOfB = "main/111/applier/127.0.0.1:3302 "
+	late, newer := w.Replace(w.Orders, 9, "old", 0), w.Insert(w.Orders, 9, "new", 0)
+	for want, writtenAt := range map[string]float64{"lost [9] write-conflict": 7, "stalled write-conflict": 55} {
+		files := story(w.Block(late.Encode(1, 7, writtenAt)), slices.Concat(byB(newer), w.Block(late.Encode(1, 7, 60))), followsA, readOnly, writable)
+		files["a/a.log"] = serverLog(1, readOnly[0], `I> set 'replication' configuration option to ["127.0.0.1:3302"]`,
+			applierOfB+"I> remote master "+w.UUID(2)+" at 127.0.0.1:3302 running Tarantool 2.6.0", applierOfB+"I> subscribed",
+			applierOfB+`E> error applying row: {type: 'INSERT', replica_id: 2, lsn: 1, space_id: 512, index_id: 0, tuple: [9, "new", 0]}`,
+			applierOfB+"I> can't read row", applierOfB+"E> ER_TUPLE_FOUND: Duplicate key exists in unique index 'pk' in space 'orders'")
+		if got := outline(analyze(t, files)); got != want {
+			t.Errorf("written at %v s: got %q, want %q", writtenAt, got, want)
+		}
+	}
+}
+
 func TestTwoCollectionsShowWhatWasMended(t *testing.T) {
 	rows := w.Rows(1, 7, add(1), add(2))
 	changed := w.Rows(1, 7, w.Replace(w.Orders, 1, "other", 11), w.Replace(w.Orders, 2, "other", 21))

@@ -21,12 +21,7 @@ func (a arrival) harmsEitherWay() bool {
 // harmsEitherWay reports whether some key is wrong without a missing tail, and some key would be wrong with it.
 // Where a trigger has been seen to change rows, it may settle the collision.
 func (v *verdict) harmsEitherWay(st *missingTail) bool {
-	for _, rows := range v.set.review().rewritten {
-		if rows > 0 {
-			return false
-		}
-	}
-	return st.cause == takenOver && slices.ContainsFunc(v.pairings, func(p *pairing) bool { return p.other == st.files && p.arrival.harmsEitherWay() })
+	return st.cause == takenOver && !v.set.hasTriggers() && slices.ContainsFunc(v.pairings, func(p *pairing) bool { return p.other == st.files && p.arrival.harmsEitherWay() })
 }
 
 // foresee applies the rows of a missing tail to one key of the copy that serves. Wanted is the tuple that the right order leaves.

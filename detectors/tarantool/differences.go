@@ -29,7 +29,7 @@ type pairing struct {
 
 // suspect is why a key may differ. Of several causes, the first to be noted counts.
 type suspect struct {
-	cause  any  // *missingTail, *loss, *split, forcedStart, *rewriting, concurrency or nil
+	cause  any  // *missingTail, *loss, *split, forcedStart, *rewriting, concurrency, lateRow or nil
 	unsent bool // rows that one copy will never get write it
 }
 
@@ -83,20 +83,14 @@ func (p *pairing) settle() (differences []difference, mended []difference) {
 	}
 	slices.SortFunc(keys, compareKeys)
 	onOwn, onOther := p.set.keyHistories(p.own, keys), p.set.keyHistories(p.other, keys)
+	order := p.writeOrder(onOwn)
 	for _, key := range keys {
 		d, own, other := difference{suspect: p.suspects[key], key: key, other: p.other}, onOwn[key], onOther[key]
 		if own.awaitsRowOf(p.other) && !other.awaitsRowOf(p.own) || other.awaitsRowOf(p.own) && !own.awaitsRowOf(p.other) {
 			continue // one has yet to learn what became of a synchronous write
 		}
 		space := p.set.schema.Space(key.space)
-		d.held, d.found = other.end, other.onto(own.end, p.own.End, p.ownLimit, space)
-		d.wanted = own.lessPartialRepair(other, p.own.End).onto(other.end, p.other.End, p.otherLimit, space)
-		if st, ok := d.cause.(*missingTail); ok && st.mayArrive {
-			p.foresee(own, other, d.wanted, space)
-		}
-		if sameState(d.found, d.wanted) && p.stopsOn(own) { // the rows that would make them equal never come
-			d.suspect, d.found, d.wanted = suspect{concurrency{}, true}, own.end, other.end
-		}
+		p.project(&d, own, other, order)
 		unknown := !d.found.Known || !d.wanted.Known
 		switch {
 		case sameState(d.found, d.wanted), unknown && sameState(own.end, other.end):
@@ -123,6 +117,22 @@ func (p *pairing) settle() (differences []difference, mended []difference) {
 		}
 	}
 	return differences, mended
+}
+
+// project says what each copy holds under a key once it has had all that can reach it.
+func (p *pairing) project(d *difference, own, other *keyHistory, order *writeOrder) {
+	space := p.set.schema.Space(d.key.space)
+	d.held, d.found = other.end, other.onto(own.end, p.own.End, p.ownLimit, space)
+	d.wanted = own.lessPartialRepair(other, p.own.End).onto(other.end, p.other.End, p.otherLimit, space)
+	if st, ok := d.cause.(*missingTail); ok && st.mayArrive {
+		p.foresee(own, other, d.wanted, space)
+	}
+	if written := order.tupleOf(own, other, space); sameState(d.found, d.wanted) && differentStates(d.found, written) {
+		d.suspect, d.wanted = suspect{lateRow{}, true}, written
+	}
+	if sameState(d.found, d.wanted) && p.stopsOn(own) { // the rows that would make them equal never come
+		d.suspect, d.found, d.wanted = suspect{concurrency{}, true}, own.end, other.end
+	}
 }
 
 // stopsOn reports whether the other copy has stopped on a write to a key, under which it has a tuple of its own.

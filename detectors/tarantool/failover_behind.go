@@ -28,7 +28,7 @@ var failoverBehind = &detectors.Detector{
 			"crash of the old master are missing on the new master, although clients got a success. The replica had lagged, or its upstream was disconnected. " +
 			"In box.info.vclock the old master's component is higher on the old master, or on another replica, than on the promoted node, and never catches up. " +
 			"The old master rejoins as a replica with status follow and still has tuples that the new master lacks, or it was wiped and rebootstrapped.",
-		Decision: "Confirmed when a node holds or held rows of the old master that the serving one lacks, and that one's log or box.info shows that no chain of " +
+		Decision: "Confirmed when a node holds or held rows of the old master that the serving one lacks, and that one's log or box.info shows that no working chain of " +
 			"upstreams leads to them. While one still does, it is confirmed only if the new master has written some of the same keys, so that the rows do harm " +
 			"whether or not they arrive. Otherwise it is suspected, as it is if the input does not show the upstreams. " +
 			"Rows that were rolled back or never confirmed, and keys that have been replaced since, are no loss. A dead master whose files are gone gives no finding, but an unknown verdict.",
@@ -197,6 +197,8 @@ func (st *missingTail) advice(collides bool) (cautions, actions []string) {
 	case collides:
 		cautions = append(cautions, fmt.Sprintf("Do not start or reconnect %s while it is an upstream of any node: its rows would replace newer tuples, or stop replication.", holder))
 		actions = []string{fmt.Sprintf("Take %s out of the replication option on every node.", holder)}
+	case st.proven() && st.mayArrive:
+		actions = []string{fmt.Sprintf("Mend the link that has stopped, and the rows arrive. If it cannot be mended, take %s out of the replication option of %s.", holder, master)}
 	case !st.proven():
 		actions = []string{fmt.Sprintf("Decide whether %s stays away. If so, take it out of the replication option on every node.", st.author.Name)}
 	}

@@ -58,6 +58,10 @@ func (v *verdict) judgeDifferences() {
 	for _, d := range v.differences {
 		switch d.cause.(type) {
 		case *missingTail, *loss, *split, *emptyFolder:
+		case lateRow:
+			if !v.isHarm(d.cause) {
+				v.harm(detectors.Lost, d.cause, false, "%s serves with tuples in which a late row has replaced a newer write", v.own.Name())
+			}
 		default:
 			if !d.proven || v.isHarm(d.cause) {
 				continue

@@ -20,7 +20,7 @@ type missingTail struct {
 	files          *wal.History   // that hold the rows; nil if only a vclock shows them
 	seen           timeline.Place // that vclock
 	doubt          string         // why they may yet arrive, or be no loss; empty if neither
-	mayArrive      bool           // the doubt is only whether a link comes back
+	mayArrive      bool           // a link leads to them, though it is down or has stopped
 	ofBuckets      bool           // it also writes keys of vshard buckets, which atRisk leaves out
 	atRisk         keySet
 }
@@ -54,13 +54,13 @@ func (s *replicaSet) findMissingTails() (missingTails []*missingTail) {
 			continue
 		}
 		st.author = s.authorOf(st)
-		st.cause = s.causeOf(st, inflow)
+		st.cause, st.mayArrive = s.causeOf(st, inflow), inflow.Blocked[origin] >= st.To
 		switch {
 		case !st.hasSignature():
 		case inflow.Possible[origin] >= st.To:
-			st.doubt, st.mayArrive = master.Name+" still tries to follow a node that has these rows, so they arrive if that node comes back.", true
-		case inflow.Blocked[origin] >= st.To:
-			st.doubt, st.mayArrive = "They arrive if the link that has stopped is mended.", true
+			st.doubt = master.Name + " still tries to follow a node that has these rows, so they arrive if that node comes back."
+		case inflow.Blocked[origin] >= st.To && !s.stopsAreCertain(inflow):
+			st.doubt = "The link over which they would come may not have stopped for good."
 		case inflow.Open:
 			st.doubt = "The input does not show that they cannot still reach " + master.Name + "."
 		case st.files == nil && s.synchronous():
@@ -75,7 +75,31 @@ func (s *replicaSet) findMissingTails() (missingTails []*missingTail) {
 		}
 		missingTails = append(missingTails, st)
 	}
-	return missingTails
+	return append(missingTails, s.tailsOfFormerSelves(master)...)
+}
+
+func (s *replicaSet) stopsAreCertain(inflow replication.Inflow) bool {
+	return !slices.ContainsFunc(inflow.Sources, func(node *timeline.Node) bool {
+		return slices.ContainsFunc(s.UpstreamsAtEnd(node), func(u *replication.Upstream) bool { return !u.Flows() && u.Failure.Doubt != "" })
+	})
+}
+
+// tailsOfFormerSelves finds the rows that the master's own LSNs hide: it was rebuilt without
+// them, from its only peer, and has taken the same replica id.
+func (s *replicaSet) tailsOfFormerSelves(master *timeline.Node) (tails []*missingTail) {
+	id, now := master.ReplicaID, s.LogOf(master).Current()
+	if len(s.present()) != 2 || len(s.Logs().Absent) > 0 || !now.Born.Known() || !now.LastAt.Known() || s.synchronous() || s.storesBuckets() {
+		return nil
+	}
+	for _, old := range s.Nodes {
+		was := s.LogOf(old).Current()
+		rows := wal.Span{Origin: id, From: now.First[id] + 1, To: was.Highest[id]}
+		if old.Successor == master && old.ReplicaID == id && id != 0 && rows.Rows() > 0 && s.HistoryOf(old) == nil &&
+			!slices.ContainsFunc(s.review().losses, func(l *loss) bool { return l.Origin == id }) {
+			tails = append(tails, &missingTail{Span: rows, set: s, cause: takenOver, author: old, holder: old, seen: was.SeenAt[id]})
+		}
+	}
+	return tails
 }
 
 // furthestHolder returns who has the most rows of an origin. Files count before logs.
@@ -134,6 +158,8 @@ func (s *replicaSet) causeOf(st *missingTail, inflow replication.Inflow) tailCau
 		s.followsOneWay(st.author) && s.lastActed(st.author) > term.From && s.cameAfterTakeover(st):
 		return writtenOnReplica
 	case s.cameAfterTakeover(st): // the master of the input may long have been superseded
+	case term.Declared && s.EndingOf(master).Position[st.Origin] == 0 && s.replaced(st.author) && s.everFollowed(master, st.author):
+		return takenOver
 	case tookOver && s.EndingOf(master).Position[st.Origin] > 0 && (term.Declared || !s.receivedWhileWriting(master, st.Origin)) &&
 		(!s.receivedWhileWriting(master, st.Origin) || inflow.Possible[st.Origin] < st.To):
 		return takenOver

@@ -29,7 +29,7 @@ var processEntries = []entry{
 	on(parsers.Event(decodeSignalled), "got signal "),
 	on(parsers.Event(decodeOptionSet),
 		"set 'replication_connect_quorum' ", "set 'replication_skip_conflict' ", "set 'replication_anon' ",
-		"set 'bootstrap_strategy' ", "set 'force_recovery' ", "set 'wal_mode' ", "set 'election_mode' "),
+		"set 'bootstrap_strategy' ", "set 'force_recovery' ", "set 'wal_mode' ", "set 'election_mode' ", "set 'replication_synchro_quorum' "),
 	on(parsers.Event(decodeUpstreamsSet), "set 'replication' ", "set 'replication_source' "),
 	on(parsers.Event(decodeReadOnlyOption), "set 'read_only' "),
 	on(fixed(event.ModeSet{Writable: true}), "box switched to rw"),

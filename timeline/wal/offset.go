@@ -18,6 +18,9 @@ type Lead struct {
 // Jitter is how far apart two leads are that stand for one offset of the clocks.
 const Jitter = 20 * time.Millisecond
 
+// Unbounded stands for a bound that no row gives.
+const Unbounded = 1000 * time.Hour
+
 // Offset is what the rows of two nodes say of how far the second one's clock runs ahead.
 type Offset struct {
 	// Known says that a lead held for a while, or is next to none. A replica that
@@ -28,11 +31,25 @@ type Offset struct {
 	// MayBeLag says that By is as well explained by a replica that lags evenly. Only a
 	// row that seems to arrive before its author wrote it proves that two clocks differ.
 	MayBeLag bool
+	// Least and Most bound the offset whatever the lag, as no row arrives before it is written.
+	// Each is Unbounded without rows in its direction. They cross if a clock was set, or rows were fetched back.
+	Least, Most time.Duration
 }
 
 // OffsetOf compares the sampled rows that two nodes hold alike.
 func OffsetOf(first, second *History) Offset {
-	return offsetOf(Leads(first, second), first.Node.ReplicaID, second.Node.ReplicaID)
+	rows := Leads(first, second)
+	offset := offsetOf(rows, first.Node.ReplicaID, second.Node.ReplicaID)
+	offset.Least, offset.Most = -Unbounded, Unbounded
+	for _, row := range rows {
+		switch row.Row.Origin {
+		case first.Node.ReplicaID:
+			offset.Most = min(offset.Most, row.By)
+		case second.Node.ReplicaID:
+			offset.Least = max(offset.Least, row.By)
+		}
+	}
+	return offset
 }
 
 func offsetOf(rows []Lead, first, second timeline.ReplicaID) (offset Offset) {
