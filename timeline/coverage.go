@@ -69,13 +69,14 @@ func coverageOf(node *Node) *Coverage {
 	slices.SortStableFunc(c.Holes, func(a, b Gap) int { return cmp.Compare(a.From, b.From) })
 	var latest Time
 	for _, hole := range c.Holes {
-		latest = max(latest, cmp.Or(hole.To, endOfTime))
+		latest = max(latest, cmp.Or(hole.To, EndOfTime))
 		c.reach = append(c.reach, latest)
 	}
 	return c
 }
 
-const endOfTime = Time(1<<63 - 1)
+// EndOfTime is later than any record.
+const EndOfTime = Time(1<<63 - 1)
 
 func (f *logFile) add(stream *Stream, period Period) {
 	if !period.From.Known() {

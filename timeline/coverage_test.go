@@ -24,6 +24,7 @@ func TestHolesOfALog(t *testing.T) {
 	const day = 24 * 60
 	otherPid := func(s *Stream) { s.Writer = "4712" }
 	starts := func(s *Stream) { s.Starts = true }
+	full := func(s *Stream) { s.Records = 400_000 }
 	json := func(s *Stream) { s.Format = "json" }
 	filtered := func(s *Stream) { s.Flaws = []Flaw{{Cause: Filtered}} }
 	for name, c := range map[string]struct {
@@ -44,6 +45,9 @@ func TestHolesOfALog(t *testing.T) {
 		"days in a row":           {logs: []*Stream{logAt("a.log-20260302", 0, 1), logAt("a.log", 700, 701)}},
 		"a day left out":          {logs: []*Stream{logAt("a.log-20260302", 0, 1), logAt("a.log", 2*day, 2*day)}, want: "from a: the log files between a.log-20260302 and a.log"},
 		"a part of a day":         {logs: []*Stream{logAt("a-2026-03-02-1.log", 0, 1), logAt("a-2026-03-02-3.log", 1, 2), logAt("a.log", 2, 3)}, want: "from a: the log files between a-2026-03-02-1.log and a-2026-03-02-3.log"},
+		"the last part of today":  {logs: []*Stream{logAt("a-2026-03-02-1.log", 0, 1), logAt("a.log", 30, 31)}, want: "from a: the log files between a-2026-03-02-1.log and a.log"},
+		"the last part of a day":  {logs: []*Stream{logAt("a-2026-03-02-1.log", 0, 1, full), logAt("a.log", 721, 722)}, want: "from a: the log files between a-2026-03-02-1.log and a.log"},
+		"a quiet evening":         {logs: []*Stream{logAt("a-2026-03-02-1.log", 0, 1), logAt("a.log", 721, 722)}},
 		"names that tell nothing": {logs: []*Stream{logAt("x", 0, 1), logAt("y", 1, 2), logAt("z", 9, 10)}, want: "from a: the log files between y and z"},
 		"a restart between files": {logs: []*Stream{logAt("a.log.1", 0, 1), logAt("a.log", 5, 6, otherPid, starts)}},
 		"a restart in no file":    {logs: []*Stream{logAt("a.log.1", 0, 1), logAt("a.log", 5, 6, otherPid)}, want: "from a: the log files between a.log.1 and a.log"},

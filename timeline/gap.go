@@ -103,6 +103,9 @@ func (g Gap) place() string {
 // Remedy says which file to get, from which node.
 func (g Gap) Remedy() string {
 	from := "from " + g.Node.Name + ": "
+	if g.Node.Observer { // it is no host
+		from = ""
+	}
 	switch g.Cause {
 	case NoLog, NoTimes:
 		return from + "its log, as the server wrote it"

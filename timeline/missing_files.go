@@ -94,12 +94,24 @@ func lacksFileBetween(earlier, last, next *logFile, heartbeat time.Duration, emp
 	countsUp := earlier != nil && earlier.rotation.numbered && earlier.rotation.number < last.rotation.number
 	follows, told := last.rotation.isFollowedBy(next.rotation, pause, countsUp, empty)
 	switch {
-	case told && !follows:
+	case told && !follows, mayLackPartOfDay(last, next) && pause > longestPause:
 		return true
 	case heartbeat > 0:
 		return pause > missedBeats*heartbeat && (!told || !opening.Starts)
 	}
 	return !told && pause > longestPause
+}
+
+// mayLackPartOfDay reports whether last was closed for its size and not at the
+// end of its day. The names then cannot show that the day had further files.
+func mayLackPartOfDay(last, next *logFile) bool {
+	const recordsOfAFullFile = 100_000 // at OpenSearch's 128 MB, with long stack traces
+	r := last.rotation
+	if r.date == "" || !r.numbered || next.rotation.date == r.date {
+		return false
+	}
+	sameDay := time.Unix(0, int64(next.opening.First.Wall)).UTC().Format("20060102") == r.date
+	return sameDay && !next.opening.Starts || last.closing.Records >= recordsOfAFullFile
 }
 
 func isProcessID(writer string) bool {

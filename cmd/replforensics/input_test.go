@@ -117,8 +117,12 @@ func TestLostInputWithholdsClear(t *testing.T) {
 			in[log+".1"] = bytes.Repeat([]byte{1, 2, 3}, 100)
 			return testcase.Tree{"a.tar": in.Tar()}
 		}, "a.tar!" + log + ".1", "named like a log"},
-		"cut gzip":            {with(log, func(content []byte) []byte { return half(testcase.Gzip(content)) }), log, "unreadable from line"},
-		"zeros in a log":      {with(log, func(content []byte) []byte { clear(content[2000:2100]); return content }), log, "zero bytes at line"},
+		"cut gzip":       {with(log, func(content []byte) []byte { return half(testcase.Gzip(content)) }), log, "unreadable from line"},
+		"zeros in a log": {with(log, func(content []byte) []byte { clear(content[2000:2100]); return content }), log, "zero bytes at line"},
+		"an omission far into a log": {with(log, func(content []byte) []byte {
+			routine := strings.Repeat("2026-12-25 23:00:00.000 [1] main/103/app I> a request was served\n", 20_000)
+			return append(content, routine+"[...]\n"+routine...)
+		}), log, "grep"},
 		"flipped xlog byte":   {with(xlog, func(content []byte) []byte { return flipped(content, len(content)-10) }), xlog, "offset"},
 		"flipped xlog magic":  {with(xlog, func(content []byte) []byte { return flipped(content, 0) }), xlog, ""},
 		"flipped gzip magic":  {with("old.log.gz", func([]byte) []byte { return flipped(testcase.Gzip([]byte("text")), 0) }), "old.log.gz", "named like an archive"},

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/opensearch"
 	"github.com/replforensics/replforensics/timeline/phrase"
 )
@@ -49,7 +50,7 @@ func (v *verdict) fileConflicts(signature string) (findings []detectors.Finding)
 		v.citeChange(&steps, cause, 0)
 		f.Steps, f.States = slices.Concat(steps, clash.steps()), v.states(cause)
 		if id == segmentConflictID {
-			v.adviseOnHandOff(&f, known.NewPrimary, endOfTime)
+			v.adviseOnHandOff(&f, known.NewPrimary, timeline.EndOfTime)
 		}
 		findings = append(findings, f)
 	}

@@ -63,7 +63,7 @@ func (c *cluster) stoppedFollowers() (stopped []stoppedFollower) {
 func (i *index) stoppedFollowing(name string) (f stoppedFollower, stopped bool) {
 	const cited = 3
 	states := slices.SortedStableFunc(slices.Values(i.following), func(a, b *dated[event.FollowerState]) int {
-		return cmp.Compare(cmp.Or(a.at.Time, endOfTime), cmp.Or(b.at.Time, endOfTime))
+		return cmp.Compare(cmp.Or(a.at.Time, timeline.EndOfTime), cmp.Or(b.at.Time, timeline.EndOfTime))
 	})
 	var last timeline.Time
 	var listed, undated bool

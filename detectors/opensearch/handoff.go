@@ -169,7 +169,7 @@ func (s *shard) nextPrimary(r *recovery) (next detectors.Step, tookOver, stayed 
 		}
 		return next, false, false
 	}
-	promoted, disturbed := s.promotedOrDisturbed(r, endOfTime)
+	promoted, disturbed := s.promotedOrDisturbed(r, timeline.EndOfTime)
 	// A listing has no time, so it could also be from an earlier time that the target was primary.
 	ambiguous := !r.blocked.Known() && slices.ContainsFunc(s.acts, func(a act) bool { return a.node == r.to })
 	for _, listed := range s.listedPrimaries {
@@ -194,5 +194,3 @@ func (s *shard) promotedOrDisturbed(r *recovery, until timeline.Time) (promoted,
 	return false, slices.ContainsFunc(s.cluster.removals, hits) || slices.ContainsFunc(s.otherFailures, hits) ||
 		slices.ContainsFunc(s.cluster.restarts, func(r restart) bool { return hits(r.mention) })
 }
-
-const endOfTime = timeline.Time(1<<63 - 1)

@@ -58,7 +58,7 @@ func (l *lineage) lastReset() (origin event.Origin, node string, at timeline.Pla
 	switch {
 	case l.reset != nil:
 		return l.reset.is.Origin, l.reset.is.Node, l.reset.at
-	case l.forced == nil || l.index.replacedBetween(l.forced.at.Time, endOfTime):
+	case l.forced == nil || l.index.replacedBetween(l.forced.at.Time, timeline.EndOfTime):
 		return "", "", timeline.Place{}
 	case l.forced.is.Empty:
 		return event.FromNothing, l.forced.is.Node, l.forced.at

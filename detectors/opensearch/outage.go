@@ -210,7 +210,7 @@ func (l *lineage) loggedGivingUp() *outage {
 	}
 	failed := o.steps.Add(first.at, fmt.Sprintf("a recovery of %s%s failed%s", l.Label(), onNode(first.node), withException(first.Exception)))
 	o.steps.Add(last.at, fmt.Sprintf("attempt %d failed, after which OpenSearch makes no more", attempts), failed)
-	o.ended = cmp.Or(l.builtBetween(o.since, endOfTime), l.cluster.healedAfter(o.since, o.Primary))
+	o.ended = cmp.Or(l.builtBetween(o.since, timeline.EndOfTime), l.cluster.healedAfter(o.since, o.Primary))
 	l.findEnd(o, 0, "")
 	return o
 }

@@ -76,7 +76,7 @@ func (s *shard) isGuardAtWork(rejection *episode) bool {
 	handedOff := slices.ContainsFunc(s.changes, func(c *change) bool {
 		return !c.promotion && c.isDated() && at.Sub(c.at.Time) <= aftermath && s.mayPrecede(c, "", rejection.first)
 	})
-	next := endOfTime
+	next := timeline.EndOfTime
 	for _, other := range s.rejections {
 		if other.copyKey() == rejection.copyKey() && other.first.Time > at {
 			next = min(next, other.first.Time)

@@ -162,7 +162,7 @@ func (s *shard) silentHandOffConflicts(pass *detectors.Pass) (findings []detecto
 				continue
 			}
 			explained = append(explained, cause)
-			if _, inStep := s.inStepAfter(cause, node, endOfTime); inStep {
+			if _, inStep := s.inStepAfter(cause, node, timeline.EndOfTime); inStep {
 				pass.Note("%s ignored the new primary of %s for a while after a hand-off, and then got in step without a conflict", node, s.Label())
 				continue
 			}
@@ -246,6 +246,6 @@ func (s *shard) listedConflict() detectors.Finding {
 	listed := steps.Add(l.placeOf(primary, name), holds(primary)+", deleted ones included")
 	steps.Add(l.placeOf(replicas[0], name), holds(replicas[0]), typed, listed)
 	f.Steps = steps
-	s.adviseOnHandOff(&f, primary.node, endOfTime)
+	s.adviseOnHandOff(&f, primary.node, timeline.EndOfTime)
 	return f
 }

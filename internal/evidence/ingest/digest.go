@@ -30,7 +30,7 @@ type digest struct {
 	drops      []logtext.Drop
 
 	stepsUp, stepsDown int               // of the time, from record to record
-	flaw               timeline.GapCause // of the whole source; only in its opening
+	flaw               timeline.GapCause // of the whole source
 	mayBeWrapped       bool              // its first record may be a field of something else
 }
 
@@ -67,6 +67,8 @@ func (d *digest) read(space *workspace, firstLine int, opening bool) {
 	d.tallies = make([]tally, len(d.runs))
 	if opening {
 		d.flaw = logtext.FlawOf(records)
+	} else if logtext.HasOmission(records) {
+		d.flaw = timeline.Filtered
 	}
 	d.stepsUp, d.stepsDown = logtext.Steps(records)
 	d.mayBeWrapped = space.splitter.Collected || len(records) > 0 && bytes.HasPrefix(records[0].Text, []byte("{"))

@@ -33,8 +33,9 @@ func (s *Summary) markFlaws(digests []*digest) {
 	var flaw timeline.GapCause
 	if s.lacksProcessStart() {
 		flaw = timeline.Filtered
-	} else if len(digests) > 0 {
-		flaw = digests[0].flaw
+	}
+	for _, digest := range digests {
+		flaw = cmp.Or(flaw, digest.flaw)
 	}
 	for _, stream := range s.Streams {
 		if flaw != "" {

@@ -13,7 +13,7 @@ import (
 // output of grep or cut, or like a log that someone has shortened. It is empty if not.
 func FlawOf(records []Record) timeline.GapCause {
 	switch {
-	case slices.ContainsFunc(records, endsInOmission) || allMentionTrouble(records) || allAlike(records):
+	case HasOmission(records) || allMentionTrouble(records) || allAlike(records):
 		return timeline.Filtered
 	case endInOneColumn(records):
 		return timeline.Cut
@@ -47,14 +47,31 @@ func kindOf(words [][]byte) string { return string(bytes.Join(words[:min(2, len(
 // omission is the line between two groups of grep's matches, or one that stands for lines left out.
 var omission = regexp.MustCompile(`(?i)^(?:--|[\[(<]? ?(?:\.{3,}|…) ?[\])>]?|\W+(?:snip|cut|skipped|truncated|omitted)\W+|\W*[\d,]+ (?:more |similar )?lines (?:omitted|skipped|removed|truncated|cut)\W*)$`)
 
-func endsInOmission(r Record) bool {
+// HasOmission reports whether someone has marked a place where lines were left out.
+func HasOmission(records []Record) bool {
+	for i := range records {
+		oneLine := i+1 < len(records) && records[i+1].Line == records[i].Line+1
+		if !oneLine && endsInOmission(&records[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func endsInOmission(r *Record) bool {
 	const longest = 48
 	tail := r.Text[max(0, len(r.Text)-longest):]
 	if r.Headless || bytes.IndexByte(tail, '\n') < 0 {
 		return false
 	}
 	// YAML, which Tarantool applications log, ends in dots too.
-	return omission.Match(tail[bytes.LastIndexByte(tail, '\n')+1:]) && !bytes.Contains(r.Text, []byte("---"))
+	line := tail[bytes.LastIndexByte(tail, '\n')+1:]
+	return mayBeOmission(line) && omission.Match(line) && !bytes.Contains(r.Text, []byte("---"))
+}
+
+// mayBeOmission spares the ends of stack traces and statistics the pattern.
+func mayBeOmission(line []byte) bool {
+	return len(line) > 0 && line[0] != '\t' && bytes.IndexByte(line, '=') < 0
 }
 
 var trouble = regexp.MustCompile(`(?i)error|warn|fail|exception|fatal`)
