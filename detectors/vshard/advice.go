@@ -2,11 +2,9 @@ package vshard
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/replforensics/replforensics/detectors"
-	"github.com/replforensics/replforensics/timeline/bucket"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
 )
 
@@ -52,76 +50,8 @@ func (c *cluster) salvageCommand() detectors.Command {
 	return detectors.Command{Purpose: "Export the rows that the owners lack", Words: []string{"salvage", "--data", c.id(), "--format", "lua"}}
 }
 
-// replayHazard is the buckets that a master owns, and would give up or empty on
-// applying rows that a former master still holds for it.
-type replayHazard struct {
-	master, former *instance
-	buckets        []vshard.BucketID
-	onlyCopy       []vshard.BucketID // of those, the ones that no other master has
-	row            *bucket.Change
-}
-
-func (c *cluster) replayHazards() (hazards []replayHazard) {
-	for _, set := range c.sets {
-		master := set.master
-		if master == nil || master.ledger == nil {
-			continue
-		}
-		for _, former := range set.ledgers() {
-			if former.isRetired() {
-				continue
-			}
-			h := replayHazard{master: master, former: former}
-			for _, id := range former.ledger.Buckets() {
-				unseen := first(former.ledger.Changes(id), func(change *bucket.Change) bool {
-					return change.Replayed() && change.Row.Origin != master.ledger.ID && change.Status.Discarded() && !master.ledger.End.Covers(change.Row)
-				})
-				if unseen == nil || !master.ledger.Final(id).Status.Owned() {
-					continue
-				}
-				if h.buckets = append(h.buckets, id); h.row == nil {
-					h.row = unseen
-				}
-				if !slices.ContainsFunc(c.sets, func(other *replicaset) bool { return other != set && (other.final == nil || other.holds(id)) }) {
-					h.onlyCopy = append(h.onlyCopy, id)
-				}
-			}
-			if h.row != nil {
-				hazards = append(hazards, h)
-			}
-		}
-	}
-	return hazards
-}
-
-func (h replayHazard) caution() string {
-	if len(h.onlyCopy) == 0 {
-		return fmt.Sprintf("Do not repair replication from %s to %s, or restart either: %s would replay an old transfer and delete its copy of %s, with the writes to it.",
-			h.former.Name, h.master.Name, h.master.Name, namedBuckets(h.buckets))
-	}
-	return fmt.Sprintf("Do not repair replication from %s to %s, or restart either: %s would replay an old transfer and delete %s, which no other master has.",
-		h.former.Name, h.master.Name, h.master.Name, namedBuckets(h.onlyCopy))
-}
-
 // rebuildAdvice is the way out where a former master's rows must never arrive, or cannot.
 func rebuildAdvice(former string) string {
 	return fmt.Sprintf("Stop %s, keep its files for every later analysis, and let it join anew from an empty folder, so that its old rows are never replayed. "+
 		"Then set box.cfg.replication on its master to {} and back.", former)
-}
-
-// mustRebuild reports whether a former master's rows would harm its successor, or cannot reach it.
-func (a *audit) mustRebuild(former, master *instance) bool {
-	return a.cutOff(master, former) || slices.ContainsFunc(a.hazards, func(h replayHazard) bool { return h.former == former }) || former.forkedFrom(master)
-}
-
-// forkedFrom reports whether the instance and its successor changed one bucket
-// without seeing each other. Replayed, such a change stops replication or undoes the successor's.
-func (in *instance) forkedFrom(master *instance) bool {
-	if in.ledger == nil || master == nil || master.ledger == nil {
-		return false
-	}
-	return slices.ContainsFunc(in.ledger.Buckets(), func(id vshard.BucketID) bool {
-		unseen := first(in.ledger.Changes(id), func(change *bucket.Change) bool { return change.Own && !master.ledger.End.Covers(change.Row) })
-		return unseen != nil && slices.ContainsFunc(master.ledger.Changes(id), func(change *bucket.Change) bool { return change.Own && !unseen.Seen.Covers(change.Row) })
-	})
 }
