@@ -105,7 +105,7 @@ func (a *audit) explainingIDs() map[string]bool {
 		ids[d.id()] = !d.isHarmless(a)
 	}
 	for _, l := range a.losses {
-		ids[l.id()] = true
+		ids[l.id()] = !l.isHarmless(a)
 	}
 	for _, s := range a.strays {
 		ids[s.id()] = len(s.keys(a)) > 0
@@ -193,7 +193,9 @@ func (a *audit) doubts() []string {
 		}
 	}
 	for _, l := range a.losses {
-		doubts = append(doubts, fmt.Sprintf("%s may have been without an owner", phrase.Count(l.count, "bucket")))
+		if !l.isHarmless(a) {
+			doubts = append(doubts, fmt.Sprintf("%s may have been without an owner", phrase.Count(l.count, "bucket")))
+		}
 	}
 	for _, set := range a.sets {
 		if doubt := set.rowsDoubt(); doubt != "" {

@@ -252,3 +252,35 @@ func TestTakingXlogsAwayProvesNoLoss(t *testing.T) {
 		}
 	}
 }
+
+func TestADeficitThatIsOverLeavesTheVerdictToTheXlogs(t *testing.T) {
+	const (
+		log   = "storage-1-a/storage-1-a.log"
+		short = "Total active bucket count is not equal to total. Possibly a boostrap is not finished yet. Expected 12, but found 10"
+		right = "The cluster is balanced ok. Schedule next rebalancing after 3600.000000 seconds"
+	)
+	for name, c := range map[string]struct {
+		time, files string
+		want        detectors.DataStatus
+	}{
+		"within the xlogs": {"08:38:33", "", detectors.Whole},
+		"after the xlogs":  {"08:41:00", "", detectors.Unknown},
+		"logs only":        {"08:38:33", `\.log$`, detectors.Unknown},
+	} {
+		files := fixture(t, "healthy-steady-lag")
+		lines := slices.Collect(bytes.Lines(files[log]))
+		for i, message := range []string{short, short, right} {
+			line := fmt.Appendf(nil, "2026-12-30 %s.%d00 [4901] main/116/vshard.rebalancer I> %s\n", c.time, i, message)
+			later := slices.IndexFunc(lines, func(other []byte) bool { return bytes.HasPrefix(other, []byte("2026")) && bytes.Compare(other, line) > 0 })
+			if later < 0 {
+				later = len(lines)
+			}
+			lines = slices.Insert(lines, later, line)
+		}
+		files[log] = bytes.Join(lines, nil)
+		result := analyze(t, only(files, c.files))
+		if account := accountsOf(result)[0]; account.Status != c.want || len(result.Findings) != 1 || result.Findings[0].Repaired != (c.want == detectors.Whole) {
+			t.Errorf("%s: %s, with %s", name, account.Summary, summary(t, result))
+		}
+	}
+}

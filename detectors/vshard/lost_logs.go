@@ -1,6 +1,10 @@
 package vshard
 
-import "github.com/replforensics/replforensics/timeline/event/vshard"
+import (
+	"slices"
+
+	"github.com/replforensics/replforensics/timeline/event/vshard"
+)
 
 // addDeficits ties each of the rebalancer's deficits to the losses that explain it, or makes it one.
 func (c *cluster) addDeficits(losses []*loss) []*loss {
@@ -75,4 +79,19 @@ func (c *cluster) addLossHints(losses []*loss) []*loss {
 		return nil
 	}
 	return []*loss{l}
+}
+
+// isOver reports whether a deficit that only the rebalancer's counts show has ended.
+func (l *loss) isOver() bool {
+	return len(l.orphans) == 0 && l.episode != nil && (l.episode.after != nil || l.cluster.hasOwnersAfter(l.episode.end()))
+}
+
+// isHarmless reports whether the deficit is over, and xlogs from before it until after it show every write on its owner.
+func (l *loss) isHarmless(a *audit) bool {
+	if !l.isOver() || !a.hasOwnersAfter(l.episode.end()) || len(a.harmed)+len(a.unjudged) > 0 || len(a.blindSpots()) > 0 ||
+		slices.ContainsFunc(a.sets, func(set *replicaset) bool { return set.rowsDoubt() != "" }) {
+		return false
+	}
+	from := a.xlogsFrom()
+	return !from.Known() || l.episode.before != nil && from <= l.episode.before.last.Time
 }

@@ -108,15 +108,24 @@ func (l *loss) countRow(h *keyHistory, o *orphan) {
 }
 
 func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
-	over := len(l.orphans) == 0 && l.episode != nil && (l.episode.after != nil || l.cluster.hasOwnersAfter(l.episode.end()))
+	over := l.isOver()
 	f.Title = bucketsAre(l.count, over) + " owned by no master"
 	if l.proof != proven {
 		f.Title = phrase.Count(l.count, "bucket") + " may be owned by no master"
+		if over {
+			f.Title = phrase.Count(l.count, "bucket") + " may have been owned by no master"
+		}
 	}
 	if facts.BucketIDs != nil {
 		f.Impact = bucketSentence(facts.BucketIDs) + " "
 	}
 	verify := "Check that the masters' active buckets add up to bucket_count and that routers find them."
+	if f.Repaired = l.isHarmless(a); f.Repaired {
+		f.Severity = detectors.Harmless
+		f.Impact += "Requests for them failed until the total was right again."
+		f.Actions = []string{"Nothing needs repair: each bucket has an owner, which has every write to it."}
+		return
+	}
 	if over {
 		f.Severity = detectors.Degraded
 		f.Impact += "Requests for them failed until the total was right again. The logs do not show whether their rows came back with them."
@@ -147,6 +156,11 @@ func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 		f.Actions = []string{"Copy its xlogs and snapshots, and those of the replicaset that sent the buckets.", link + ": the buckets come back with their rows.", verify}
 		return
 	}
+	l.adviseToCreate(f, a, keys)
+}
+
+// adviseToCreate is for buckets that replication will not bring back.
+func (l *loss) adviseToCreate(f *draft, a *audit, keys []*harmedKey) {
 	f.Cautions = []string{"Do not rebuild or checkpoint any storage before you have copied its xlogs and snapshots: they hold the only copy of the rows."}
 	f.Actions = []string{freezeAdvice}
 	if l.proof != proven {
