@@ -80,6 +80,7 @@ func (in *Incident) loadSources() error {
 		}
 	}
 	slices.SortFunc(in.sources, func(a, b *source) int { return strings.Compare(a.Path, b.Path) })
+	in.attachWAL()
 	return in.applyCollectNotes()
 }
 
@@ -98,9 +99,6 @@ func (in *Incident) addSource(s *source) {
 	in.stored[&s.Source] = s
 	for number, stream := range s.Streams {
 		in.numbers[stream], stream.Source = number, &s.Source
-		if stream.WAL != nil {
-			in.attachWAL(stream.WAL, s)
-		}
 	}
 	for _, stored := range s.stored.Faults {
 		in.addDamage(s, stored.Message)

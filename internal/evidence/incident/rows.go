@@ -41,20 +41,25 @@ func (in *Incident) RowsIn(node *timeline.Node, file *timeline.WALFile, window t
 	return rows
 }
 
-// attachWAL ties the summary of a WAL file to what the index has of it.
-func (in *Incident) attachWAL(file *timeline.WALFile, s *source) {
-	if in.rows == nil {
-		in.rows = &walrows.Cache{Open: in.readWAL, MaxBlock: in.options.Limits.WALBlock, Budget: walrows.Budget}
-	}
-	file.Source = &s.Source
-	file.Keys.Hashes = func() (hashes []byte) {
-		if file.Keys.Size > 0 {
-			var err error
-			hashes, err = in.index.Derived(s.stored.ID, ingest.KeyHashesPart, nil)
-			in.usable(err)
+// attachWAL ties the summaries of the WAL files to what the index has of them.
+func (in *Incident) attachWAL() {
+	var files []*timeline.WALFile
+	for _, s := range in.sources {
+		if !s.stored.WAL {
+			continue
 		}
-		return hashes
+		file := s.summary.Streams[0].WAL
+		file.Source, files = &s.Source, append(files, file)
+		file.Keys.Hashes = func() (hashes []byte) {
+			if file.Keys.Size > 0 {
+				var err error
+				hashes, err = in.index.Derived(s.stored.ID, ingest.KeyHashesPart, nil)
+				in.usable(err)
+			}
+			return hashes
+		}
 	}
+	in.rows = walrows.New(files, in.readWAL, in.options.Limits.WALBlock, walrows.Budget)
 }
 
 func (in *Incident) readWAL(file *timeline.WALFile, offset int64) io.Reader {

@@ -19,15 +19,34 @@ const Budget = 64 << 20
 
 // Cache keeps the parts that were read last. It is safe for concurrent use.
 type Cache struct {
-	// Open returns the bytes of a file from an offset on.
-	Open     func(file *timeline.WALFile, offset int64) io.Reader
-	MaxBlock int64 // as for xlog.NewReader
-	Budget   int64
+	open     func(file *timeline.WALFile, offset int64) io.Reader
+	maxBlock int64
+	room     int64 // in bytes
+	// allowance is how much of the room one cursor may fill.
+	allowance int64
 
 	mutex  sync.Mutex
 	parts  map[*timeline.WALPart]*list.Element
 	recent list.List // of *keptPart, the last to be read first
 	size   int64
+}
+
+// New returns a cache for some files, whose bytes open gives from an offset on. maxBlock is as for xlog.NewReader.
+//
+// If the files do not fit the budget, a pass through them gains nothing from what is kept. The cache then
+// takes only what short reads share: definitions, forks, tails and cited rows.
+func New(files []*timeline.WALFile, open func(file *timeline.WALFile, offset int64) io.Reader, maxBlock, budget int64) *Cache {
+	c := &Cache{open: open, maxBlock: maxBlock, room: budget, allowance: budget, parts: map[*timeline.WALPart]*list.Element{}}
+	var size int64
+	for _, file := range files {
+		for i := range file.Parts {
+			size += sizeOf(&file.Parts[i])
+		}
+	}
+	if size > budget {
+		c.room, c.allowance = budget/4, budget/16
+	}
+	return c
 }
 
 type keptPart struct {
@@ -38,17 +57,6 @@ type keptPart struct {
 
 func sizeOf(part *timeline.WALPart) int64 {
 	return part.Bytes + part.Rows*int64(unsafe.Sizeof(timeline.Row{}))
-}
-
-// allowance returns how many bytes one cursor may add. A pass through a file that
-// does not fit would only push out what short reads share: definitions, forks, tails and cited rows.
-func (c *Cache) allowance(file *timeline.WALFile) (size int64) {
-	for i := range file.Parts {
-		if size += sizeOf(&file.Parts[i]); size > c.Budget {
-			return c.Budget / 8
-		}
-	}
-	return size
 }
 
 // entry returns where a part is kept. It makes room for one that is new if the allowance covers it, and otherwise returns nil.
@@ -63,13 +71,10 @@ func (c *Cache) entry(part *timeline.WALPart, allowance *int64) *keptPart {
 		return nil
 	}
 	*allowance -= sizeOf(part)
-	for c.size += sizeOf(part); c.size > c.Budget; {
+	for c.size += sizeOf(part); c.size > c.room; {
 		oldest := c.recent.Remove(c.recent.Back()).(*keptPart)
 		c.size -= sizeOf(oldest.part)
 		delete(c.parts, oldest.part)
-	}
-	if c.parts == nil {
-		c.parts = map[*timeline.WALPart]*list.Element{}
 	}
 	kept := &keptPart{part: part}
 	c.parts[part] = c.recent.PushFront(kept)

@@ -42,10 +42,10 @@ func store(t *testing.T, room int64) *stored {
 		t.Fatal(err, len(summary.File.Parts), "parts")
 	}
 	s := &stored{file: &summary.File, rows: collect(xlog.NewReader(bytes.NewReader(content), 0, 1<<20))}
-	s.Cache = &Cache{MaxBlock: 1 << 20, Budget: room * sizeOf(&s.file.Parts[0])}
-	s.Open = func(_ *timeline.WALFile, offset int64) io.Reader {
+	open := func(_ *timeline.WALFile, offset int64) io.Reader {
 		return io.TeeReader(bytes.NewReader(content[offset:]), s)
 	}
+	s.Cache = New([]*timeline.WALFile{s.file}, open, 1<<20, room*sizeOf(&s.file.Parts[0]))
 	return s
 }
 
@@ -59,7 +59,7 @@ func collect(rows timeline.Rows) (all []*timeline.Row) {
 func same(a, b *timeline.Row) bool { return a.Mark() == b.Mark() && bytes.Equal(a.Body, b.Body) }
 
 func TestRowsAreTheSameHoweverManyAreKept(t *testing.T) {
-	for _, room := range []int64{0, 8, 17, parts} {
+	for _, room := range []int64{0, 16, 33, parts} {
 		s := store(t, room)
 		var readers sync.WaitGroup
 		for from, first := range s.rows {
@@ -80,7 +80,7 @@ func TestRowsAreTheSameHoweverManyAreKept(t *testing.T) {
 }
 
 func TestALongPassLeavesWhatShortReadsShare(t *testing.T) {
-	s := store(t, parts/2)
+	s := store(t, parts-1)
 	cited := s.rows[len(s.rows)/2].Offset
 	s.From(s.file, cited).Next()
 	collect(s.From(s.file, 0))

@@ -31,7 +31,7 @@ type Cursor struct {
 // From returns the rows of a file from the block at an offset.
 func (c *Cache) From(file *timeline.WALFile, offset int64) *Cursor {
 	after := sort.Search(len(file.Parts), func(i int) bool { return file.Parts[i].Offset > offset })
-	return &Cursor{cache: c, file: file, from: offset, next: max(0, after-1), allowance: c.allowance(file)}
+	return &Cursor{cache: c, file: file, from: offset, next: max(0, after-1), allowance: c.allowance}
 }
 
 // Only implements timeline.PartRows.
@@ -72,10 +72,10 @@ func (c *Cursor) enter(part *timeline.WALPart) {
 // readerAt returns a reader of the current part from the block at an offset.
 func (c *Cursor) readerAt(offset int64) *xlog.Reader {
 	if c.reader == nil {
-		c.reader = xlog.NewReader(nil, offset, c.cache.MaxBlock)
+		c.reader = xlog.NewReader(nil, offset, c.cache.maxBlock)
 	}
 	if c.stored == nil || c.storedAt != offset {
-		c.stored = c.cache.Open(c.file, offset)
+		c.stored = c.cache.open(c.file, offset)
 	}
 	if c.storedAt = math.MaxInt64; c.next < len(c.file.Parts) {
 		c.storedAt = c.file.Parts[c.next].Offset
