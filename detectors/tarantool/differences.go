@@ -98,7 +98,7 @@ func (p *pairing) settle() (differences []difference, mended []difference) {
 				mended = append(mended, d)
 			}
 			continue
-		case !d.unsent && p.set.forcedStartOf(p.own.Node) != nil && own.insertsBeyond(p.other.End):
+		case !d.unsent && (p.set.forcedStartOf(p.own.Node) != nil || p.own.Unreadable()) && own.insertsBeyond(p.other.End):
 			continue // a client has put another tuple in place of a skipped one, on which the other copy stops
 		case p.set.gone(p.other) && !d.unsent && !d.isDroppedBy(p.own.Node):
 			continue

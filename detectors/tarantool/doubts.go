@@ -120,6 +120,7 @@ func (v *verdict) doubtFormerMasters() {
 			v.doubt(nil, "%s restarted, and its replicas were rebuilt before they met it again. No file shows whether it came back with all its rows.", node.Name)
 		}
 		v.doubtLateRows(node)
+		v.doubtRebuildFromLess(node)
 		if d := s.forcedStartOf(node); d != nil && !s.replaced(node) && (!v.comparedInFull(node) || s.mayHaveDroppedTuples(node)) {
 			v.doubt(s.present(), "%s skipped rows under force_recovery, and no other copy shows which tuples that cost.", node.Name)
 		}
@@ -141,6 +142,19 @@ func (v *verdict) doubtLateRows(writer *timeline.Node) {
 		if rebuilt && node != writer && (s.receivedWhileWriting(node, writer.ReplicaID) && !s.wroteAsPresentCopy(writer) || s.LogOf(node).Crossed[writer.ID]) {
 			v.doubt(nil, "%s and %s took writes at the same time, and %s has been rebuilt since. Older writes may have replaced newer ones.", node.Name, writer.Name, writer.Name)
 		}
+	}
+}
+
+// doubtRebuildFromLess looks for a replica that was rebuilt with fewer of the master's rows than it had had.
+// Only the master's log would say whether the master had gone back.
+func (v *verdict) doubtRebuildFromLess(old *timeline.Node) {
+	s, master := v.set, v.set.master()
+	if old.Successor == nil || hasLog(master) {
+		return
+	}
+	had, next := s.LogOf(old).Current().Highest[master.ReplicaID], s.LogOf(old.Successor).Incarnations[0]
+	if next.LastAt.Known() && next.First[master.ReplicaID] < had {
+		v.doubt(nodes(master), "%s was rebuilt with fewer rows of %s than it had had, as after a restore from a backup.", old.Successor.Name, master.Name)
 	}
 }
 

@@ -198,7 +198,7 @@ func (st *missingTail) advice(collides bool) (cautions, actions []string) {
 		cautions = append(cautions, fmt.Sprintf("Do not start or reconnect %s while it is an upstream of any node: its rows would replace newer tuples, or stop replication.", holder))
 		actions = []string{fmt.Sprintf("Take %s out of the replication option on every node.", holder)}
 	case st.proven() && st.mayArrive:
-		actions = []string{fmt.Sprintf("Mend the link that has stopped, and the rows arrive. If it cannot be mended, take %s out of the replication option of %s.", holder, master)}
+		actions = []string{"Mend the link that has stopped: the rows then arrive, and nothing more is needed. Only if it cannot be mended, take it out of the replication option, and go on."}
 	case !st.proven():
 		actions = []string{fmt.Sprintf("Decide whether %s stays away. If so, take it out of the replication option on every node.", st.author.Name)}
 	}

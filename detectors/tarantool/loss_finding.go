@@ -123,7 +123,7 @@ func (l *loss) describe(f *detectors.Finding) {
 		f.Actions = []string{"No repair is needed. Find out why the end of the xlog was lost.", prevent}
 	case v.isHarm(l) && l.abandoned():
 		f.Title = fmt.Sprintf("%s lost %s of its own, and %s %s rebuilt without them", author, rows, witnesses, phrase.Agree(len(l.witnesses()), "was", "were"))
-		f.Impact = where + " It had written nothing in between, so they were not carried over. No file in the input names the keys."
+		f.Impact = where + " It had written nothing in between, so no node has them any more. No file in the input names the keys."
 		f.Cautions = []string{"Do not delete any old data folder, backup or xlog archive of the replica set."}
 		f.Actions = []string{
 			fmt.Sprintf("Look for a copy of the old data folder of %s, and analyze it together with these files.", witnesses),

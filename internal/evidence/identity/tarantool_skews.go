@@ -14,28 +14,34 @@ func replicaSetSkews(set []*timeline.Node, marks map[*timeline.Node][]vclockMark
 	for i, b := range set {
 		histories[b] = wal.HistoryOf(b)
 		for _, a := range set[:i] {
-			logged, met := subscriptionLead(a, b, marks)
-			byLogs := skew{a, b, logged, subscriptionMargin(marks[a], marks[b]), "subscriptions that both logged"}
-			if met {
-				skews = append(skews, byLogs)
+			offset := wal.Offset{Least: -wal.Unbounded, Most: wal.Unbounded}
+			if histories[a] != nil && histories[b] != nil {
+				offset = wal.OffsetOf(histories[a], histories[b])
 			}
-			if histories[a] == nil || histories[b] == nil {
-				continue
-			}
-			offset := wal.OffsetOf(histories[a], histories[b])
-			byRows := skew{a, b, offset.By, linkDelay, "rows that both wrote to their xlogs"}
-			switch {
-			case !offset.Known:
-				continue
-			case offset.MayBeLag && met:
-				byRows.margin = byLogs.margin + (offset.By - logged).Abs()
-			case offset.MayBeLag: // the margin covers clocks that agree, so that neither is moved
-				byRows.margin += offset.By.Abs()
-			}
-			skews = append(skews, byRows)
+			skews = append(skews, pairSkews(a, b, offset, marks)...)
 		}
 	}
 	return skews
+}
+
+func pairSkews(a, b *timeline.Node, rows wal.Offset, marks map[*timeline.Node][]vclockMark) (skews []skew) {
+	logged, met := subscriptionLead(a, b, marks)
+	// A busy node logs its side late, and rows that came sooner show that.
+	logged = max(min(logged, max(rows.Most, 0)), min(rows.Least, 0))
+	byLogs := skew{a, b, logged, subscriptionMargin(marks[a], marks[b]), "subscriptions that both logged"}
+	if met {
+		skews = append(skews, byLogs)
+	}
+	byRows := skew{a, b, rows.By, linkDelay, "rows that both wrote to their xlogs"}
+	switch {
+	case !rows.Known:
+		return skews
+	case rows.MayBeLag && met:
+		byRows.margin = byLogs.margin + (rows.By - logged).Abs()
+	case rows.MayBeLag: // the margin covers clocks that agree, so that neither is moved
+		byRows.margin += rows.By.Abs()
+	}
+	return append(skews, byRows)
 }
 
 // linkDelay is how long a message between two nodes that keep up may take.

@@ -301,9 +301,9 @@ func (s *schedule) startEmpty() {
 	s.eval(s.master, nil, "create_schema(false)")
 	s.write(s.master)
 	for _, n := range s.replicas() {
-		if !slices.ContainsFunc(s.info(n).Upstreams, func(u server.Upstream) bool { return u.Status == "stopped" }) {
-			server.Until(s.t, n.Name+" is turned away", func() bool { return strings.Contains(n.Log(), s.info(s.master).Set) })
-		}
+		server.Until(s.t, n.Name+" is turned away after "+strings.Join(s.story, "; "), func() bool {
+			return slices.ContainsFunc(s.info(n).Upstreams, func(u server.Upstream) bool { return u.Status == "stopped" }) || strings.Contains(n.Log(), s.info(s.master).Set)
+		})
 	}
 	s.truth.Stopped = true
 }
