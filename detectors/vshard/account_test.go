@@ -271,7 +271,9 @@ func TestADeficitThatIsOverLeavesTheVerdictToTheXlogs(t *testing.T) {
 		lines := slices.Collect(bytes.Lines(files[log]))
 		for i, message := range []string{short, short, right} {
 			line := fmt.Appendf(nil, "2026-12-30 %s.%d00 [4901] main/116/vshard.rebalancer I> %s\n", c.time, i, message)
-			later := slices.IndexFunc(lines, func(other []byte) bool { return bytes.HasPrefix(other, []byte("2026")) && bytes.Compare(other, line) > 0 })
+			later := slices.IndexFunc(lines, func(other []byte) bool {
+				return bytes.HasPrefix(other, []byte("2026")) && bytes.Compare(other, line) > 0
+			})
 			if later < 0 {
 				later = len(lines)
 			}
@@ -281,6 +283,16 @@ func TestADeficitThatIsOverLeavesTheVerdictToTheXlogs(t *testing.T) {
 		result := analyze(t, only(files, c.files))
 		if account := accountsOf(result)[0]; account.Status != c.want || len(result.Findings) != 1 || result.Findings[0].Repaired != (c.want == detectors.Whole) {
 			t.Errorf("%s: %s, with %s", name, account.Summary, summary(t, result))
+		}
+	}
+}
+
+// Captured on vshard 0.1.34, after the advice was followed: every row is right, and four stale copies were given up by hand.
+func TestGivingCopiesUpMovesNoClock(t *testing.T) {
+	all := testcase.ReadTree(t, "testdata/stale-copies-given-up")
+	for _, pattern := range []string{"", "^storage"} {
+		if account := accountOf(t, only(all, pattern)); len(account.Detail.Restores) > 0 {
+			t.Errorf("%q: %s", pattern, account.Summary)
 		}
 	}
 }

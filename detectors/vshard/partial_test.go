@@ -131,3 +131,11 @@ func TestAMasterThatReplaysADepartureIsNotClear(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+// Captured on vshard 0.1.19. All the while that storage-2-b was master with stale buckets, their owner was down.
+// Only its log shows that: it wrote no row after the restart.
+func TestAnOwnerThatWasDownIsNoSecondOwner(t *testing.T) {
+	if got := summary(t, analyze(t, testcase.ReadTree(t, "testdata/owner-down-meanwhile"))); strings.Contains(got, "confirmed doubled-bucket") {
+		t.Error(got)
+	}
+}

@@ -59,7 +59,8 @@ func (in *instance) services(tenure bucket.Tenure) (found []service) {
 		return found
 	}
 	s := whole
-	s.from, s.to, s.lasts = tenure.FirstOwn.At, tenure.LastOwn.At, tenure.End == nil && in.set.master == in
+	s.from, s.to = tenure.FirstOwn.At, tenure.LastOwn.At
+	s.lasts = tenure.End == nil && in.set.master == in && !in.pausedAfter(s.to.Time)
 	if len(in.terms) == 0 && !in.interrupted(timeline.Period{From: s.from.Time, To: s.to.Time}) {
 		return append(found, s)
 	}
@@ -71,14 +72,26 @@ func (in *instance) services(tenure bucket.Tenure) (found []service) {
 	return append(found, opening, closing)
 }
 
-// interrupted reports whether the instance restarted, or another member wrote as master, within a period.
-func (in *instance) interrupted(period timeline.Period) bool {
-	for _, file := range in.ledger.Xlogs {
-		if last := file.Last.Add(-in.Clock.Offset); !file.Closed && period.From <= last && last < period.To && file != in.ledger.Xlogs[len(in.ledger.Xlogs)-1] {
-			return true
+// crashes returns the last row before each start that found its xlog unclosed.
+func (in *instance) crashes() (times []timeline.Time) {
+	xlogs := in.ledger.Xlogs
+	for _, file := range xlogs[:max(0, len(xlogs)-1)] {
+		if !file.Closed {
+			times = append(times, file.Last.Add(-in.Clock.Offset))
 		}
 	}
-	return slices.ContainsFunc(in.set.instances, func(other *instance) bool {
+	return times
+}
+
+// pausedAfter reports whether the instance was down, or no master, at some time after t.
+func (in *instance) pausedAfter(t timeline.Time) bool {
+	return slices.ContainsFunc(in.crashes(), func(crash timeline.Time) bool { return crash >= t }) ||
+		slices.ContainsFunc(in.terms, func(later *term) bool { return later.promoted && later.at.Time > t })
+}
+
+// interrupted reports whether the instance restarted, or another member wrote as master, within a period.
+func (in *instance) interrupted(period timeline.Period) bool {
+	return slices.ContainsFunc(in.crashes(), func(t timeline.Time) bool { return period.From <= t && t < period.To }) || slices.ContainsFunc(in.set.instances, func(other *instance) bool {
 		acted := other.lastActed()
 		return other != in && acted > period.From && (slices.ContainsFunc(other.writing, period.Overlaps) ||
 			slices.ContainsFunc(other.terms, func(t *term) bool { return period.Overlaps(timeline.Period{From: t.at.Time, To: t.until}) }))

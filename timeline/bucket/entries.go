@@ -115,7 +115,11 @@ func (t *tracer) selects(space *wal.Space, tuple wal.Value) bool {
 	if id == 0 || t.selected.Buckets[id] || len(t.selected.Keys) == 0 {
 		return t.selected.Buckets[id]
 	}
-	return space.Primary() != nil && t.selected.Keys[wal.Subject{Space: space.Name, Key: wal.Key(space.Primary().AppendKey(nil, tuple))}]
+	if space.Primary() == nil {
+		return false
+	}
+	t.key = space.Primary().AppendKey(t.key[:0], tuple)
+	return t.selected.Keys[wal.Subject{Space: space.Name, Key: wal.Key(t.key)}]
 }
 
 func (t *tracer) follow(c *wal.Change) {

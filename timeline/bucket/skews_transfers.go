@@ -69,7 +69,9 @@ func (l *Ledger) finishedSends() iter.Seq2[*Change, *Change] {
 			changes := l.Changes(id)
 			for i := 1; i < len(changes); i++ {
 				sending, sent := changes[i-1], changes[i]
-				if sending.Own && sending.Status == vshard.Sending && sent.Own && sent.Status == vshard.Sent && !sent.Updated && !yield(sending, sent) {
+				// Recovery updates the tuple, and an operator who gives a copy up writes both at once.
+				answered := !sent.Updated && sent.At.Time > sending.At.Time
+				if sending.Own && sending.Status == vshard.Sending && sent.Own && sent.Status == vshard.Sent && answered && !yield(sending, sent) {
 					return
 				}
 			}
