@@ -127,11 +127,16 @@ func (p *pairing) project(d *difference, own, other *keyHistory, order *writeOrd
 	if st, ok := d.cause.(*missingTail); ok && st.mayArrive {
 		p.foresee(own, other, d.wanted, space)
 	}
-	if written := order.tupleOf(own, other, space); sameState(d.found, d.wanted) && differentStates(d.found, written) {
-		d.suspect, d.wanted = suspect{lateRow{}, true}, written
+	if !sameState(d.found, d.wanted) {
+		return
 	}
-	if sameState(d.found, d.wanted) && p.stopsOn(own) { // the rows that would make them equal never come
+	switch written, ambiguous := order.tupleOf(own, other, space); {
+	case differentStates(d.found, written):
+		d.suspect, d.wanted = suspect{lateRow{}, true}, written
+	case p.stopsOn(own): // the rows that would make them equal never come
 		d.suspect, d.found, d.wanted = suspect{concurrency{}, true}, own.end, other.end
+	case ambiguous && d.unsent: // the other's write may be the later one
+		d.suspect, d.wanted = suspect{concurrency{}, true}, wal.State{}
 	}
 }
 

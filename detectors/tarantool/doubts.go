@@ -145,7 +145,7 @@ func (v *verdict) doubtLateRows(writer *timeline.Node) {
 	}
 }
 
-// doubtRebuildFromLess looks for a replica that was rebuilt with fewer of the master's rows than it had had.
+// doubtRebuildFromLess looks for a replica that was rebuilt with fewer of the master's rows than it had seen.
 // Only the master's log would say whether the master had gone back.
 func (v *verdict) doubtRebuildFromLess(old *timeline.Node) {
 	s, master := v.set, v.set.master()
@@ -153,8 +153,11 @@ func (v *verdict) doubtRebuildFromLess(old *timeline.Node) {
 		return
 	}
 	had, next := s.LogOf(old).Current().Highest[master.ReplicaID], s.LogOf(old.Successor).Incarnations[0]
+	if seen := s.LogOf(master).Current(); seen.SeenAt[master.ReplicaID].Node == old {
+		had = max(had, seen.Highest[master.ReplicaID])
+	}
 	if next.LastAt.Known() && next.First[master.ReplicaID] < had {
-		v.doubt(nodes(master), "%s was rebuilt with fewer rows of %s than it had had, as after a restore from a backup.", old.Successor.Name, master.Name)
+		v.doubt(nodes(master), "%s was rebuilt with fewer rows of %s than it had seen, as after a restore from a backup.", old.Successor.Name, master.Name)
 	}
 }
 

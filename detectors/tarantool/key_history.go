@@ -171,7 +171,7 @@ func (f *keyFollower) run(s *replicaSet, h *wal.History) {
 		case change.Kind == wal.Gap, change.Kind == wal.Reset:
 			f.jump(replay, jump{replay.Left, replay.Position})
 		case change.Kind == wal.Emptied && change.Space != nil:
-			deletion := &timeline.Row{Type: timeline.Delete, Origin: change.Row.Origin, LSN: change.Row.LSN}
+			deletion := &timeline.Row{Type: timeline.Delete, Origin: change.Row.Origin, LSN: change.Row.LSN, Time: change.Row.Time}
 			for _, t := range f.spaces[change.Space.ID] {
 				f.write(t, deletion, wal.State{}, wal.State{Known: true})
 			}

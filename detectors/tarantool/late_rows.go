@@ -47,14 +47,14 @@ func (p *pairing) writeOrder(onOwn map[spaceKey]*keyHistory) *writeOrder {
 	return &writeOrder{p.own, p.other, wal.OffsetOf(p.own, p.other), p.other.Find(s.input, received...)}
 }
 
-// tupleOf returns what that order leaves under a key. It is unknown unless every offset that the clocks can have gives one order.
-func (o *writeOrder) tupleOf(own, other *keyHistory, space *wal.Space) wal.State {
+// tupleOf returns what that order leaves under a key. It is ambiguous if the offsets that the clocks can have give different orders.
+func (o *writeOrder) tupleOf(own, other *keyHistory, space *wal.Space) (state wal.State, ambiguous bool) {
 	if o == nil || o.offset.Least > o.offset.Most || own.cut || other.cut {
-		return wal.State{}
+		return state, false
 	}
 	rows, ok := o.rowsOf(own, other)
 	if !ok {
-		return wal.State{}
+		return state, false
 	}
 	orderAt := func(ahead time.Duration) []*timeline.Row {
 		at := func(row *timeline.Row) timeline.Time {
@@ -67,12 +67,12 @@ func (o *writeOrder) tupleOf(own, other *keyHistory, space *wal.Space) wal.State
 	}
 	ordered, state := orderAt(o.offset.Least), own.base
 	if !slices.Equal(ordered, orderAt(o.offset.Most)) {
-		return wal.State{}
+		return wal.State{}, true
 	}
 	for _, row := range ordered {
 		state = after(state, row, space)
 	}
-	return state
+	return state, false
 }
 
 // rowsOf returns the writes to a key as their authors logged them, unless the files of the two lack one.

@@ -155,7 +155,7 @@ func (s *replicaSet) causeOf(st *missingTail, inflow replication.Inflow) tailCau
 		}
 		return linkStopped
 	case s.EndingOf(master).Position[st.Origin] == 0 && !s.everFollowed(master, st.author) && (s.followsOneWay(st.author) || s.everFollowed(st.author, master)),
-		s.followsOneWay(st.author) && s.lastActed(st.author) > term.From && s.cameAfterTakeover(st):
+		(s.followsOneWay(st.author) || s.onlyFollows(st.author, master)) && s.lastActed(st.author) > term.From && s.cameAfterTakeover(st):
 		return writtenOnReplica
 	case s.cameAfterTakeover(st): // the master of the input may long have been superseded
 	case term.Declared && s.EndingOf(master).Position[st.Origin] == 0 && s.replaced(st.author) && s.everFollowed(master, st.author):
@@ -165,6 +165,11 @@ func (s *replicaSet) causeOf(st *missingTail, inflow replication.Inflow) tailCau
 		return takenOver
 	}
 	return linkDown
+}
+
+// onlyFollows reports whether a node has a link, working or not, to a master that has none.
+func (s *replicaSet) onlyFollows(node, master *timeline.Node) bool {
+	return s.EndingOf(node).LinkTo(master) != nil && s.UpstreamsKnown(master) && len(s.UpstreamsAtEnd(master)) == 0
 }
 
 func (s *replicaSet) everFollowed(follower, upstream *timeline.Node) bool {

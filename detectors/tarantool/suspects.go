@@ -86,6 +86,9 @@ func (p *pairing) suspectMissingTails() {
 		case st.blocksCopy(), st.cause == linkStopped && slices.ContainsFunc(s.present(), s.StoppedOnConflict):
 			p.ownLimit[st.Origin] = p.own.End[st.Origin]
 			p.note(&st.atRisk, suspect{concurrency{}, true})
+			if s.writesBeside(p.other.Node) {
+				p.suspectUnfollowed()
+			}
 		}
 	}
 }
@@ -94,6 +97,11 @@ func (p *pairing) suspectMissingTails() {
 func (s *replicaSet) writesOnAlone(replica *timeline.Node) bool {
 	link, wrote := s.EndingOf(replica).LinkTo(s.master()), s.lastActed(replica)
 	return link != nil && link.State == replication.Stopped && wrote > link.Failure.At.Time && wrote > s.lastActed(s.master()).Add(-replica.Margin(s.master()))
+}
+
+// writesBeside reports whether a node is a second master that has stopped following, and wrote as late as the master as far as clocks tell.
+func (s *replicaSet) writesBeside(node *timeline.Node) bool {
+	return !s.EndingOf(node).ReadOnly && s.StoppedOnConflict(node) && s.lastActed(node) > s.lastActed(s.master()).Add(-node.Margin(s.master()))
 }
 
 // suspectUnfollowed takes the keys of the rows that the other copy lacks.

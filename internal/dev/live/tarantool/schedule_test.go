@@ -222,6 +222,7 @@ func (s *schedule) bury(n *node) {
 		s.truth.lastSeen = map[*node]tuples{}
 	}
 	s.truth.lastSeen[n], n.dead = s.tuplesOf(n), true
+	s.truth.Stopped = s.truth.Stopped || slices.ContainsFunc(s.info(n).Upstreams, isStuck) // its files end so
 	s.tell("%s dies", n.Name)
 	n.Kill()
 }
@@ -301,11 +302,14 @@ func (s *schedule) startEmpty() {
 	s.eval(s.master, nil, "create_schema(false)")
 	s.write(s.master)
 	for _, n := range s.replicas() {
+		if !slices.Contains(n.upstreams, s.master) {
+			continue
+		}
+		s.truth.Stopped = true
 		server.Until(s.t, n.Name+" is turned away after "+strings.Join(s.story, "; "), func() bool {
 			return slices.ContainsFunc(s.info(n).Upstreams, func(u server.Upstream) bool { return u.Status == "stopped" }) || strings.Contains(n.Log(), s.info(s.master).Set)
 		})
 	}
-	s.truth.Stopped = true
 }
 
 // startOnLess restarts a node after something has taken rows from its files, and returns what it had.
@@ -457,11 +461,14 @@ func (s *schedule) finish() *run {
 	}
 	r := &run{files: testcase.Tree{}, boxInfo: testcase.Tree{}}
 	for _, n := range s.running() {
-		s.truth.Lagging = s.truth.Lagging || s.info(n).VClock != s.info(s.master).VClock
+		s.truth.Lagging = s.truth.Lagging || !s.info(n).VClock.Covers(s.info(s.master).VClock)
 		r.boxInfo[n.Name+".txt"] = []byte("tarantool> box.info\n" + n.Console("box.info"))
 	}
 	for _, n := range s.nodes {
 		maps.Copy(r.files, n.Files())
+	}
+	for _, n := range s.running() { // a trigger that first fires after the copy would be a fault that no file has seen
+		s.eval(n, nil, "for _, f in ipairs(box.space.accounts:before_replace()) do box.space.accounts:before_replace(nil, f) end")
 	}
 	s.mendAll()
 	if !s.settle() {

@@ -125,7 +125,7 @@ type truth struct {
 	RivalTuple bool     // a node with rows that the master never gets has stopped on a duplicate key, and holds a tuple that the master never had
 	DeadFork   bool     // a dead node held such a state
 
-	Lagging        bool // a running node was not level when the files were copied
+	Lagging        bool // a running node lacked rows of the master when the files were copied
 	Stuck          bool // one does not catch up by itself
 	Stopped        bool // an applier needs an operator, or a node is an orphan
 	SeveralWriters bool
