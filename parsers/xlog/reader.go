@@ -41,7 +41,9 @@ func (r *Reader) Next() *timeline.Row {
 		if size == 0 {
 			r.found.unreadable(r.block.offset, r.input.offset, errRow)
 			r.wasted += int64(len(r.block.rows))
-			r.block.rows = nil
+			if r.block.rows = nil; r.kept != nil && r.ordinal == 0 { // no row points into it
+				r.kept = r.kept[:len(r.kept)-r.block.expanded]
+			}
 			continue
 		}
 		r.block.rows = r.block.rows[size:]
@@ -55,12 +57,13 @@ func (r *Reader) Next() *timeline.Row {
 	return nil
 }
 
+// testHookDecoded lets a test count how often a row is decoded.
 var testHookDecoded func(*timeline.Row)
 
 // Reset goes on with another source, which stands at the start of a block, and keeps the buffers.
 func (r *Reader) Reset(source io.Reader, offset int64) {
 	r.input = window{source: source, offset: offset, buffer: r.input.buffer}
-	r.block, r.wasted, r.found = block{}, 0, findings{}
+	r.block, r.found = block{}, findings{}
 }
 
 // ReadPart returns all rows of a source that is one part of a file. They stay valid.

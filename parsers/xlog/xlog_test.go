@@ -203,6 +203,21 @@ func TestPartsEndBySizeAndAtPauses(t *testing.T) {
 	}
 }
 
+func TestTheRowsOfAPartOutlastLaterBlocks(t *testing.T) {
+	junk := w.Block(bytes.Repeat([]byte{0xc1}, 1000))
+	data := w.Xlog(1, "{}", order(1), junk, junk, zstdBlock(t, order(2)[headSize:]), zstdBlock(t, order(3)[headSize:]))
+	part := &mustScan(t, data).File.Parts[0]
+	rows := NewReader(bytes.NewReader(data), 0, testLimit).ReadPart(part)
+	if len(rows) != 3 {
+		t.Fatalf("%d rows", len(rows))
+	}
+	for i, row := range rows {
+		if !bytes.HasSuffix(order(i+1), row.Body) {
+			t.Errorf("row %d has the body %x", i+1, row.Body)
+		}
+	}
+}
+
 func manyRows(count int) []byte {
 	var blocks [][]byte
 	for lsn := range count {
@@ -223,6 +238,27 @@ func BenchmarkScan(b *testing.B) {
 	b.SetBytes(int64(len(data)))
 	for b.Loop() {
 		mustScan(b, data)
+	}
+}
+
+func TestTheUsualStartsDecodeLikeAnyOther(t *testing.T) {
+	const timestamp, tuple = "04 cb 41da cd6f 56da 1ae9", "21 92 07 a1 78"
+	for name, spellings := range map[string][2]w.Hex{
+		"xlog":        {"84 0003 0202 03ce00011111" + timestamp + "82 10cd0200" + tuple, "84 0202 0003 03ce00011111" + timestamp + "82" + tuple + "10cd0200"},
+		"transaction": {"85 0003 0202 03ce00011111" + timestamp + "0801 82 10cd0200" + tuple, "85 0801 0003 0202 03ce00011111" + timestamp + "82" + tuple + "10cd0200"},
+		"snapshot":    {"83 0002 03ce00011111" + timestamp + "82 10ce00010200" + tuple, "83 03ce00011111 0002" + timestamp + "82" + tuple + "10ce00010200"},
+	} {
+		var rows [2]timeline.Row
+		for i, spelling := range spellings {
+			data := w.Pack(spelling)
+			if size := decodeRow(data, &rows[i]); size != len(data) {
+				t.Errorf("%s: %d of %d bytes were taken", name, size, len(data))
+			}
+			rows[i].Body = nil
+		}
+		if diff := cmp.Diff(rows[0], rows[1]); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
 	}
 }
 
