@@ -60,7 +60,7 @@ func (v *verdict) judgeDifferences() {
 		case *missingTail, *loss, *split, *emptyFolder:
 		case lateRow:
 			if !v.isHarm(d.cause) {
-				v.harm(detectors.Lost, d.cause, false, "%s serves with tuples in which a late row has replaced a newer write", v.own.Name())
+				v.harm(detectors.Lost, d.cause, false, "%s serves with tuples that older rows have left in place of newer writes", v.own.Name())
 			}
 		default:
 			if !d.proven || v.isHarm(d.cause) {

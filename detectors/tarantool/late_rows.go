@@ -9,7 +9,7 @@ import (
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
-// lateRow is the cause of a key under which a row of a former master has replaced a newer write.
+// lateRow is the cause of a key under which an older row of one master stands in place of a newer write of another.
 type lateRow struct{}
 
 // hasTriggers reports whether a node has been seen to change or skip rows as it applied them.
@@ -33,7 +33,7 @@ type writeOrder struct {
 // failover that is so if a node has stopped on the newer write, which would have made them differ.
 func (p *pairing) writeOrder(onOwn map[spaceKey]*keyHistory) *writeOrder {
 	s := p.set
-	if term, _ := s.tookOver(); !term.Declared || p.own.Node != s.master() || s.gone(p.other) || !s.StoppedOnConflict(p.other.Node) || s.hasTriggers() || s.storesBuckets() {
+	if term, _ := s.tookOver(); !term.Declared || p.own.Node != s.master() || s.gone(p.other) || !slices.ContainsFunc(s.present(), s.StoppedOnConflict) || s.hasTriggers() || s.storesBuckets() {
 		return nil
 	}
 	var received []wal.RowID
