@@ -112,6 +112,7 @@ func TestVerdict(t *testing.T) {
 	failover := story(tail, byB(own), promoted)
 	waits := func(r w.Request) w.Request { return r.With(0x09, 6) }
 	skips := []string{"C> Tarantool 2.6.0-0", "I> instance vclock {1: 8}", "xlog.c:1935 E> can't open tx: tx checksum mismatch", "I> ready to accept requests"}
+	paid := w.Replace(w.Orders, 1, "paid", 0)
 	again := w.Insert(w.Orders, 1, "again", 0)
 	skipsInsert := slices.Insert(slices.Clone(skips), 3,
 		`box.cc:400 E> error applying row: {type: 'INSERT', replica_id: 1, lsn: 8, space_id: 512, index_id: 0, tuple: [1, "again", 0]}`,
@@ -152,6 +153,7 @@ func TestVerdict(t *testing.T) {
 		"upstream kept, a duplicate":   {story(w.Rows(1, 7, own, add(2)), byB(w.Insert(w.Orders, 9, "paid", 0), w.Replace(w.Orders, 9, "sent", 0)), followsA, readOnly, losesA, writable), "diverged [2] failover-behind"},
 		"a tail only in a snapshot":    {with(without(failover, "a/5."), testcase.Tree{"a/8.snap": w.Snap(1, "{1: 8}", w.A{1, "new", 11}, w.A{2, "new", 20})}), "lost [1] failover-behind"},
 		"a lost key is replaced":       {story(tail, byB(w.Replace(w.Orders, 1, "paid", 0)), promoted), "lost [2] failover-behind"},
+		"and the old master follows":   {story(slices.Concat(tail, byB(paid)), byB(paid), promoted), "lost [2] failover-behind"},
 		"the same addition again":      {story(tail, byB(add(1), add(2)), promoted), "lost [1] [2] failover-behind"},
 		"repaired by hand":             {story(tail, byB(w.Replace(w.Orders, 1, "new", 11), w.Replace(w.Orders, 2, "new", 21)), promoted), "intact +[1] +[2] failover-behind~"},
 		"a tail never confirmed":       {story(w.Rows(1, 7, waits(add(1))), byB(own), promoted), "intact"},
@@ -225,6 +227,21 @@ func TestALateRowReplacesANewerWrite(t *testing.T) {
 			applierOfB+"I> can't read row", applierOfB+"E> ER_TUPLE_FOUND: Duplicate key exists in unique index 'pk' in space 'orders'")
 		if got := outline(analyze(t, files)); got != want {
 			t.Errorf("written at %v s: got %q, want %q", writtenAt, got, want)
+		}
+	}
+}
+
+func TestAStoppedRelayToAMemberThatMayHaveBeenRebuilt(t *testing.T) {
+	for want, later := range map[string]string{
+		"stalled replication-stopped":  "",
+		"unknown replication-stopped?": "      upstream:\n        status: follow\n",
+	} {
+		info := fmt.Sprintf("---\n- version: 2.6.0\n  id: 1\n  ro: false\n  uuid: %[1]s\n  status: running\n  vclock: {1: 9}\n  replication:\n"+
+			"    1:\n      id: 1\n      uuid: %[1]s\n"+
+			"    2:\n      id: 2\n      uuid: %[2]s\n      downstream:\n        status: stopped\n        message: tx checksum mismatch\n"+
+			"    3:\n      id: 3\n      uuid: %[3]s\n%[4]s      downstream:\n        status: follow\n...\n", w.UUID(1), w.UUID(2), w.UUID(3), later)
+		if got := outline(analyze(t, testcase.Tree{"a.txt": []byte("tarantool> box.info\n" + info)})); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -27,13 +27,16 @@ type writeOrder struct {
 	own, other *wal.History
 	offset     wal.Offset
 	authored   map[wal.RowID]wal.CitedRow // the other's rows, with its times
+	stopped    bool                       // on a conflict, which shows that the two wrote side by side
 }
 
-// writeOrder returns nil unless two copies may agree on a tuple that neither should hold. After a
-// failover that is so if a node has stopped on the newer write, which would have made them differ.
+// writeOrder returns nil unless two copies may seem to agree on a tuple that neither should hold. That takes
+// a promotion, and a stop or a missing tail that keeps the newer write from meeting the older one.
 func (p *pairing) writeOrder(onOwn map[spaceKey]*keyHistory) *writeOrder {
 	s := p.set
-	if term, _ := s.tookOver(); !term.Declared || p.own.Node != s.master() || s.gone(p.other) || !slices.ContainsFunc(s.present(), s.StoppedOnConflict) || s.hasTriggers() || s.storesBuckets() {
+	stopped := slices.ContainsFunc(s.present(), s.StoppedOnConflict)
+	apart := stopped || slices.ContainsFunc(s.missingTails(), func(st *missingTail) bool { return st.files == p.other && st.cause == takenOver })
+	if term, _ := s.tookOver(); !apart || !term.Declared || p.own.Node != s.master() || s.gone(p.other) || s.hasTriggers() || s.storesBuckets() {
 		return nil
 	}
 	var received []wal.RowID
@@ -44,10 +47,10 @@ func (p *pairing) writeOrder(onOwn map[spaceKey]*keyHistory) *writeOrder {
 			}
 		}
 	}
-	return &writeOrder{p.own, p.other, wal.OffsetOf(p.own, p.other), p.other.Find(s.input, received...)}
+	return &writeOrder{p.own, p.other, wal.OffsetOf(p.own, p.other), p.other.Find(s.input, received...), stopped}
 }
 
-// tupleOf returns what that order leaves under a key. It is ambiguous if the offsets that the clocks can have give different orders.
+// tupleOf returns what that order leaves under a key. It is ambiguous if both wrote side by side, and the offsets that the clocks can have give different orders.
 func (o *writeOrder) tupleOf(own, other *keyHistory, space *wal.Space) (state wal.State, ambiguous bool) {
 	if o == nil || o.offset.Least > o.offset.Most || own.cut || other.cut {
 		return state, false
@@ -67,7 +70,7 @@ func (o *writeOrder) tupleOf(own, other *keyHistory, space *wal.Space) (state wa
 	}
 	ordered, state := orderAt(o.offset.Least), own.base
 	if !slices.Equal(ordered, orderAt(o.offset.Most)) {
-		return wal.State{}, true
+		return wal.State{}, o.stopped
 	}
 	for _, row := range ordered {
 		state = after(state, row, space)
@@ -88,9 +91,17 @@ func (o *writeOrder) rowsOf(own, other *keyHistory) (rows []*timeline.Row, ok bo
 			rows = append(rows, o.authored[wal.IDOf(s.row)].Row)
 		}
 	}
+	listed := map[wal.RowID]bool{}
+	for _, s := range own.steps {
+		if s.row != nil {
+			listed[wal.IDOf(s.row)] = true
+		}
+	}
 	for _, s := range other.steps {
 		switch {
-		case s.row == nil && o.own.End.Max(s.from).Covers(s.to), s.row != nil && s.row.LSN <= o.own.End[s.row.Origin]:
+		case s.row == nil && o.own.End.Max(s.from).Covers(s.to), s.row != nil && listed[wal.IDOf(s.row)]:
+		case s.row != nil && s.row.LSN <= o.own.End[s.row.Origin]: // the base has it, and so is no start for older rows
+			return nil, false
 		case s.row == nil || s.row.Origin != o.other.Node.ReplicaID:
 			return nil, false
 		default:

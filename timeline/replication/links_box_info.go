@@ -43,6 +43,9 @@ func (r *endingReader) readDump(info event.BoxInfo, at timeline.Place) {
 			end.Away = append(end.Away, peer.Instance)
 		default:
 			r.relays[peer.Instance] = &Upstream{Failure: Failure{Cause: cause, Text: peer.Downstream.Message, At: atLine(at, peer.Downstream.Line)}}
+			if mayBeRebuilt(info, peer) {
+				r.relays[peer.Instance].Failure.Doubt = "The node follows a member that joined later and not this one, so it may have been built anew."
+			}
 		}
 	}
 	if info.Partial && info.Status == "" || info.VClock.Covers(end.Position) {
@@ -60,6 +63,13 @@ func (r *endingReader) readDump(info event.BoxInfo, at timeline.Place) {
 	if !info.Partial {
 		end.Exact, end.Dumped = true, true
 	}
+}
+
+// mayBeRebuilt reports whether a member has left a mesh, and a later one is in it. _cluster keeps an instance that was wiped.
+func mayBeRebuilt(info event.BoxInfo, member event.Peer) bool {
+	return member.Upstream.Status == "" && slices.ContainsFunc(info.Peers, func(later event.Peer) bool {
+		return later.ID > member.ID && later.Upstream.Status != "" && later.Downstream.Status == "follow"
+	})
 }
 
 // outdates reports whether the node has had rows over a link since a dump was made.

@@ -114,7 +114,7 @@ func (j *judge) judgeStatus(account report.Account) {
 	truth, status := j.truth, account.Status
 	var unprovable string
 	switch {
-	case truth.Traceless:
+	case truth.Traceless && !truth.SeveralWriters: // a second writer's rows leave traces that no fault notes
 		unprovable = traceless
 	case truth.MendsOnReturn:
 		unprovable = mendable
