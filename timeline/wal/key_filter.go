@@ -26,7 +26,7 @@ func (f *keyFilter) addSpace(space uint32) {
 
 func (f *keyFilter) add(space uint32, key []byte) {
 	if f.spaces == nil {
-		f.spaces, f.coarse, f.fine = map[uint32]bool{}, make(bitSet, 1<<15), make(bitSet, 1<<21)
+		f.spaces, f.coarse, f.fine = map[uint32]bool{}, make(bitSet, 1<<17), make(bitSet, 1<<21)
 	}
 	if _, known := f.spaces[space]; !known {
 		f.spaces[space] = false
