@@ -83,7 +83,7 @@ func (p *pairing) settle() (differences []difference, mended []difference) {
 	}
 	slices.SortFunc(keys, compareKeys)
 	onOwn, onOther := p.set.keyHistories(p.own, keys), p.set.keyHistories(p.other, keys)
-	order := p.writeOrder(onOwn)
+	order := p.writeOrder([2]map[spaceKey]*keyHistory{onOwn, onOther})
 	for _, key := range keys {
 		d, own, other := difference{suspect: p.suspects[key], key: key, other: p.other}, onOwn[key], onOther[key]
 		if own.awaitsRowOf(p.other) && !other.awaitsRowOf(p.own) || other.awaitsRowOf(p.own) && !own.awaitsRowOf(p.other) {
@@ -130,7 +130,7 @@ func (p *pairing) project(d *difference, own, other *keyHistory, order *writeOrd
 	if !sameState(d.found, d.wanted) {
 		return
 	}
-	switch written, ambiguous := order.tupleOf(own, other, space); {
+	switch written, ambiguous := order.tupleOf([2]*keyHistory{own, other}, space); {
 	case differentStates(d.found, written):
 		d.suspect, d.wanted = suspect{lateRow{}, true}, written
 	case p.stopsOn(own): // the rows that would make them equal never come

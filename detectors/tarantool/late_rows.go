@@ -2,6 +2,7 @@ package tarantool
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,89 +25,108 @@ func (s *replicaSet) hasTriggers() bool {
 
 // writeOrder puts the rows of two nodes into the order in which their clients wrote them.
 type writeOrder struct {
-	own, other *wal.History
-	offset     wal.Offset
-	authored   map[wal.RowID]wal.CitedRow // the other's rows, with its times
-	stopped    bool                       // on a conflict, which shows that the two wrote side by side
+	histories [2]*wal.History
+	offset    wal.Offset
+	authored  map[wal.RowID]wal.CitedRow // the rows that one got from the other, with their author's times
+	stopped   bool                       // on a conflict, which shows that the two wrote side by side
 }
 
 // writeOrder returns nil unless two copies may seem to agree on a tuple that neither should hold. That takes
 // a promotion, and a stop or a missing tail that keeps the newer write from meeting the older one.
-func (p *pairing) writeOrder(onOwn map[spaceKey]*keyHistory) *writeOrder {
+func (p *pairing) writeOrder(keys [2]map[spaceKey]*keyHistory) *writeOrder {
 	s := p.set
 	stopped := slices.ContainsFunc(s.present(), s.StoppedOnConflict)
 	apart := stopped || slices.ContainsFunc(s.missingTails(), func(st *missingTail) bool { return st.files == p.other && st.cause == takenOver })
 	if term, _ := s.tookOver(); !apart || !term.Declared || p.own.Node != s.master() || s.gone(p.other) || s.hasTriggers() || s.storesBuckets() {
 		return nil
 	}
-	var received []wal.RowID
-	for _, key := range onOwn {
-		for _, step := range key.steps {
-			if step.row != nil && step.row.Origin == p.other.Node.ReplicaID {
-				received = append(received, wal.IDOf(step.row))
+	o := &writeOrder{[2]*wal.History{p.own, p.other}, wal.OffsetOf(p.own, p.other), map[wal.RowID]wal.CitedRow{}, stopped}
+	for side, author := range o.histories {
+		var received []wal.RowID
+		for key, t := range keys[1-side] {
+			known := keys[side][key].writes()
+			for id := range t.writes() {
+				if id.Origin == author.Node.ReplicaID && known[id] == nil {
+					received = append(received, id)
+				}
 			}
 		}
+		maps.Copy(o.authored, author.Find(s.input, received...))
 	}
-	return &writeOrder{p.own, p.other, wal.OffsetOf(p.own, p.other), p.other.Find(s.input, received...), stopped}
+	return o
 }
 
-// tupleOf returns what that order leaves under a key. It is ambiguous if both wrote side by side, and the offsets that the clocks can have give different orders.
-func (o *writeOrder) tupleOf(own, other *keyHistory, space *wal.Space) (state wal.State, ambiguous bool) {
-	if o == nil || o.offset.Least > o.offset.Most || own.cut || other.cut {
+func (t *keyHistory) writes() map[wal.RowID]*timeline.Row {
+	rows := map[wal.RowID]*timeline.Row{}
+	for _, s := range t.steps {
+		if s.row != nil {
+			rows[wal.IDOf(s.row)] = s.row
+		}
+	}
+	return rows
+}
+
+// tupleOf returns what that order leaves under a key. It is ambiguous if both
+// wrote side by side, and the offsets that the clocks can have give different orders.
+func (o *writeOrder) tupleOf(keys [2]*keyHistory, space *wal.Space) (state wal.State, ambiguous bool) {
+	if o == nil || o.offset.Least > o.offset.Most || keys[0].cut || keys[1].cut {
 		return state, false
 	}
-	rows, ok := o.rowsOf(own, other)
-	if !ok {
-		return state, false
+	base, rows := o.rowsOf(keys)
+	// Each node's own rows keep the order of their LSNs, unless its clock was set back.
+	slices.SortFunc(rows, func(a, b *timeline.Row) int {
+		return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.LSN, b.LSN))
+	})
+	for i := 1; i < len(rows); i++ {
+		if rows[i].Origin == rows[i-1].Origin && rows[i].Time < rows[i-1].Time {
+			return state, false
+		}
 	}
 	orderAt := func(ahead time.Duration) []*timeline.Row {
 		at := func(row *timeline.Row) timeline.Time {
-			if row.Origin == o.other.Node.ReplicaID {
+			if row.Origin == o.histories[1].Node.ReplicaID {
 				return row.Time.Add(-ahead)
 			}
 			return row.Time
 		}
 		return slices.SortedStableFunc(slices.Values(rows), func(a, b *timeline.Row) int { return cmp.Compare(at(a), at(b)) })
 	}
-	ordered, state := orderAt(o.offset.Least), own.base
+	ordered := orderAt(o.offset.Least)
 	if !slices.Equal(ordered, orderAt(o.offset.Most)) {
-		return wal.State{}, o.stopped
+		return state, o.stopped
 	}
 	for _, row := range ordered {
-		state = after(state, row, space)
+		base = after(base, row, space)
 	}
-	return state, false
+	return base, false
 }
 
-// rowsOf returns the writes to a key as their authors logged them, unless the files of the two lack one.
-func (o *writeOrder) rowsOf(own, other *keyHistory) (rows []*timeline.Row, ok bool) {
-	for _, s := range own.steps {
-		switch {
-		case s.row == nil && s.from.Covers(s.to):
-		case s.row == nil:
-			return nil, false
-		case s.row.Origin == o.own.Node.ReplicaID:
-			rows = append(rows, s.row)
-		default:
-			rows = append(rows, o.authored[wal.IDOf(s.row)].Row)
+// rowsOf returns the writes to a key as their authors logged them, and a tuple
+// that precedes them all. It returns none if the files of the two lack a part.
+func (o *writeOrder) rowsOf(keys [2]*keyHistory) (base wal.State, rows []*timeline.Row) {
+	writes, all := [2]map[wal.RowID]*timeline.Row{keys[0].writes(), keys[1].writes()}, map[wal.RowID]*timeline.Row{}
+	for side, key := range keys {
+		if slices.ContainsFunc(key.steps, func(s step) bool { return s.row == nil && !s.from.Covers(s.to) }) {
+			return base, nil
+		}
+		for id, row := range writes[side] {
+			written := *row // not the author's row itself, which for a truncation is one of another space
+			if id.Origin != o.histories[side].Node.ReplicaID {
+				written.Time = cmp.Or(o.authored[id].Row, writes[1-side][id], new(timeline.Row)).Time
+			}
+			if !written.Time.Known() || id.Origin != o.histories[0].Node.ReplicaID && id.Origin != o.histories[1].Node.ReplicaID {
+				return base, nil
+			}
+			all[id] = &written
 		}
 	}
-	listed := map[wal.RowID]bool{}
-	for _, s := range own.steps {
-		if s.row != nil {
-			listed[wal.IDOf(s.row)] = true
+	rows = slices.Collect(maps.Values(all))
+	for side, key := range keys {
+		if !slices.ContainsFunc(rows, func(row *timeline.Row) bool {
+			return writes[side][wal.IDOf(row)] == nil && row.LSN <= o.histories[side].End[row.Origin]
+		}) {
+			return key.base, rows
 		}
 	}
-	for _, s := range other.steps {
-		switch {
-		case s.row == nil && o.own.End.Max(s.from).Covers(s.to), s.row != nil && listed[wal.IDOf(s.row)]:
-		case s.row != nil && s.row.LSN <= o.own.End[s.row.Origin]: // the base has it, and so is no start for older rows
-			return nil, false
-		case s.row == nil || s.row.Origin != o.other.Node.ReplicaID:
-			return nil, false
-		default:
-			rows = append(rows, s.row)
-		}
-	}
-	return rows, !slices.ContainsFunc(rows, func(row *timeline.Row) bool { return row == nil || !row.Time.Known() })
+	return base, nil
 }
