@@ -155,10 +155,10 @@ func (s *replicaSet) causeOf(st *missingTail, inflow replication.Inflow) tailCau
 		}
 		return linkStopped
 	case s.EndingOf(master).Position[st.Origin] == 0 && !s.everFollowed(master, st.author) && (s.followsOneWay(st.author) || s.everFollowed(st.author, master)),
-		(s.followsOneWay(st.author) || s.onlyFollows(st.author, master)) && s.lastActed(st.author) > term.From && s.cameAfterTakeover(st):
+		(s.followsOneWay(st.author) || s.EndingOf(st.author).LinkTo(master) != nil && !inflow.Open && inflow.Blocked[st.Origin] < st.From) && s.lastActed(st.author) > term.From && s.cameAfterTakeover(st):
 		return writtenOnReplica
 	case s.cameAfterTakeover(st): // the master of the input may long have been superseded
-	case term.Declared && s.EndingOf(master).Position[st.Origin] == 0 && s.replaced(st.author) && s.everFollowed(master, st.author):
+	case term.Declared && s.EndingOf(master).Position[st.Origin] == 0 && s.everFollowed(master, st.author) && (s.replaced(st.author) || s.ledUntil(st.author, term)):
 		return takenOver
 	case tookOver && s.EndingOf(master).Position[st.Origin] > 0 && (term.Declared || !s.receivedWhileWriting(master, st.Origin)) &&
 		(!s.receivedWhileWriting(master, st.Origin) || inflow.Possible[st.Origin] < st.To):
@@ -167,9 +167,10 @@ func (s *replicaSet) causeOf(st *missingTail, inflow replication.Inflow) tailCau
 	return linkDown
 }
 
-// onlyFollows reports whether a node has a link, working or not, to a master that has none.
-func (s *replicaSet) onlyFollows(node, master *timeline.Node) bool {
-	return s.EndingOf(node).LinkTo(master) != nil && s.UpstreamsKnown(master) && len(s.UpstreamsAtEnd(master)) == 0
+// ledUntil reports whether a node was made master before another's term, and has not written since that began.
+func (s *replicaSet) ledUntil(node *timeline.Node, next wal.Term) bool {
+	return s.lastActed(node) <= next.From.Add(node.Margin(next.Node)) &&
+		slices.ContainsFunc(s.Terms().Of(node), func(term wal.Term) bool { return term.Declared && term.From < next.From })
 }
 
 func (s *replicaSet) everFollowed(follower, upstream *timeline.Node) bool {
