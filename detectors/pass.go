@@ -39,8 +39,10 @@ type Scratch interface {
 
 // Analysis runs detectors on one input and keeps the values that they share.
 type Analysis struct {
-	Input  Input
-	shared sync.Map
+	Input Input
+	// Repairing asks for the Restores of every key. Without it, a great many may be left out altogether.
+	Repairing bool
+	shared    sync.Map
 }
 
 // Run runs one detector. Several may run at once.
@@ -85,6 +87,9 @@ type Pass struct {
 	analysis *Analysis
 	result   Result
 }
+
+// Repairing is that of the Analysis.
+func (p *Pass) Repairing() bool { return p.analysis.Repairing }
 
 // Report adds a finding.
 func (p *Pass) Report(finding Finding) { p.result.Findings = append(p.result.Findings, finding) }

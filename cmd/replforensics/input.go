@@ -50,6 +50,8 @@ func (f *readFlags) options() (incident.Options, error) {
 
 // inputFlags are the flags of the commands that answer from an index.
 type inputFlags struct {
+	repairing bool // set by the command, not by a flag
+
 	readFlags
 	indexDir string
 }
@@ -67,6 +69,7 @@ func (f *inputFlags) with(cmd *cobra.Command, paths []string, use func(*incident
 	}
 	bar := progress.Bytes(cmd.ErrOrStderr(), "reading")
 	options.Paths, options.Stdin, options.IndexDir, options.Progress = paths, cmd.InOrStdin(), f.indexDir, bar.Set
+	options.Repairing = f.repairing
 	options.Reword = func(in *incident.Incident, err error) error { return redactError(cmd, in, err) }
 	options.Notice = func(text string) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "replforensics:", plain.Line(redactError(cmd, nil, errors.New(text)).Error()))

@@ -49,7 +49,7 @@ func (f *salvageFlags) check(cmd *cobra.Command) error {
 
 func newSalvageCommand() *cobra.Command {
 	var (
-		input     inputFlags
+		input     = inputFlags{repairing: true}
 		redaction redactFlag
 		flags     salvageFlags
 	)

@@ -117,36 +117,35 @@ func (a *audit) explainingIDs() map[string]bool {
 }
 
 func (a *audit) describeHarm(account *detectors.Account) {
-	lost, differing, risked := countOutcome(a.harmed, gone), countOutcome(a.harmed, differs), countOutcome(a.harmed, atRisk)
-	keys := slices.Clone(a.harmed)
-	slices.SortStableFunc(keys, func(a, b *harmedKey) int { return cmp.Compare(b.outcome, a.outcome) })
+	lost, differing, risked := withOutcome(a.harmed, gone), withOutcome(a.harmed, differs), withOutcome(a.harmed, atRisk)
+	keys := slices.Concat(lost, differing, risked)
 	var clauses []string
-	if lost > 0 {
-		clauses = append(clauses, fmt.Sprintf("acknowledged writes to %s are on no master that serves their bucket", describeKeys(keys[:lost])))
+	if len(lost) > 0 {
+		clauses = append(clauses, fmt.Sprintf("acknowledged writes to %s are on no master that serves their bucket", describeKeys(lost)))
 	}
-	if differing > 0 {
-		clauses = append(clauses, fmt.Sprintf("the two masters of a doubled bucket disagree on %s", describeKeys(keys[lost:lost+differing])))
+	if len(differing) > 0 {
+		clauses = append(clauses, fmt.Sprintf("the two masters of a doubled bucket disagree on %s", describeKeys(differing)))
 	}
-	if risked > 0 {
-		clauses = append(clauses, fmt.Sprintf("the owners lack writes to %s, which the input does not prove lost", describeKeys(keys[lost+differing:])))
+	if len(risked) > 0 {
+		clauses = append(clauses, fmt.Sprintf("the owners lack writes to %s, which the input does not prove lost", describeKeys(risked)))
 	}
 	summary := strings.Join(clauses, "; ")
 	account.Summary = strings.ToUpper(summary[:1]) + summary[1:] + "."
 	account.Status = [...]detectors.DataStatus{atRisk: detectors.Unknown, differs: detectors.Diverged, gone: detectors.Lost}[keys[0].outcome]
 	account.Restores = a.restores(keys)
-	if risked < len(keys) { // what is merely on its way is no part of a loss
+	if len(risked) < len(keys) { // what is merely on its way is no part of a loss
 		keys = slices.DeleteFunc(keys, func(k *harmedKey) bool {
 			return k.outcome == atRisk && k.awaited != nil && a.explanationOf(k).lossCause == promotedBehind
 		})
 	}
-	account.Count, account.KeysExact = int64(len(keys)), countOutcome(keys, atRisk) == 0
+	account.Count, account.KeysExact = int64(countKeys(keys)), countOutcome(keys, atRisk) == 0
 	for _, k := range keys[:min(len(keys), detectors.MaxKeys+1)] {
 		account.Keys = append(account.Keys, k.name())
 	}
 	var evidence draft
 	keys[0].cite(&evidence)
 	account.Steps, account.Picture = evidence.Steps, a.drawHarm()
-	if len(account.Restores) > 0 {
+	if slices.ContainsFunc(a.harmed, func(k *harmedKey) bool { return !k.right }) {
 		if account.Status.Harmed() || len(account.Actions) > 0 || slices.ContainsFunc(keys, func(k *harmedKey) bool { return k.mayCome != "" }) {
 			account.Actions = append(account.Actions, salvageAdvice)
 		}
@@ -167,7 +166,7 @@ func describeKeys(keys []*harmedKey) string {
 			spaces[k.Space], names = true, append(names, k.Space)
 		}
 	}
-	return phrase.Count(len(keys), "key") + " in " + phrase.Some(names, 3)
+	return phrase.Count(countKeys(keys), "key") + " in " + phrase.Some(names, 3)
 }
 
 func keepFilesCaution(keys []*harmedKey) string {

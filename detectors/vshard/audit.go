@@ -19,6 +19,10 @@ type audit struct {
 	unjudged  map[vshard.BucketID]bool // their rows are in the input, and their owners' are not
 	unsettled map[*replicaset]bool     // its last state in the input may not be its master's
 
+	repairing bool
+	kinds     map[keyKind]*keysOfKind
+	abridged  bool // some keys of harmed stand for others
+
 	mayGetBuckets map[*replicaset]bool // from the rebalancer
 
 	doublings []*doubling
@@ -34,6 +38,7 @@ var audits = detectors.Shared(func(pass *detectors.Pass) map[*cluster]*audit {
 	for _, c := range survey(pass) {
 		a := &audit{
 			cluster: c, hazards: c.replayHazards(), holdings: map[vshard.BucketID]*holding{}, unjudged: map[vshard.BucketID]bool{}, unsettled: map[*replicaset]bool{},
+			repairing: pass.Repairing(), kinds: map[keyKind]*keysOfKind{},
 			losses: c.addLossHints(c.addDeficits(c.lossesInFiles())), harms: map[*doubling]*harm{}, strays: map[*replicaset]*strays{},
 		}
 		for _, d := range doublings(pass) {
@@ -96,10 +101,12 @@ func (a *audit) account(h *keyHistory) {
 	switch {
 	case k == nil:
 	case k.mended:
-		a.mended = append(a.mended, k)
+		if len(a.mended) <= detectors.MaxKeys {
+			a.mended = append(a.mended, k)
+		}
 	default:
 		k.stray = stray != nil
-		a.harmed = append(a.harmed, k)
+		a.addHarmed(k)
 	}
 }
 

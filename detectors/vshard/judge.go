@@ -24,6 +24,7 @@ type harmedKey struct {
 	mayCome string // how a master may yet serve it otherwise; empty if it cannot
 	stray   bool   // a master holds it without having the bucket
 	right   bool   // only the stale copy lacks anything
+	alike   int    // how many further keys it stands for
 }
 
 // judge returns nil for a key that is whole.
@@ -91,13 +92,4 @@ func (h *keyHistory) compareStray(stray *write, owner *instance) *harmedKey {
 		return nil
 	}
 	return &harmedKey{keyHistory: h, shortfall: &shortfall{owner: owner, found: found, wanted: stray.After, doubt: true, missing: []*write{stray}}}
-}
-
-func countOutcome(keys []*harmedKey, f outcome) (count int) {
-	for _, k := range keys {
-		if k.outcome == f {
-			count++
-		}
-	}
-	return count
 }

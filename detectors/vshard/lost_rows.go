@@ -150,7 +150,7 @@ func runLostRows(pass *detectors.Pass) {
 		switch doubts := a.doubts(); {
 		case len(groups) > 0:
 		case len(a.harmed) > 0:
-			pass.Unchecked("%s: the data verdict names %s; another finding gives the cause, or none does", c, phrase.Count(len(a.harmed), "key"))
+			pass.Unchecked("%s: the data verdict names %s; another finding gives the cause, or none does", c, phrase.Count(countKeys(a.harmed), "key"))
 		case len(doubts) > 0:
 			pass.Unchecked("%s: %s", c, doubts[0])
 		default:
@@ -180,7 +180,7 @@ func (g *rowLoss) id() string {
 
 func (g *rowLoss) finding(a *audit) detectors.Finding {
 	keys, confirmed := g.keys, g.keys[0].outcome == gone
-	facts := &lostRowsFacts{Cause: g.lossCause, Replicaset: g.actor.set.key(), Count: len(keys)}
+	facts := &lostRowsFacts{Cause: g.lossCause, Replicaset: g.actor.set.key(), Count: countKeys(keys)}
 	buckets := map[vshard.BucketID]bool{}
 	for _, k := range keys {
 		if buckets[k.bucket] = true; len(facts.Rows) < maxListed {
@@ -190,7 +190,7 @@ func (g *rowLoss) finding(a *audit) detectors.Finding {
 	facts.BucketIDs = sortedIDs(buckets)
 	f := &draft{detectors.Finding{
 		ID: g.id(), Verdict: verdictOf(confirmed), Severity: detectors.DataLoss, Facts: facts, Data: examples(facts.Rows),
-		Title:    g.title(phrase.Count(len(keys), "key"), namedBuckets(facts.BucketIDs)),
+		Title:    g.title(phrase.Count(facts.Count, "key"), namedBuckets(facts.BucketIDs)),
 		Impact:   fmt.Sprintf("Routers read %s without those writes.", describeKeys(keys)),
 		Cautions: []string{keepFilesCaution(keys)}, Actions: []string{salvageAdvice}, Commands: []detectors.Command{a.salvageCommand()},
 		Restores: a.restores(keys), ToConfirm: []string{collectAll + ", once replication has settled"},

@@ -46,6 +46,9 @@ func (k *harmedKey) name() detectors.Key {
 
 // restores says what to write to the owners. Keys that one transaction wrote, and that one master owns, form a group.
 func (a *audit) restores(keys []*harmedKey) (all []detectors.Restore) {
+	if a.abridged {
+		return nil
+	}
 	type transaction struct {
 		owner *instance
 		writeID

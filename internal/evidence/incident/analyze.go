@@ -2,6 +2,7 @@ package incident
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/catalog"
@@ -10,7 +11,7 @@ import (
 
 // Analyze runs detectors. The input of their passes is in itself.
 func (in *Incident) Analyze(selected []*detectors.Detector) (*report.Report, error) {
-	subject, builtIn := []string{"report"}, true
+	subject, builtIn := []string{"report", strconv.FormatBool(in.options.Repairing)}, true
 	for _, detector := range selected {
 		subject = append(subject, detector.ID)
 		builtIn = builtIn && slices.Contains(catalog.Detectors, detector)

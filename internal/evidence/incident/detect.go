@@ -26,7 +26,7 @@ type detection struct {
 // detect runs every built-in signature beside the selected ones, as the data
 // verdict must not depend on the selection.
 func (in *Incident) detect(selected []*detectors.Detector) (detection, error) {
-	analysis := &detectors.Analysis{Input: in}
+	analysis := &detectors.Analysis{Input: in, Repairing: in.options.Repairing}
 	found := detection{map[*detectors.Detector]detectors.Result{}, map[timeline.System][]detectors.Account{}}
 	bySystem := map[timeline.System][]*detectors.Detector{}
 	for _, detector := range slices.Concat(catalog.Detectors, selected) {

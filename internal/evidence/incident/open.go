@@ -24,6 +24,7 @@ type Options struct {
 	Zones      map[string]*time.Location // by node name; "" is every other node
 	ShardIndex string                    // empty for vshard's default
 	Limits     unwrap.Limits             // the zero value is unwrap.DefaultLimits
+	Repairing  bool                      // keep what a repair needs of every key, whatever memory that takes
 
 	Progress  func(done, total int64) // may be nil
 	Comparing func(done, total int64) // Progress, for the comparison of shard copies

@@ -1,0 +1,80 @@
+package vshard
+
+import (
+	"slices"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/timeline/event/vshard"
+)
+
+// A report names the first keys of each kind and counts the rest. So unless a
+// repair needs them all, one key of a bucket stands for the later ones of its kind.
+
+// keyKind is all that a report tells of a key that it does not name, but for its bucket.
+type keyKind struct {
+	space, mayCome         string
+	outcome                outcome
+	right, ofDoubling      bool
+	owner, author, awaited *instance
+	strayOn                string // the names of the masters that hold it without its bucket
+	cause, reportedCause   lossCause
+	actor                  *instance
+}
+
+type keysOfKind struct {
+	named    int
+	byBucket map[vshard.BucketID]*harmedKey
+}
+
+func (a *audit) kindOf(k *harmedKey) keyKind {
+	story := k.explanation()
+	kind := keyKind{
+		space: k.Space, mayCome: k.mayCome, outcome: k.outcome, right: k.right, ofDoubling: a.isDueToDoubling(k),
+		owner: k.owner, author: k.missing[0].in, cause: story.lossCause, reportedCause: a.explanationOf(k).lossCause, actor: story.actor,
+	}
+	if k.awaited != nil {
+		kind.awaited = k.awaited.in
+	}
+	for _, in := range k.holders {
+		if s := a.strays[in.set]; k.stray && s != nil && s.in == in && k.entryAt(in, atEnd) != nil {
+			kind.strayOn += in.Name + "\n"
+		}
+	}
+	return kind
+}
+
+// addHarmed keeps a key, or counts it with one that is alike.
+func (a *audit) addHarmed(k *harmedKey) {
+	if !a.repairing {
+		kind := a.kindOf(k)
+		alike := a.kinds[kind]
+		if alike == nil {
+			alike = &keysOfKind{byBucket: map[vshard.BucketID]*harmedKey{}}
+			a.kinds[kind] = alike
+		}
+		switch standIn := alike.byBucket[k.bucket]; {
+		case alike.named <= detectors.MaxKeys:
+			alike.named++
+		case standIn == nil:
+			alike.byBucket[k.bucket] = k
+		default:
+			standIn.alike, a.abridged = standIn.alike+1, true
+			return
+		}
+	}
+	a.harmed = append(a.harmed, k)
+}
+
+func countKeys(keys []*harmedKey) (count int) {
+	for _, k := range keys {
+		count += 1 + k.alike
+	}
+	return count
+}
+
+// withOutcome returns those of the keys that came to an outcome.
+func withOutcome(keys []*harmedKey, o outcome) []*harmedKey {
+	return slices.DeleteFunc(slices.Clone(keys), func(k *harmedKey) bool { return k.outcome != o })
+}
+
+func countOutcome(keys []*harmedKey, o outcome) int { return countKeys(withOutcome(keys, o)) }
