@@ -135,7 +135,7 @@ func (p *pairing) project(d *difference, own, other *keyHistory, order *writeOrd
 		d.suspect, d.wanted = suspect{lateRow{}, true}, written
 	case p.stopsOn(own): // the rows that would make them equal never come
 		d.suspect, d.found, d.wanted = suspect{concurrency{}, true}, own.end, other.end
-	case ambiguous && d.unsent: // the other's write may be the later one
+	case ambiguous: // the write that stands may be the older one
 		d.suspect, d.wanted = suspect{concurrency{}, true}, wal.State{}
 	}
 }

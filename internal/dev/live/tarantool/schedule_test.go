@@ -213,6 +213,9 @@ func (s *schedule) failOver() {
 	}
 	if s.noteTrace(last); fate != "returns" {
 		s.rebuild(old)
+		if now := s.info(old); now.ID == last.ID && now.VClock[now.ID] < last.VClock[last.ID] {
+			s.truth.Losses = append(s.truth.Losses, loss{now.ID, now.VClock[now.ID] + 1, last.VClock[last.ID]})
+		}
 	}
 }
 
