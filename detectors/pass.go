@@ -33,6 +33,8 @@ type Scratch interface {
 	Get(key []byte) (value []byte, ok bool)
 	Set(key, value []byte)
 	Delete(key []byte)
+	// Clear empties the store, and frees its memory and its files.
+	Clear()
 	// All yields in key order. The store must not change meanwhile.
 	All() iter.Seq2[[]byte, []byte]
 }

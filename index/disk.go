@@ -3,8 +3,10 @@ package index
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -35,7 +37,22 @@ type diskStore struct {
 	err   error // why db is nil
 }
 
-func openDiskStore(dir string, writable bool) (*diskStore, error) {
+// purpose is what a store is opened for.
+type purpose int
+
+const (
+	reading purpose = iota
+	writing
+	// spilling is writing to a new store that no other process sees. Its tables
+	// are not verified, which would map all their pages in at each reopening.
+	spilling
+)
+
+func openDiskStore(dir string, use purpose) (*diskStore, error) {
+	writable, verification := use != reading, options.OnTableRead
+	if use == spilling {
+		verification = options.NoVerification
+	}
 	if writable {
 		if err := errors.Join(os.MkdirAll(dir, 0o700), removeEmptyFiles(dir)); err != nil {
 			return nil, err
@@ -58,7 +75,7 @@ func openDiskStore(dir string, writable bool) (*diskStore, error) {
 		WithValueThreshold(4 << 10).
 		WithValueLogFileSize(256 << 20).
 		WithValueLogMaxEntries(128). // a writer reads the whole of the last file when it opens
-		WithChecksumVerificationMode(options.OnTableRead).
+		WithChecksumVerificationMode(verification).
 		WithVerifyValueChecksum(true)}
 	if s.err = tryTables(s.options); s.err == nil {
 		s.db, s.err = badger.Open(s.options)
@@ -164,8 +181,8 @@ func (s *diskStore) apply(changes map[string][]byte, bytes int) error {
 	return s.use(func(db *badger.DB) (err error) {
 		batch := db.NewWriteBatch()
 		defer batch.Cancel()
-		for key, value := range changes {
-			if value == nil {
+		for _, key := range slices.Sorted(maps.Keys(changes)) { // which Badger's skip list takes much faster
+			if value := changes[key]; value == nil {
 				err = batch.Delete([]byte(key))
 			} else {
 				err = batch.Set([]byte(key), value)
@@ -178,21 +195,32 @@ func (s *diskStore) apply(changes map[string][]byte, bytes int) error {
 	})
 }
 
-func (s *diskStore) items(prefix []byte, visit func(*badger.Item) (more bool, err error)) error {
-	return s.use(func(db *badger.DB) error {
-		s.iterating.Add(1)
-		defer s.iterating.Add(-1)
-		return db.View(func(txn *badger.Txn) error {
-			items := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
-			defer items.Close()
-			for items.Rewind(); items.Valid(); items.Next() {
-				if more, err := visit(items.Item()); !more || err != nil {
-					return err
+// items pauses after each reopenAfter bytes, so that the store can reopen.
+func (s *diskStore) items(prefix []byte, visit func(*badger.Item) (more bool, err error)) (err error) {
+	for from, paused := prefix, true; paused && err == nil; {
+		paused = false
+		err = s.use(func(db *badger.DB) error {
+			s.iterating.Add(1)
+			defer s.iterating.Add(-1)
+			return db.View(func(txn *badger.Txn) error {
+				items, seen := txn.NewIterator(badger.IteratorOptions{Prefix: prefix}), int64(0)
+				defer items.Close()
+				for items.Seek(from); items.Valid(); items.Next() {
+					if seen > reopenAfter {
+						from, paused = items.Item().KeyCopy(nil), true
+						s.touched.Add(seen)
+						return nil
+					}
+					seen += items.Item().EstimatedSize()
+					if more, err := visit(items.Item()); !more || err != nil {
+						return err
+					}
 				}
-			}
-			return nil
+				return nil
+			})
 		})
-	})
+	}
+	return err
 }
 
 func (s *diskStore) keys(prefix []byte, yield func([]byte) bool) error {

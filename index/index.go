@@ -61,7 +61,7 @@ func (x *Index) openForReading(ctx context.Context) error {
 		x.store = newSpillStore()
 		return nil
 	}
-	disk, err := openDiskStore(filepath.Join(x.dir, dataFolder), false)
+	disk, err := openDiskStore(filepath.Join(x.dir, dataFolder), reading)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (x *Index) write(change func(*Writer) error) error {
 	if err != nil {
 		return err
 	}
-	disk, err := openDiskStore(filepath.Join(x.dir, dataFolder), true)
+	disk, err := openDiskStore(filepath.Join(x.dir, dataFolder), writing)
 	if err != nil {
 		return err
 	}

@@ -49,5 +49,11 @@ func (s *Scratch) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) { s.note(s.store.each(nil, yield)) }
 }
 
+// Clear empties the store, and frees its memory and its files.
+func (s *Scratch) Clear() {
+	s.note(s.store.close())
+	s.store = newSpillStore()
+}
+
 // Close discards the store.
 func (s *Scratch) Close() error { return errors.Join(s.err, s.store.close()) }

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	spillAfter    = 48 << 20
+	spillAfter    = 32 << 20
 	entryOverhead = 80 // of a map entry, in bytes
 )
 
@@ -65,7 +65,7 @@ func (s *spillStore) spill() error {
 		if err != nil {
 			return err
 		}
-		disk, err := openDiskStore(dir, true)
+		disk, err := openDiskStore(dir, spilling)
 		if err != nil {
 			return errors.Join(err, os.RemoveAll(dir))
 		}

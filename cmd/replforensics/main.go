@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 	_ "time/tzdata" // --tz must work on machines without a zone database
 
@@ -20,7 +21,12 @@ const (
 	exitCannotRun = 2
 )
 
-const collectorSlack = 48 << 20
+// The heap may grow by half before it is collected. Most of the time it is small,
+// so bytes that are never touched space the collections out, by half their number.
+const (
+	collectorPercent = 50
+	collectorSlack   = 96 << 20
+)
 
 // errFailOn ends a command with exitFailOn, after it has printed its result.
 var errFailOn = errors.New("--fail-on was met")
@@ -28,8 +34,7 @@ var errFailOn = errors.New("--fail-on was met")
 func main() { os.Exit(run()) }
 
 func run() int {
-	// The live heap is small, so the collector would run every few megabytes. These
-	// bytes are never touched: they space it out by a fixed amount, which GOGC cannot.
+	debug.SetGCPercent(collectorPercent)
 	defer runtime.KeepAlive(make([]byte, collectorSlack))
 
 	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}

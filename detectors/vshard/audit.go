@@ -7,7 +7,6 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline/bucket"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
-	"github.com/replforensics/replforensics/timeline/wal"
 )
 
 // audit is one cluster's rows, accounted for.
@@ -62,7 +61,7 @@ func (a *audit) run(pass *detectors.Pass) {
 	if len(selected.Buckets)+len(selected.Keys) > 0 {
 		a.findHoldings()
 		a.mayGetBuckets = a.rebalancingTargets()
-		for ofKey := range bucket.ByKey(a.ledgersToTrace(), pass, func() wal.Store { return pass.Scratch() }, selected) {
+		for ofKey := range bucket.ByKey(a.ledgersToTrace(), pass, func() bucket.Store { return pass.Scratch() }, selected) {
 			histories, unplaced := a.histories(ofKey)
 			for _, h := range histories {
 				a.account(h)

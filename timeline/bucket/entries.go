@@ -54,21 +54,34 @@ func (s *Selection) AddRows(l *Ledger, reader wal.Reader, rows wal.Span) {
 	}
 }
 
+// Store is a wal.Store that can give its memory back, as detectors.Scratch does.
+type Store interface {
+	wal.Store
+	Clear()
+}
+
 // ByKey replays the selected tuples on some instances, and yields what
 // happened to each key. Memory holds one key's entries at a time; the rest is in
 // stores from newStore, whose All must yield in key order.
-func ByKey(ledgers []*Ledger, reader wal.Reader, newStore func() wal.Store, selected Selection) iter.Seq[*KeyEntries] {
+func ByKey(ledgers []*Ledger, reader wal.Reader, newStore func() Store, selected Selection) iter.Seq[*KeyEntries] {
 	store := newStore()
 	for number, l := range ledgers {
+		var ofReplay []Store
 		t := tracer{sharder: sharder{ledger: l}, selected: selected, store: store, number: number}
 		t.replay = l.layout.set.NewReplay(reader, l.History, wal.Options{
-			Spaces:   func(space *wal.Space) bool { return t.indexOf(space) != nil },
-			Track:    func(space *wal.Space, _ wal.Key) bool { return t.indexOf(space) != nil },
-			Keep:     t.selects,
-			NewStore: newStore,
+			Spaces: func(space *wal.Space) bool { return t.indexOf(space) != nil },
+			Track:  func(space *wal.Space, _ wal.Key) bool { return t.indexOf(space) != nil },
+			Keep:   t.selects,
+			NewStore: func() wal.Store {
+				ofReplay = append(ofReplay, newStore())
+				return ofReplay[len(ofReplay)-1]
+			},
 		})
 		for change := range t.replay.Changes() {
 			t.follow(change)
+		}
+		for _, tuples := range ofReplay {
+			tuples.Clear()
 		}
 	}
 	return func(yield func(*KeyEntries) bool) {

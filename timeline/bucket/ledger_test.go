@@ -153,6 +153,7 @@ type memory map[string][]byte
 func (m memory) Get(key []byte) ([]byte, bool) { value, ok := m[string(key)]; return value, ok }
 func (m memory) Set(key, value []byte)         { m[string(key)] = slices.Clone(value) }
 func (m memory) Delete(key []byte)             { delete(m, string(key)) }
+func (m memory) Clear()                        { clear(m) }
 func (m memory) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		for _, key := range slices.Sorted(maps.Keys(m)) {
@@ -182,7 +183,7 @@ func TestByKeyFollowsTuplesBetweenBuckets(t *testing.T) {
 			for _, key := range f.ledger().Reassigned {
 				selected.Keys[key] = true
 			}
-			for ofKey := range ByKey([]*Ledger{f.ledger()}, f, func() wal.Store { return memory{} }, selected) {
+			for ofKey := range ByKey([]*Ledger{f.ledger()}, f, func() Store { return memory{} }, selected) {
 				if last := ofKey.Entries[len(ofKey.Entries)-1]; last.After.Tuple != nil && last.Bucket == 7 {
 					got = append(got, ofKey.Key.String())
 				}

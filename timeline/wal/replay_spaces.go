@@ -39,6 +39,9 @@ func (r *Replay) apply(c *Change, space *spaceState) {
 	if c.Tracked && c.Kind <= Written {
 		kept := c.After
 		if len(kept.Tuple) > 0 && r.options.Keep != nil && !r.options.Keep(space.definition, kept.Tuple) {
+			if c.Kind == Loaded && space.complete {
+				return // a snapshot has each key once, so there is no entry to remove
+			}
 			kept.Tuple = nil
 		}
 		space.set(r.key, kept, r.options.NewStore)
