@@ -53,6 +53,9 @@ type Message struct {
 	// Identify, if set, returns what the record says about who is who. It is
 	// called for a sample of the matching records.
 	Identify func(record *timeline.Record) []timeline.Identity
+
+	// SeldomRead marks a frequent event that detectors ask for only after a fault, so the index keeps no copy of it.
+	SeldomRead bool
 }
 
 // Event makes the catalogue entry of a message that decodes to a P.

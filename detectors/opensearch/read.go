@@ -20,9 +20,9 @@ var (
 		event.SegmentConflict{}, event.CheckpointRejected{}, event.ReportRefused{},
 		event.ShardFailed{}, event.ReplicaTooFarBehind{}, event.WritesRejected{},
 	)
-	// roundKinds are the bulk of a log, and only matter once there is a fault to explain.
 	failedRoundKinds = timeline.KindsOf(event.RoundFailed{})
-	roundKinds       = timeline.KindsOf(event.RoundStarted{}, event.RoundCompleted{})
+	// roundKinds are the bulk of a log, and only matter once there is a fault to explain.
+	roundKinds = timeline.KindsOf(event.RoundStarted{}, event.RoundCompleted{})
 )
 
 func (c *cluster) read(input detectors.Input) {

@@ -46,6 +46,9 @@ func (c *cluster) forks() (found []*overlap) {
 		}
 	}
 	for _, id := range sortedIDs(c.knownBuckets()) {
+		if len(exits[id]) == 0 && !c.wasOnSeveralSets(id) {
+			continue
+		}
 		var services []service
 		for _, set := range c.sets {
 			services = append(services, set.servicesOf(id)...)
@@ -60,6 +63,16 @@ func (c *cluster) forks() (found []*overlap) {
 		}
 	}
 	return found
+}
+
+func (c *cluster) wasOnSeveralSets(id vshard.BucketID) bool {
+	sets := 0
+	for _, set := range c.sets {
+		if slices.ContainsFunc(set.instances, func(in *instance) bool { return in.ledger != nil && len(in.ledger.Changes(id)) > 0 }) {
+			sets++
+		}
+	}
+	return sets > 1
 }
 
 func (c *cluster) forksAtTransfers(transfers []*transfer, services []service) (found []*overlap) {

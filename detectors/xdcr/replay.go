@@ -120,7 +120,9 @@ func (l *nodeLog) see(event timeline.Event) {
 			return
 		}
 	}
-	l.process.wording = l.process.wording.within(wording(event.Payload))
+	if worded := wording(event.Payload); worded != anyRelease && worded != l.process.wording {
+		l.process.wording = l.process.wording.within(worded)
+	}
 	about, ok := event.Payload.(xdcr.AboutReplication)
 	if !ok {
 		return

@@ -35,8 +35,8 @@ var (
 	newPrimarySeen    = entry(decodeNewPrimarySeen)
 
 	checkpointReceived = entry(decodeCheckpointReceived)
-	roundStarted       = entry(decodeRoundStarted)
-	roundCompleted     = entry(decodeRoundCompleted)
+	roundStarted       = seldomRead(entry(decodeRoundStarted))
+	roundCompleted     = seldomRead(entry(decodeRoundCompleted))
 	roundFailed        = entry(decodeRoundFailed)
 
 	conflictThrown     = entry(decodeConflictThrown)
@@ -65,6 +65,11 @@ var (
 func entry[P timeline.Payload](decode func(*timeline.Record) (P, bool)) *parsers.Message {
 	message := parsers.Event(decode)
 	message.Identify = identify
+	return message
+}
+
+func seldomRead(message *parsers.Message) *parsers.Message {
+	message.SeldomRead = true
 	return message
 }
 
@@ -182,7 +187,14 @@ func matchStep(class, text []byte) *parsers.Message {
 
 // listsDifferentFiles finds a diff's list of different files: labelled, or the second of two.
 func listsDifferentFiles(diff []byte) bool {
-	return scan.Contains(diff, "] [name [") || scan.Contains(diff, "different=[name [")
+	const list = "[name ["
+	for at := scan.Index(diff, list); at >= 0; at = scan.Index(diff, list) {
+		if bytes.HasSuffix(diff[:at], []byte("] ")) || bytes.HasSuffix(diff[:at], []byte("different=")) {
+			return true
+		}
+		diff = diff[at+len(list):]
+	}
+	return false
 }
 
 func matchFault(text []byte) *parsers.Message {

@@ -42,6 +42,8 @@ type match struct {
 
 func (m match) isEvent() bool { return logtext.Messages[m.message].Decode != nil }
 
+func (m match) isSeldomRead() bool { return logtext.Messages[m.message].SeldomRead }
+
 type messageCount struct {
 	message int // index into logtext.Messages
 	count   int64
@@ -104,16 +106,17 @@ func (d *digest) read(space *workspace, firstLine int, opening bool) {
 func (w *workspace) makeExcerpts() {
 	eventBytes := 0
 	for _, match := range w.matches {
-		if match.isEvent() {
+		if match.isEvent() && !match.isSeldomRead() {
 			eventBytes += len(match.record.Text)
 		}
 	}
-	var pointInto []byte
-	if eventBytes > len(w.block)/8 {
-		pointInto = w.block
-	}
+	dense := eventBytes > len(w.block)/8
 	w.excerpt, w.notable = w.excerpt[:0], w.notable[:0]
 	for _, match := range w.matches {
+		var pointInto []byte
+		if dense || match.isSeldomRead() {
+			pointInto = w.block
+		}
 		if match.isEvent() {
 			w.excerpt = w.excerpt.Append(match.record, match.message, pointInto)
 		}
