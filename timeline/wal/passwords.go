@@ -17,7 +17,7 @@ func Masked(row *timeline.Row) *timeline.Row {
 		return row
 	}
 	masked := *row
-	masked.Body, masked.Tuple = nil, MaskedTuple(row.Space, row.Tuple)
+	masked.Body, masked.Tuple = nil, maskedUser(row.Tuple)
 	if len(row.Ops) > 0 {
 		operations := Value(row.Ops).split()
 		for at, op := range operations {
@@ -29,9 +29,9 @@ func Masked(row *timeline.Row) *timeline.Row {
 	return &masked
 }
 
-// MaskedTuple returns the tuple, or for one of _user a copy without password hashes.
-func MaskedTuple(space uint32, tuple Value) Value {
-	if space != UserSpace || len(tuple) == 0 {
+// maskedUser returns a copy of a tuple of _user without password hashes.
+func maskedUser(tuple Value) Value {
+	if len(tuple) == 0 {
 		return tuple
 	}
 	fields := tuple.split()

@@ -2,7 +2,6 @@ package wal
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/plain"
@@ -34,7 +33,7 @@ func (s *Schema) Masked(row *timeline.Row) *timeline.Row {
 func (s *Space) MaskedTuple(tuple Value) Value {
 	switch {
 	case s != nil && s.ID == UserSpace:
-		return MaskedTuple(UserSpace, tuple)
+		return maskedUser(tuple)
 	case !s.hasSecrets() || tuple.Kind() != msgpack.Array:
 		return tuple
 	}
@@ -60,11 +59,9 @@ func (s *Space) isSecret(field int) bool {
 	return primary == nil || !slices.ContainsFunc(primary.Parts, func(part Part) bool { return part.Field == field })
 }
 
-// writesSecret takes a field that is counted from the end for a secret, as the tuple's length is not known.
+// writesSecret takes a field that it cannot place for a secret: one that the format
+// does not name, or that is counted from the end of a tuple of unknown length.
 func (s *Space) writesSecret(field Value, indexBase int) bool {
-	if number, ok := field.Int(); ok {
-		return number < 0 || s.isSecret(int(number)-indexBase)
-	}
-	name, _, _ := strings.Cut(field.Str(), ".")
-	return s.isSecret(slices.Index(s.Fields, name))
+	path, ok := resolveField(field, indexBase, s)
+	return !ok || path[0].position < 0 || s.isSecret(path[0].position)
 }

@@ -23,4 +23,10 @@ func TestFieldsNamedAsCredentialsAreMaskedButForTheKey(t *testing.T) {
 	if got := wal.Value(row.Tuple).String() + wal.Value(row.Ops).String(); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
+	for _, path := range []string{"password.old", "password[1]", ".password", `["password"]`, "[3]", "[3].old", "renamed"} {
+		row := schema.Masked(&timeline.Row{Type: timeline.Update, Space: sessions, Ops: w.Pack(w.A{w.A{"=", path, "secret"}})})
+		if got := wal.Value(row.Ops).Field(0).Field(2).Str(); got != "***" {
+			t.Errorf("a write to %s shows %q", path, got)
+		}
+	}
 }
