@@ -89,10 +89,6 @@ func (c *cursor) Next() *timeline.Row {
 	return row
 }
 
-func (f *files) RowsNear(file *timeline.WALFile, _ timeline.ReplicaID, _ timeline.LSN) timeline.Rows {
-	return f.Rows(file)
-}
-
 func (f *files) Rows(file *timeline.WALFile) timeline.Rows {
 	rows := cursor(f.rows[file])
 	return &rows
