@@ -85,6 +85,16 @@ func (i *Index) Comparable() bool {
 	return true
 }
 
+// keysAlike reports whether two indexes give every tuple the same Key. Either may be nil.
+func (i *Index) keysAlike(other *Index) bool {
+	if i == nil || other == nil {
+		return i == other
+	}
+	return slices.EqualFunc(i.Parts, other.Parts, func(a, b Part) bool {
+		return a.Field == b.Field && a.collation == b.collation && slices.Equal(a.path, b.path)
+	})
+}
+
 // MayHold returns a test of whether an extent can have one of some keys of this primary index. i may be nil.
 func (i *Index) MayHold(keys iter.Seq[Key]) func(timeline.SpaceExtent) bool {
 	bounded := i != nil && len(i.Parts) > 0 && i.Parts[0].Field == 0 && len(i.Parts[0].path) == 0

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -72,14 +73,36 @@ func (r *Replay) finishSystemRow(c *Change) bool {
 		}
 		space.table = table{complete: true}
 	}
-	if r.Schema.Apply(row) {
-		r.redefine()
-		if id, _ := Value(row.Tuple).Field(0).Uint(); row.Space == SpaceSpace && row.Type == timeline.Insert {
-			r.space(uint32(id)).table = table{complete: true}
-		}
+	if id, ok := definedBy(row); ok {
+		r.define(r.space(uint32(id)), row)
 	}
 	c.Row = nil
 	return false
+}
+
+// define follows a row that may change the definition of a space.
+func (r *Replay) define(space *spaceState, row *timeline.Row) {
+	before := space.definition.Primary()
+	if !r.Schema.Apply(row) {
+		return
+	}
+	r.redefine()
+	switch {
+	case row.Type == timeline.Insert && row.Space == SpaceSpace:
+		space.table = table{complete: true}
+	case row.Type != timeline.Insert && !before.keysAlike(space.definition.Primary()) && r.hasRowsBefore(space.id, row):
+		space.table = table{} // its tuples have other keys now, and were tracked by the old ones
+	}
+}
+
+// hasRowsBefore reports whether the files up to a row of the current one have any of a space.
+func (r *Replay) hasRowsBefore(space uint32, row *timeline.Row) bool {
+	files := r.History.Files()
+	return slices.ContainsFunc(files[:len(files)-len(r.files)], func(file *timeline.WALFile) bool {
+		return slices.ContainsFunc(file.Spaces, func(extent timeline.SpaceExtent) bool {
+			return extent.Space == space && (file != r.file || extent.First <= row.Offset)
+		})
+	})
 }
 
 // redefine takes up changed definitions.

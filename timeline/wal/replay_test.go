@@ -35,30 +35,39 @@ func TestReplayKnowsWhatItCannotTell(t *testing.T) {
 	add := w.Update(w.Orders, w.A{1}, w.A{"+", 3, 1})
 	next := func(requests ...w.Request) []byte { return w.Xlog(1, "{1: 5}", w.Rows(1, 6, requests...)) }
 	makeSync := w.Update(wal.SpaceSpace, w.A{w.Orders}, w.A{"=", 6, w.M{"is_sync", true}})
+	alterKey := func(parts ...any) w.Request {
+		return w.Replace(wal.IndexSpace, w.Orders, 0, "pk", "tree", w.M{"unique", true}, w.A(parts))
+	}
+	byAmount := alterKey(w.A{2, "unsigned"})
 	const unknown = "unknown"
 	for name, c := range map[string]struct {
 		files [][]byte
 		want  string
 	}{
-		"from a snapshot":                 {[][]byte{next(add, add), snap}, `[1, "new", 12]`},
-		"absent":                          {[][]byte{empty, next(add)}, "null"},
-		"a cut snapshot":                  {[][]byte{empty[:len(empty)-len(w.End)], next(add)}, unknown},
-		"two copies of a file":            {[][]byte{snap, next(add), next(add, add)}, `[1, "new", 12]`},
-		"a missing file":                  {[][]byte{snap, w.Xlog(1, "{1: 9}", w.Rows(1, 10, add))}, unknown},
-		"a bad block":                     {[][]byte{snap, w.Xlog(1, "{1: 5}", []byte(strings.Repeat("\xd5\xba\x0b?", 9)), w.Rows(1, 7, add))}, unknown},
-		"a write after a gap":             {[][]byte{snap, w.Xlog(1, "{1: 9}", w.Rows(1, 10, w.Replace(w.Orders, 1, "paid", 0), add))}, `[1, "paid", 1]`},
-		"a later snapshot":                {[][]byte{snap, w.Snap(1, "{1: 9}", w.A{1, "old", 0}), w.Xlog(1, "{1: 9}", w.Rows(1, 10, add))}, `[1, "old", 1]`},
-		"truncated":                       {[][]byte{snap, next(w.Upsert(wal.TruncateSpace, w.A{w.Orders, 1}, w.A{"+", 2, 1}), add)}, "null"},
-		"dropped":                         {[][]byte{snap, next(w.Delete(wal.SpaceSpace, w.Orders))}, "null"},
-		"made in an xlog":                 {[][]byte{next(createOrders, keyedBy(w.A{0, "unsigned"}), w.Upsert(w.Orders, w.A{1, 2}, w.A{"+", 2, 1}))}, "[1, 2]"},
-		"rolled back":                     {[][]byte{snap, next(add, w.Synchro(timeline.Rollback, 1, 6))}, `[1, "new", 10]`},
-		"a later rollback":                {[][]byte{snap, next(add, w.Delete(w.Orders, 2), w.Synchro(timeline.Rollback, 1, 7))}, `[1, "new", 11]`},
-		"promoted past":                   {[][]byte{snap, next(add.With(0x09, 6), w.Synchro(timeline.Promote, 1, 5))}, `[1, "new", 10]`},
-		"still waiting":                   {[][]byte{snap, next(add, add.With(0x09, 6), add)}, `[1, "new", 11]`},
-		"a whole transaction rolled back": {[][]byte{snap, next(add.With(0x08, 0), add.With(0x08, 1, 0x09, 7), w.Synchro(timeline.Rollback, 1, 7), add)}, `[1, "new", 11]`},
-		"waiting unmarked":                {[][]byte{snap, next(add, makeSync, add)}, `[1, "new", 11]`},
-		"primary index dropped":           {[][]byte{snap, next(w.Delete(wal.IndexSpace, w.Orders, 0))}, "null"},
-		"confirmed":                       {[][]byte{snap, next(add.With(0x09, 6), w.Synchro(timeline.Confirm, 1, 6), add, w.Synchro(timeline.Promote, 1, 6))}, `[1, "new", 12]`},
+		"from a snapshot":                    {[][]byte{next(add, add), snap}, `[1, "new", 12]`},
+		"absent":                             {[][]byte{empty, next(add)}, "null"},
+		"a cut snapshot":                     {[][]byte{empty[:len(empty)-len(w.End)], next(add)}, unknown},
+		"two copies of a file":               {[][]byte{snap, next(add), next(add, add)}, `[1, "new", 12]`},
+		"a missing file":                     {[][]byte{snap, w.Xlog(1, "{1: 9}", w.Rows(1, 10, add))}, unknown},
+		"a bad block":                        {[][]byte{snap, w.Xlog(1, "{1: 5}", []byte(strings.Repeat("\xd5\xba\x0b?", 9)), w.Rows(1, 7, add))}, unknown},
+		"a write after a gap":                {[][]byte{snap, w.Xlog(1, "{1: 9}", w.Rows(1, 10, w.Replace(w.Orders, 1, "paid", 0), add))}, `[1, "paid", 1]`},
+		"a later snapshot":                   {[][]byte{snap, w.Snap(1, "{1: 9}", w.A{1, "old", 0}), w.Xlog(1, "{1: 9}", w.Rows(1, 10, add))}, `[1, "old", 1]`},
+		"truncated":                          {[][]byte{snap, next(w.Upsert(wal.TruncateSpace, w.A{w.Orders, 1}, w.A{"+", 2, 1}), add)}, "null"},
+		"dropped":                            {[][]byte{snap, next(w.Delete(wal.SpaceSpace, w.Orders))}, "null"},
+		"made in an xlog":                    {[][]byte{next(createOrders, keyedBy(w.A{0, "unsigned"}), w.Upsert(w.Orders, w.A{1, 2}, w.A{"+", 2, 1}))}, "[1, 2]"},
+		"rolled back":                        {[][]byte{snap, next(add, w.Synchro(timeline.Rollback, 1, 6))}, `[1, "new", 10]`},
+		"a later rollback":                   {[][]byte{snap, next(add, w.Delete(w.Orders, 2), w.Synchro(timeline.Rollback, 1, 7))}, `[1, "new", 11]`},
+		"promoted past":                      {[][]byte{snap, next(add.With(0x09, 6), w.Synchro(timeline.Promote, 1, 5))}, `[1, "new", 10]`},
+		"still waiting":                      {[][]byte{snap, next(add, add.With(0x09, 6), add)}, `[1, "new", 11]`},
+		"a whole transaction rolled back":    {[][]byte{snap, next(add.With(0x08, 0), add.With(0x08, 1, 0x09, 7), w.Synchro(timeline.Rollback, 1, 7), add)}, `[1, "new", 11]`},
+		"waiting unmarked":                   {[][]byte{snap, next(add, makeSync, add)}, `[1, "new", 11]`},
+		"primary index dropped":              {[][]byte{snap, next(w.Delete(wal.IndexSpace, w.Orders, 0))}, "null"},
+		"the key has moved to another field": {[][]byte{w.Snap(1, "{1: 5}", w.A{7, "new", 1}), next(byAmount)}, unknown},
+		"the key was another tuple's":        {[][]byte{snap, next(byAmount)}, unknown},
+		"written under the new key":          {[][]byte{snap, next(byAmount, w.Replace(w.Orders, 7, "new", 1))}, `[7, "new", 1]`},
+		"a new key for an empty space":       {[][]byte{empty, next(byAmount, w.Delete(w.Orders, 2))}, "null"},
+		"a wider type for the key":           {[][]byte{snap, next(alterKey(w.A{0, "integer"}), add)}, `[1, "new", 11]`},
+		"confirmed":                          {[][]byte{snap, next(add.With(0x09, 6), w.Synchro(timeline.Confirm, 1, 6), add, w.Synchro(timeline.Promote, 1, 6))}, `[1, "new", 12]`},
 	} {
 		files, open := scanAll(t, c.files...)
 		history := wal.HistoryOf(&timeline.Node{WAL: files})

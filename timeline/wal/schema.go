@@ -103,13 +103,22 @@ func Defines(space uint32) bool {
 	return space == SpaceSpace || space == IndexSpace || space == CollationSpace
 }
 
-func (s *Schema) define(row *timeline.Row) bool {
-	key := Value(row.Tuple)
-	if len(key) == 0 {
-		key = row.Key
+// definedBy returns the id of the space or the collation that a row defines, if it is such a row.
+func definedBy(row *timeline.Row) (id uint64, ok bool) {
+	id, ok = tupleOrKey(row).Field(0).Uint()
+	return id, ok && Defines(row.Space) && row.Index == 0 && IsWrite(row)
+}
+
+func tupleOrKey(row *timeline.Row) Value {
+	if len(row.Tuple) > 0 {
+		return row.Tuple
 	}
-	id, ok := key.Field(0).Uint()
-	if !ok || row.Index != 0 || !IsWrite(row) {
+	return row.Key
+}
+
+func (s *Schema) define(row *timeline.Row) bool {
+	id, ok := definedBy(row)
+	if !ok {
 		return false
 	}
 	if row.Space == CollationSpace {
@@ -127,7 +136,7 @@ func (s *Schema) define(row *timeline.Row) bool {
 	if row.Space == SpaceSpace {
 		ok = space.redefine(row, s.Space(SpaceSpace))
 	} else {
-		indexID, _ := key.Field(1).Uint()
+		indexID, _ := tupleOrKey(row).Field(1).Uint()
 		ok = space.redefineIndex(uint32(indexID), row, s)
 	}
 	if ok {

@@ -155,7 +155,7 @@ func (c *TupleComparison) matchUnwritten(replays [2]*Replay) {
 
 func samePrimaryKeys(a, b *Schema) bool {
 	for id, space := range a.all() {
-		if x, y := space.Primary(), b.Space(id).Primary(); !IsSystem(id) && y != nil && (x == nil || !bytes.Equal(x.definition, y.definition)) {
+		if other := b.Space(id).Primary(); !IsSystem(id) && other != nil && !other.keysAlike(space.Primary()) {
 			return false
 		}
 	}

@@ -37,11 +37,7 @@ func (w *KeyWriters) Add(row *timeline.Row) {
 	if w.table.failed {
 		return
 	}
-	fields := row.Tuple
-	if len(fields) == 0 {
-		fields = row.Key
-	}
-	first := Value(msgpack.FirstItem(fields))
+	first := Value(msgpack.FirstItem(tupleOrKey(row)))
 	switch key, size := msgpack.Unsigned(first); {
 	case row.Index != 0, size == 0 && first.Kind() != msgpack.String: // other types have several spellings
 		w.GiveUp()
