@@ -17,7 +17,7 @@ import (
 const (
 	// Badger maps its files, and every page touched stays resident until they
 	// are unmapped. Reopening after this many bytes keeps memory flat.
-	reopenAfter = 48 << 20
+	reopenAfter = 24 << 20
 	// A write to a mapped file on a full disk is a crash, not an error.
 	spaceReserve = 24 << 20
 )

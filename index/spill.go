@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	spillAfter    = 32 << 20
+	spillAfter    = 16 << 20
 	entryOverhead = 80 // of a map entry, in bytes
 )
 
