@@ -63,7 +63,7 @@ func (s *side) checkLink(set *wal.Set, holder, target *wal.History) {
 	if !slices.ContainsFunc(links, func(link wal.Link) bool { return link.Upstream == holder.Node }) {
 		return
 	}
-	s.warn("%s had %s as an upstream, so the rows that it lacks may still arrive, which is the better repair; the script writes nothing while they can",
+	s.warn("%s had %s as an upstream, so the rows that it lacks may still arrive, and replace any newer write to their keys; the script writes nothing while they can",
 		target.Node.Name, holder.Node.Name)
 	if masterships := terms.Of(target.Node); len(masterships) > 0 && holder.Node.Coverage().To > masterships[len(masterships)-1].From {
 		s.mayRejoin = append(s.mayRejoin, holder)

@@ -122,10 +122,11 @@ local function member_with_rows(uuids, rows)
     end
 end
 
-local ADVICE = 'If that node is alive, let them arrive: where an applier has stopped on a duplicate key, set '
-    .. 'replication_skip_conflict = true, set replication to {} and back, unset the option once it follows, and then '
-    .. 'collect and analyze again. If that node is gone for good, take it out of replication on every node%s, and run '
-    .. 'this script again. If it has been rebuilt, run this script again once both follow each other'
+local ADVICE = 'If that node is gone for good, or a FIRST line of this script says that its rows would replace newer '
+    .. 'tuples, take it out of replication on every node%s, and run this script again. If it has been rebuilt, run this '
+    .. 'script again once both follow each other. Otherwise let them arrive: where an applier has stopped on a duplicate '
+    .. 'key, set replication_skip_conflict = true, set replication to {} and back, unset the option once it follows, and '
+    .. 'then collect and analyze again'
 
 local function may_still_arrive(side)
     for _, peer in pairs(side.equalizes and box.info.replication or {}) do
