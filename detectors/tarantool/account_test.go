@@ -123,6 +123,10 @@ func TestVerdict(t *testing.T) {
 			"b/7.snap": w.Snap(2, "{1: 7}", onB...), "b/7.xlog": w.Xlog(2, "{1: 7}", w.Rows(1, 8, add(2))),
 		})
 	}
+	stopsOnDuplicate := []string{
+		applierOfA + `E> error applying row: {type: 'INSERT', replica_id: 1, lsn: 9, space_id: 512, index_id: 0, tuple: [1, "again", 0]}`,
+		applierOfA + "I> can't read row", applierOfA + "E> ER_TUPLE_FOUND: Duplicate key exists in unique index 'pk' in space 'orders'",
+	}
 	restarts := func(vclocks ...string) testcase.Tree {
 		lines := []string{"I> assigned id 1 to replica " + w.UUID(1)}
 		for _, vclock := range vclocks {
@@ -168,6 +172,9 @@ func TestVerdict(t *testing.T) {
 		"force_recovery, mended xlog":  {story(tail, tail, skips, followsA, readOnly), "unknown forced-recovery?"},
 		"an insert that it then skips": {story(w.Rows(1, 7, w.Delete(w.Orders, 1), again), slices.Concat(corrupt[:30], w.Rows(1, 8, again)), skipsInsert, followsA, readOnly), "diverged [1] forced-recovery"},
 		"a block that rotted unread":   {story(tail, corrupt, followsA, readOnly), "unknown"},
+
+		"force_recovery, then a duplicate": {without(story(tail, corrupt, skips, followsA, readOnly, stopsOnDuplicate), "a/5"), "diverged forced-recovery replication-stopped"},
+		"a duplicate with no such start":   {without(story(tail, tail, followsA, readOnly, stopsOnDuplicate), "a/5"), "stalled replication-stopped"},
 
 		"snapshots at two vclocks":  {checkpointed(w.A{1, "new", 11}, w.A{2, "new", 20}), "intact"},
 		"a tuple that only b has":   {checkpointed(w.A{1, "new", 11}, w.A{2, "new", 20}, w.A{3, "new", 0}), "diverged [3] unexplained-difference"},

@@ -23,8 +23,8 @@ var forcedRecovery = &detectors.Detector{
 		Symptoms: "A node would not start, with \"tx checksum mismatch\", \"invalid magic\" or another XlogError about a corrupt xlog, and was brought up with " +
 			"force_recovery = true. Its log has \"can't open tx\" or \"skipping row\". Since then some tuples are missing or stale on that node only, and the counts " +
 			"of a space differ between master and replica, although the vclocks are equal and the status is follow.",
-		Decision: "Confirmed when a log shows recovery passing over rows, and the node's tuples differ from a peer's. Suspected when no peer's data can be compared. " +
-			"If the copies agree, or the node has been rebuilt since, it is no finding.",
+		Decision: "Confirmed when a log shows recovery passing over rows, and the node's tuples differ from a peer's, or it then stops on a duplicate key from the only writer. " +
+			"Suspected when no peer's data can be compared. If the copies agree, or the node has been rebuilt since, it is no finding.",
 		Affected:   "All versions.",
 		Fixed:      "By design of the option.",
 		Validation: detectors.OnRealServers,
@@ -60,6 +60,22 @@ func (s *replicaSet) mayHaveDroppedTuples(node *timeline.Node) bool {
 	}
 	base := h.Base(h.End)
 	return base == nil || slices.ContainsFunc(s.droppedBy(h), func(rows wal.Span) bool { return rows.To > base.Start[rows.Origin] })
+}
+
+// keptRemovedTuple returns where a replica stopped on a duplicate key after its forced start. With one writer,
+// whose own files are sound, the replica then holds a tuple that the writer had removed by that row.
+func (s *replicaSet) keptRemovedTuple(d *forcedStart) timeline.Place {
+	master, end := s.writingMaster(), s.EndingOf(d.node)
+	if master == nil || master == d.node || !end.ReadOnly || !hasLog(master) || s.forcedStartOf(master) != nil || len(s.review().losses)+len(s.missingTails()) > 0 {
+		return timeline.Place{}
+	}
+	for _, u := range end.Upstreams {
+		others := end.Position.Replicated().Sum() - end.Position[master.ReplicaID]
+		if u.StoppedOnDuplicate(end) && u.Failure.Row.Origin == master.ReplicaID && others == 0 && d.at.Before(u.Failure.At) {
+			return u.Failure.At
+		}
+	}
+	return timeline.Place{}
 }
 
 func (d forcedStart) findingID() string { return detectors.NewID(forcedRecoveryID, d.node.ID) }
@@ -136,6 +152,11 @@ func (d forcedStart) finding(v *verdict) detectors.Finding {
 		More:     []string{"timeline", "--around", d.findingID()}, States: s.roleStates(),
 	}
 	switch {
+	case v.isHarm(d) && len(differences) == 0:
+		f.Verdict, f.Severity = detectors.Confirmed, detectors.Divergence
+		f.Impact = "Its vclock covers them, so no peer sends them again. It has stopped on a tuple that its master no longer had, and other tuples may differ too."
+		a.link(a.cite(s.keptRemovedTuple(&d), "%s met a duplicate key in a row of the only writer", name), skipped)
+		f.Actions = append(f.Actions, fmt.Sprintf("Do not promote %s until it is rebuilt: %s", name, rebootstrap(name)))
 	case v.isHarm(d):
 		other := differences[0].other
 		f.Verdict, facts.keyFacts = detectors.Confirmed, v.keyFacts(differences, false)

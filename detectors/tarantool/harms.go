@@ -77,6 +77,9 @@ func (v *verdict) judgeDifferences() {
 		if peer := s.holdsRivalTuple(node); peer != nil && !v.isHarm(concurrency{}) {
 			v.harm(detectors.Diverged, concurrency{}, true, "%s and %s hold different tuples under one unique key, and %s has stopped following", node.Name, peer.Name, node.Name)
 		}
+		if d := s.forcedStartOf(node); d != nil && !v.isHarm(*d) && s.keptRemovedTuple(d).Known() {
+			v.harm(detectors.Diverged, *d, true, "%s skipped rows under force_recovery, and has stopped on a tuple that its master no longer had", node.Name)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -29,6 +30,11 @@ func (r *lossReview) tailsBeyondAuthors(known []clue) (clues []clue) {
 			// The order of the witness's own rows means nothing if it lost them in turn.
 			c.proven = ok && id != 0 && min(author.End[id], witness.End[id]) > own && !endsUnreadable(author, origin) &&
 				len(r.set.Authors(id)) == 1 && !slices.ContainsFunc(known, func(other clue) bool { return other.Has(c.proof) })
+			if restart := r.set.restartWithout(c); !c.proven && restart.Known() {
+				c.proven, c.proof, c.logged = true, wal.RowID{}, &loggedLoss{restart: restart, has: c.From - 1}
+				clues = append(clues, c)
+				continue
+			}
 			later := c
 			if c.proven {
 				c.To = r.set.lastReceivedWithin(author, witness, c.Span)
@@ -40,6 +46,29 @@ func (r *lossReview) tailsBeyondAuthors(known []clue) (clues []clue) {
 		}
 	}
 	return clues
+}
+
+// restartWithout returns the author's last start, if the witness had all its further rows from an earlier process
+// and has not subscribed since. That shows a loss in the moments before the two meet again.
+func (s *replicaSet) restartWithout(c clue) timeline.Place {
+	kept, log := c.From-1, s.LogOf(c.author)
+	start := log.Current()
+	if !slices.Contains(log.Restarts, start.LastAt) || start.Last[c.Origin] != kept || !s.UpstreamsKnown(c.author) || len(s.UpstreamsAtEnd(c.author)) > 0 {
+		return timeline.Place{}
+	}
+	links, met := s.UpstreamsAtEnd(c.witness), s.LogOf(c.witness).Current()
+	if len(links) != 1 || !s.UpstreamsKnown(c.witness) || !met.LastAt.Known() || replication.HiddenAfter(met.LastAt) != "" {
+		return timeline.Place{}
+	}
+	// The new process never had fewer rows than it kept, so one that had is an earlier one.
+	link := links[0]
+	earlier := link.Peer == c.author && link.Remote[c.Origin] > 0 && link.Remote[c.Origin] < kept
+	// A log that ends before the rows came may lack a later subscription.
+	last := c.holder.FindOne(s.input, wal.RowID{Origin: c.Origin, LSN: c.To}).At
+	if !earlier || link.State != replication.Reconnecting || !last.Time.Known() || last.Time > link.Failure.At.Time {
+		return timeline.Place{}
+	}
+	return start.LastAt
 }
 
 // lastReceivedWithin returns the last of some rows that a witness received

@@ -35,7 +35,7 @@ var lostWALTail = &detectors.Detector{
 			"stop with a duplicate key. Developers speak of relay_send_row filtering rows by replica id, of the local vclock at " +
 			"subscribe, and of letting a master download its lost records in master-master replication.",
 		Decision: "Confirmed when two nodes hold different rows under one replica id and LSN, when the author's files hold a row that a peer wrote after " +
-			"receiving rows that the author lacks, or when a subscription line shows a peer ahead of the author in the author's own component. " +
+			"receiving rows that the author lacks, or when the logs show a peer ahead of the restarted author in the author's own component. " +
 			"A loss that healed is confirmed by the log, or by rows that a peer wrote more than 0.5 s before their author while the rows around them are in order. " +
 			"Suspected when only the clocks speak for it, or when the input shows the loss but not what became of it. " +
 			"Lag, files copied at different moments, collected xlogs, a rebootstrap, and rows that a trigger or replication_skip_conflict changed are no finding.",

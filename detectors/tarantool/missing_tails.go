@@ -187,7 +187,11 @@ func (s *replicaSet) cameAfterTakeover(st *missingTail) bool {
 	file := h.FileWith(first)
 	term, _ := s.tookOver()
 	if file == nil { // a snapshot hides the order, but an old master ends its own rows before it follows the new one
-		return h.Node.ReplicaID != st.Origin && h.End[s.master().ReplicaID] >= max(term.Rows.From, 1)
+		clock := h.End
+		if logged := s.LogOf(h.Node).Current(); logged.Highest[st.Origin] >= st.To {
+			clock = *logged.SeenWith[st.Origin]
+		}
+		return h.Node.ReplicaID != st.Origin && clock[s.master().ReplicaID] >= max(term.Rows.From, 1)
 	}
 	return term.Rows.Rows() > 0 && s.ownLSNAt(file, s.master().ReplicaID, first) >= term.Rows.From
 }

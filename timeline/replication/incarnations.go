@@ -15,6 +15,8 @@ type Incarnation struct {
 	Node    *timeline.Node
 	Highest timeline.VClock
 	SeenAt  [wal.Origins]timeline.Place // of each component of Highest
+	// SeenWith is the whole vclock in which each component of Highest first stood.
+	SeenWith [wal.Origins]*timeline.VClock
 
 	First, Last timeline.VClock // of those that the node logged itself
 	LastAt      timeline.Place
@@ -25,7 +27,7 @@ type Incarnation struct {
 func (l *Incarnation) reach(clock timeline.VClock, at timeline.Place) {
 	for origin := 1; origin < wal.Origins; origin++ {
 		if clock[origin] > l.Highest[origin] {
-			l.Highest[origin], l.SeenAt[origin] = clock[origin], at
+			l.Highest[origin], l.SeenAt[origin], l.SeenWith[origin] = clock[origin], at, &clock
 		}
 	}
 }
@@ -101,7 +103,7 @@ func (s *Set) readIncarnations() *Logs {
 			own := all.byNode[seen.Node].Current()
 			for origin, lsn := range seen.Highest {
 				if lsn > own.Highest[origin] {
-					own.Highest[origin], own.SeenAt[origin] = lsn, seen.SeenAt[origin]
+					own.Highest[origin], own.SeenAt[origin], own.SeenWith[origin] = lsn, seen.SeenAt[origin], seen.SeenWith[origin]
 				}
 			}
 		}

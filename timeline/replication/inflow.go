@@ -30,7 +30,8 @@ func (s *Set) InflowOf(node *timeline.Node) (found Inflow) {
 		}
 	}
 	found.Open = slices.ContainsFunc(linked, func(source *timeline.Node) bool {
-		return !s.UpstreamsKnown(source) || !s.positionIsFinal(source) || s.hasSilentUpstream(source)
+		bounded := s.positionIsFinal(source) || source != node && s.onlyCopies(source, linked)
+		return !s.UpstreamsKnown(source) || !bounded || s.hasSilentUpstream(source)
 	})
 	return found
 }
@@ -74,12 +75,28 @@ func (s *Set) positionIsFinal(node *timeline.Node) bool {
 		return true
 	}
 	h := s.HistoryOf(node)
-	if h == nil || len(h.Xlogs) == 0 || !h.End.Covers(logged.Last) {
+	if h == nil || !h.End.Covers(logged.Last) {
 		return false
+	}
+	if len(h.Xlogs) == 0 { // a snapshot is late enough if it has rows that the node can only have written since
+		terms := s.Terms().Of(node)
+		return logged.Born.Known() && HiddenAfter(logged.Born) == "" && len(terms) > 0 && terms[0].Declared && terms[0].From >= fixed.Time &&
+			node.ReplicaID != 0 && h.End[node.ReplicaID] > logged.Last[node.ReplicaID]
 	}
 	last := h.Xlogs[len(h.Xlogs)-1]
 	checkpointed := slices.ContainsFunc(h.Snapshots, func(snapshot *timeline.WALFile) bool { return snapshot.Start.Covers(last.End) })
 	return len(last.Unreadable) == 0 && (!last.Closed || last.Rows == 0 || checkpointed || h.LastWrite().Add(-node.Clock.Offset) >= fixed.Time)
+}
+
+// onlyCopies reports whether a node's whole log shows that it has no row but those of some others.
+func (s *Set) onlyCopies(node *timeline.Node, others []*timeline.Node) bool {
+	log, end := s.LogOf(node), s.EndingOf(node)
+	if born := log.Current().Born; !born.Known() || HiddenAfter(born) != "" || len(log.Restarts) > 0 || !end.ReadOnly || end.WasWritable {
+		return false
+	}
+	return !slices.ContainsFunc(s.Terms().Links, func(link wal.Link) bool {
+		return link.Follower == node && link.Instance != "" && !slices.Contains(others, link.Upstream)
+	})
 }
 
 // CutOff reports whether the input proves that replication will not bring a
