@@ -121,9 +121,17 @@ func (f *blockFiles) flush(sources []Source) error {
 			if err != nil {
 				return err
 			}
+			flushFolder(filepath.Dir(file.Name()))
 		}
 	}
 	return nil
+}
+
+// flushFolder does what it can: Windows and some file systems refuse.
+func flushFolder(path string) {
+	if folder, err := os.Open(path); err == nil {
+		_, _ = folder.Sync(), folder.Close()
+	}
 }
 
 func (f *blockFiles) close() (err error) {
