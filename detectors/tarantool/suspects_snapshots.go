@@ -36,7 +36,7 @@ func (p *pairing) suspectTuples() {
 		dropped := p.set.droppedBy(h)
 		for origin := timeline.ReplicaID(1); int(origin) < origins; origin++ {
 			lacking := slices.DeleteFunc(h.Lacks(wal.Span{Origin: origin, From: from[origin] + 1, To: p.common[origin]}), func(rows wal.Span) bool {
-				return slices.ContainsFunc(dropped, func(all wal.Span) bool { return all.Within(rows) == rows })
+				return rows.CoveredBy(dropped)
 			})
 			if len(lacking) > 0 {
 				p.doubts = append(p.doubts, fmt.Sprintf("%v of replica id %d are in no readable xlog of %s.", lacking[0], origin, h.Name()))
