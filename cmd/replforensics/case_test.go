@@ -103,17 +103,19 @@ func TestNamedIndexIsACaseFile(t *testing.T) {
 	mustHold(t, analyzeJSON(t, "--index", index), "b/x.log*", "b/x.log.TIME*", "logs/a/x.log*")
 }
 
-func TestAddingToAnIndexOfFormat1KeepsItsSources(t *testing.T) {
+func TestAddingToAnIndexOfAnyFormatKeepsItsSources(t *testing.T) {
 	t.Parallel()
-	stored, err := filepath.Glob(testcase.Fixture("stored", "index-1*", "index"))
+	stored, err := filepath.Glob(testcase.Fixture("stored", "index-*", "index"))
 	if err != nil || len(stored) == 0 {
 		t.Fatalf("no stored index: %v", err)
 	}
-	files := testcase.ReadTree(t, stored[0])
-	want := analyzeJSON(t, "--index", files.Write(t)).paths()
-	got := analyzeJSON(t, testcase.Tree{"new.log": logOf("one")}.Write(t), "--index", files.Write(t)).paths()
-	if got = slices.DeleteFunc(got, func(path string) bool { return strings.HasSuffix(path, "/new.log") }); !slices.Equal(got, want) {
-		t.Errorf("the sources are %q, want %q", got, want)
+	for _, dir := range stored {
+		files := testcase.ReadTree(t, dir)
+		want := analyzeJSON(t, "--index", files.Write(t)).paths()
+		got := analyzeJSON(t, testcase.Tree{"new.log": logOf("one")}.Write(t), "--index", files.Write(t)).paths()
+		if got = slices.DeleteFunc(got, func(path string) bool { return strings.HasSuffix(path, "new.log") }); !slices.Equal(got, want) {
+			t.Errorf("%s: the sources are %q, want %q", dir, got, want)
+		}
 	}
 }
 

@@ -13,12 +13,17 @@ import (
 	"github.com/replforensics/replforensics/internal/dev/testcase"
 )
 
-var _ = register(workload{name: "xlogs", generate: generateXlogs, open: openXlogs, peers: bareXlogLoop})
+var (
+	_ = register(workload{name: "xlogs", generate: generateXlogs(), open: openXlogs, peers: bareXlogLoop})
+	_ = register(workload{name: "xlogs-scattered", generate: generateXlogs("SCATTER=1"), open: openXlogs, peers: bareXlogLoop})
+)
 
 // generateXlogs writes 4 million rows at scale 1, half on each of two nodes.
-func generateXlogs(dir string, scale float64) error {
+func generateXlogs(env ...string) func(string, float64) error {
 	const lostRows = 37
-	return prepare("tarantool", generators+"xlogs.lua", dir, strconv.Itoa(scaled(2_000_000, scale)), strconv.Itoa(lostRows))
+	return func(dir string, scale float64) error {
+		return prepare("env", slices.Concat(env, []string{"tarantool", generators + "xlogs.lua", dir, strconv.Itoa(scaled(2_000_000, scale)), strconv.Itoa(lostRows)})...)
+	}
 }
 
 func openXlogs(dir string) (*input, error) {

@@ -13,6 +13,7 @@
 -- more, so FIBERS=1 gives mostly plain blocks and FIBERS=200 mostly zstd blocks.
 -- 2,000,000 rows give about 139 MB per node. The request mix is fixed;
 -- UUIDs, timestamps and interleaving differ from run to run.
+-- With SCATTER set, the lost rows have keys among all the others, so that every xlog is read again.
 
 local fio, fiber, json = require('fio'), require('fiber'), require('json')
 
@@ -79,7 +80,10 @@ local function node(id, port, alone)
         for _ = 1, fibers do assert(unpack(done:get())) end
     end
     function _G.marked_rows(rows, first, note)
-        for i = 1, rows do box.space.orders:replace{key(first + i), key(1), i, 'new', {}, note} end
+        for i = 1, rows do
+            local n = os.getenv('SCATTER') and first / 1e6 + i * math.floor(200000 / (rows + 1)) or first + i
+            box.space.orders:replace{key(n), key(1), i, 'new', {}, note}
+        end
     end
 end
 
