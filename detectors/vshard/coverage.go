@@ -2,7 +2,6 @@ package vshard
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -48,40 +47,13 @@ func (r *replicaset) blindSpot() string {
 	if in := first(r.instances, (*instance).mayHaveWrittenUnseen); in != nil {
 		return "no xlogs of " + in.Name + ", which may have been master"
 	}
+	if in := r.mayHaveSwitchedBackTo(); in != nil {
+		return "no log of " + in.Name + ", which may have been promoted again"
+	}
 	if in := first(r.instances, (*instance).lostRows); in != nil {
 		return "the xlogs of " + in.Name + " have a gap or are damaged"
 	}
 	return ""
-}
-
-// lacksMember reports whether the input lacks the xlogs of a member that may have been master.
-func (r *replicaset) lacksMember() bool {
-	return r.master == nil || r.absentMember() != "" || slices.ContainsFunc(r.instances, (*instance).mayHaveWrittenUnseen)
-}
-
-// mayOwnUnseen reports whether the replicaset's present master may have buckets that its last state in the input lacks.
-func (r *replicaset) mayOwnUnseen() bool {
-	return r.final == nil || !r.final.byMaster() || r.mayHaveUnseenMaster()
-}
-
-// absentMember returns the UUID of an instance that the master's _cluster lists and the input has nothing of.
-func (r *replicaset) absentMember() string {
-	if r.master == nil || r.master.ledger == nil {
-		return ""
-	}
-	members := r.master.ledger.Members
-	for _, id := range slices.Sorted(maps.Keys(members)) {
-		if member := r.member(id); member == nil || member.ledger == nil && len(member.Streams) == 0 {
-			return members[id]
-		}
-	}
-	return ""
-}
-
-// mayHaveUnseenMaster reports whether the last master in the input may have died
-// and been succeeded by an absent member: the cluster's files go on, and its own do not.
-func (r *replicaset) mayHaveUnseenMaster() bool {
-	return r.absentMember() != "" && r.cluster.end().Sub(max(r.master.ledger.LastRow.At.Time, r.master.Coverage().To)) > settlingTime
 }
 
 // mayHaveServedUnseen reports whether the instance lagged behind a change of

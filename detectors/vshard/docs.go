@@ -46,7 +46,8 @@ var doubledDoc = detectors.Doc{
 		"master change, and of bucket generations that tell recovery which copy is the later one.",
 	Decision: "Confirmed from xlogs when the masters of two replicasets had the bucket active at one time, by their own rows or their logs; " +
 		"from dumps when the masters of two replicasets both have it active; from logs when the rebalancer repeats the same surplus and bucket_count is " +
-		"known to be right. Suspected for a single surplus, a promotion during an outage in which buckets were sent, dumps of unknown role, or an order " +
+		"known to be right. Suspected for a single surplus, a promotion during an outage in which buckets were sent, dumps of unknown role, " +
+		"an owner that may have been down, or an order " +
 		"that lies within the clocks' margin. Not findings: a replica that was never promoted or only replayed the transfer, files copied at different times, clock skew, " +
 		"a bucket that went away and came back, and two clusters that use the same ids.",
 	Affected: "vshard up to 0.1.40 for a master switch; every version for a restored backup or manual editing",
@@ -78,7 +79,8 @@ var lostDoc = detectors.Doc{
 		"master of the destination, but can still be selected on the old master, now a replica.",
 	Decision: "Confirmed from xlogs when no master has the bucket, and the xlogs of each master that it was sent to go on after that; " +
 		"from dumps of all masters when only a former master has it; from logs when the rebalancer repeats the same deficit after a right count. " +
-		"Suspected from counters, or from routers that cannot find a bucket for over a minute. Not findings: an owner whose files are not in the input " +
+		"Suspected from counters, from routers that cannot find a bucket for over a minute, or when a master that the input does not show may have it. " +
+		"Not findings: an owner whose files are not in the input " +
 		"or were copied earlier, a bucket in transfer, and a bootstrap that is not finished.",
 	Affected:   "every version of vshard",
 	Fixed:      "none: the receiving master does not wait for its replicas",
@@ -154,7 +156,8 @@ var lostRowsDoc = detectors.Doc{
 		"xlog of the old master, followed by deletes from the garbage collector. A bucket arrives on its new replicaset incomplete or empty.",
 	Decision: "Each key is followed through writes, transfers and garbage collection to its bucket's owner. Confirmed when that master's tuple is not what the " +
 		"writes add up to, and the missing ones were taken in another replicaset, were applied and then removed, or wait behind a link that has stopped for good. " +
-		"Suspected while replication or a held-up rebalancer can still bring them to an owner, or when the result depends on two clocks. Not findings: writes that a later one superseded, rolled-back writes, " +
+		"Suspected while replication or a held-up rebalancer can still bring them to an owner, or when the result depends on two clocks " +
+		"or on a master that the input does not show. Not findings: writes that a later one superseded, rolled-back writes, " +
 		"and rows that the signatures for doubled buckets, lost buckets and stray rows account for.",
 	Affected:   "every version of vshard",
 	Fixed:      "none for a failover; from 0.1.41 a bucket leaves only when all replicas are in step",

@@ -58,7 +58,9 @@ var doublings = detectors.Shared(func(pass *detectors.Pass) []*doubling {
 func groupOverlaps(overlaps []*overlap) (all []*doubling) {
 	slices.SortStableFunc(overlaps, func(a, b *overlap) int { return cmp.Or(cmp.Compare(a.bucket, b.bucket), cmp.Compare(b.proof, a.proof)) })
 	for _, o := range overlaps {
-		d := first(all, func(d *doubling) bool { return d.stale == o.stale && d.cause == o.cause })
+		d := first(all, func(d *doubling) bool {
+			return d.stale == o.stale && d.cause == o.cause && d.overlaps[0].isUnwitnessed() == o.isUnwitnessed()
+		})
 		if d == nil {
 			d = &doubling{cluster: o.stale.set.cluster, cause: o.cause, stale: o.stale}
 			all = append(all, d)
@@ -71,12 +73,17 @@ func groupOverlaps(overlaps []*overlap) (all []*doubling) {
 	}
 	for _, d := range all {
 		if d.proof > unproven { // what left after the master's last sign of life is another matter
-			d.overlaps = slices.DeleteFunc(d.overlaps, func(o *overlap) bool { return o.proof == unproven && o.cause == historyGone })
+			d.overlaps = slices.DeleteFunc(d.overlaps, func(o *overlap) bool {
+				return o.proof == unproven && (o.cause == historyGone || o.stale.set.mayHaveAbsentMaster())
+			})
 			d.count = len(d.overlaps)
 		}
 	}
 	return all
 }
+
+// isUnwitnessed reports whether the proof of other buckets says nothing for this one, as its owner may have been down.
+func (o *overlap) isUnwitnessed() bool { return o.otherMayBeDown && o.proof == likely }
 
 func runDoubled(pass *detectors.Pass) {
 	for _, c := range clustersIn(pass) {

@@ -29,6 +29,8 @@ type overlap struct {
 	proof  proof
 	doubt  string // why it is not proven, if not for the clocks
 
+	otherMayBeDown bool // nothing shows the other master alive while the stale copy was served
+
 	transfer *transfer     // that took the bucket from the stale replicaset; nil if none is in the input
 	tenure   bucket.Tenure // of the stale copy; zero if it is seen only in a dump
 	since    timeline.Place
@@ -169,16 +171,20 @@ func (in *instance) forkAt(t *transfer, moved []service) (best *overlap) {
 // far. With lasts, the other one is taken to go on after its last sign.
 func (o *overlap) consider(kept, other service, lasts bool) {
 	witness := kept.after(other.from)
-	if reverse := kept.set.cluster.lead(other.to, kept.from); !lasts && proofOf(reverse) < proofOf(witness.lead) {
+	reverse := kept.set.cluster.lead(other.to, kept.from)
+	if !lasts && proofOf(reverse) < proofOf(witness.lead) {
 		witness.lead = reverse
 	}
 	proof := proofOf(witness.lead)
-	if kept.gaps || other.gaps {
+	mayBeDown := lasts && other.mayHaveEndedUnseen() && !reverse.certain()
+	if kept.gaps || other.gaps || mayBeDown {
 		proof = min(proof, likely)
 	}
 	if proof > o.proof || proof == o.proof && proof > unproven && witness.isBetterThan(o.witness) {
 		o.proof, o.witness, o.other, o.doubt = proof, witness, other.set, ""
-		if kept.gaps || other.gaps {
+		if o.otherMayBeDown = mayBeDown; mayBeDown {
+			o.doubt = "The files of " + other.in.Name + " show no row from that time: it may have been down rather than idle."
+		} else if kept.gaps || other.gaps {
 			o.doubt = "The files do not show that both instances were masters, and had the buckets, all the while."
 		}
 	}

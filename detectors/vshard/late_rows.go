@@ -60,7 +60,7 @@ func (a *audit) otherWayIn(k *harmedKey, owner *instance) string {
 			return fmt.Sprintf("The rebalancer is held up, and the rows are served again if it then moves their buckets back to %s.", master.Name)
 		}
 	}
-	return ""
+	return a.unseenMasterOf(k)
 }
 
 // undeliveredCopy returns a former master that has the key's bucket, with more

@@ -122,7 +122,8 @@ func (c *cluster) orphanOf(id vshard.BucketID, moves []*transfer, whole, atRest 
 	if o != nil && o.set != nil && o.set.mayHaveUnseenMaster() {
 		o.proof = min(o.proof, likely)
 	}
-	if o != nil && slices.ContainsFunc(moves, func(t *transfer) bool { return t.mayHaveLeftCopyOutside(o.set) }) {
+	if o != nil && (slices.ContainsFunc(moves, func(t *transfer) bool { return t.mayHaveLeftCopyOutside(o.set) }) ||
+		slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set != o.set && set.mayKeepUnseen(id) })) {
 		o.proof, o.mayBeElsewhere = min(o.proof, likely), true
 	}
 	return o

@@ -1,0 +1,62 @@
+package vshard_test
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/dev/testcase"
+)
+
+// The files are part of those of live clusters, whose servers traced what is said of each.
+func TestAnUnseenMasterLeavesASuspicion(t *testing.T) {
+	const doubled, lost, rows = "vshard-doubled-bucket", "vshard-lost-bucket", "vshard-lost-rows"
+	for _, c := range []struct {
+		name, folder, files, detector string
+		bucket                        int
+	}{
+		{"the replica with the right tuple was promoted and wrote nothing", "silent-switchover", wal, rows, 7},
+		{"the former master with the bucket was promoted again and wrote nothing", "silent-switch-back", wal, lost, 7},
+		{"the owner was down, and its absent successor lacked the bucket", "owner-killed", ".", doubled, 7},
+		{"the owner was down, and no log tells", "owner-killed", wal, doubled, 7},
+		{"the sender's absent successor kept the bucket", "absent-successor", ".", lost, 8},
+		{"an absent master completed a transfer that its sender undid", "absent-receiver", ".", lost, 3},
+		{"an absent master deleted the row", "absent-master-deletes", ".", rows, 6},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			got := verdictsOn(t, only(testcase.ReadTree(t, "testdata/"+c.folder), c.files), c.detector, c.bucket)
+			if !slices.Equal(got, []detectors.Verdict{detectors.Suspected}) {
+				t.Errorf("%s on bucket %d: %v", c.detector, c.bucket, got)
+			}
+		})
+	}
+}
+
+// storage-2-a was killed with buckets 7 and 9 doubled. Its absent successor then sent bucket 11 away.
+func TestWhatLeftAfterAMasterDiedIsNoPartOfItsDoubling(t *testing.T) {
+	files := testcase.ReadTree(t, "testdata/absent-successor")
+	if got := verdictsOn(t, files, "vshard-doubled-bucket", 7); !slices.Contains(got, detectors.Confirmed) {
+		t.Errorf("bucket 7: %v", got)
+	}
+	if got := verdictsOn(t, files, "vshard-doubled-bucket", 11); slices.Contains(got, detectors.Confirmed) {
+		t.Errorf("bucket 11: %v", got)
+	}
+}
+
+// verdictsOn returns the verdicts of a detector's findings that name a bucket.
+func verdictsOn(t *testing.T, files testcase.Tree, detector string, bucket int) (verdicts []detectors.Verdict) {
+	t.Helper()
+	for _, finding := range analyze(t, files).Findings {
+		var facts struct {
+			Buckets []int `json:"bucket_ids"`
+		}
+		if err := json.Unmarshal(finding.Facts, &facts); err != nil {
+			t.Fatal(err)
+		}
+		if finding.Detector == detector && slices.Contains(facts.Buckets, bucket) {
+			verdicts = append(verdicts, finding.Verdict)
+		}
+	}
+	return verdicts
+}
