@@ -98,8 +98,20 @@ func (c *cluster) filesRefute(e *episode) bool {
 
 func (c *cluster) filesCover(at timeline.Place) bool {
 	return len(c.blindSpots()) == 0 && !slices.ContainsFunc(c.storages(), func(in *instance) bool {
-		return in.ledger == nil || !in.ledger.FirstRow.At.Known() || in.ledger.FirstRow.At.Time > at.Time
+		return in.ledger == nil || !in.ledger.FirstRow.At.Known() || in.ledger.FirstRow.At.Time > at.Time && !in.hasXlogsOfBootstrap()
 	})
+}
+
+// hasXlogsOfBootstrap reports whether the instance's xlogs begin before it had any bucket, and make its first ones.
+func (in *instance) hasXlogsOfBootstrap() (created bool) {
+	for _, id := range in.ledger.Buckets() {
+		changes := in.ledger.Changes(id)
+		if !changes[0].Replayed() {
+			return false
+		}
+		created = created || slices.ContainsFunc(changes, (*bucket.Change).Creates)
+	}
+	return created
 }
 
 // keptItsMasters reports whether each replicaset's master has one term in a whole log, from the start of its only process.

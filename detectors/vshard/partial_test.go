@@ -139,3 +139,10 @@ func TestAnOwnerThatWasDownIsNoSecondOwner(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+// Captured without a fault. Transfers back and forth made the router's discovery flap, by the router's clock before the first row of storage-1-a.
+func TestXlogsFromTheBootstrapOnRefuteFlappingWhateverTheClocks(t *testing.T) {
+	if got := summary(t, analyze(t, shifted(testcase.ReadTree(t, "testdata/healthy-back-and-forth"), "storage-1-a", 90))); got != "clear" {
+		t.Errorf("got %q", got)
+	}
+}
