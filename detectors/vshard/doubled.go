@@ -59,7 +59,7 @@ func groupOverlaps(overlaps []*overlap) (all []*doubling) {
 	slices.SortStableFunc(overlaps, func(a, b *overlap) int { return cmp.Or(cmp.Compare(a.bucket, b.bucket), cmp.Compare(b.proof, a.proof)) })
 	for _, o := range overlaps {
 		d := first(all, func(d *doubling) bool {
-			return d.stale == o.stale && d.cause == o.cause && d.overlaps[0].isUnwitnessed() == o.isUnwitnessed()
+			return d.stale == o.stale && d.cause == o.cause && d.overlaps[0].lacksEvidence() == o.lacksEvidence()
 		})
 		if d == nil {
 			d = &doubling{cluster: o.stale.set.cluster, cause: o.cause, stale: o.stale}
@@ -82,8 +82,12 @@ func groupOverlaps(overlaps []*overlap) (all []*doubling) {
 	return all
 }
 
-// isUnwitnessed reports whether the proof of other buckets says nothing for this one, as its owner may have been down.
-func (o *overlap) isUnwitnessed() bool { return o.otherMayBeDown && o.proof == likely }
+// lacksEvidence reports whether the overlap is unproven for want of a log or of a
+// member's files. The proof of other buckets then says nothing for this one.
+func (o *overlap) lacksEvidence() bool {
+	return o.proof == likely && (o.otherMayBeDown || o.gaps && !o.stale.Coverage().HasLog() ||
+		o.stale.set.absentMember() != "" || o.other.absentMember() != "")
+}
 
 func runDoubled(pass *detectors.Pass) {
 	for _, c := range clustersIn(pass) {

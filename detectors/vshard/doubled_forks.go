@@ -29,6 +29,7 @@ type overlap struct {
 	proof  proof
 	doubt  string // why it is not proven, if not for the clocks
 
+	gaps           bool // either instance may not have been master all the while
 	otherMayBeDown bool // nothing shows the other master alive while the stale copy was served
 
 	transfer *transfer     // that took the bucket from the stale replicaset; nil if none is in the input
@@ -182,9 +183,9 @@ func (o *overlap) consider(kept, other service, lasts bool) {
 	}
 	if proof > o.proof || proof == o.proof && proof > unproven && witness.isBetterThan(o.witness) {
 		o.proof, o.witness, o.other, o.doubt = proof, witness, other.set, ""
-		if o.otherMayBeDown = mayBeDown; mayBeDown {
+		if o.gaps, o.otherMayBeDown = kept.gaps || other.gaps, mayBeDown; mayBeDown {
 			o.doubt = "The files of " + other.in.Name + " show no row from that time: it may have been down rather than idle."
-		} else if kept.gaps || other.gaps {
+		} else if o.gaps {
 			o.doubt = "The files do not show that both instances were masters, and had the buckets, all the while."
 		}
 	}

@@ -21,7 +21,9 @@ func (c *cluster) addDeficits(losses []*loss) []*loss {
 		for _, l := range inFiles {
 			if same := r.size == total || r.size == l.count; e.after == nil && (same || l.proof > unproven) {
 				l.episode, explained = e, true
-				if same {
+				if same && slices.ContainsFunc(l.orphans, (*orphan).mayHaveUnseenOwner) {
+					l.proof = max(l.proof, likely) // a count does not say which are lost
+				} else if same {
 					l.proof = max(l.proof, e.proof(true))
 				}
 			}

@@ -117,8 +117,12 @@ func (in *instance) serviceOfUpstream(tenure bucket.Tenure) (service, bool) {
 	if !tenure.Start.Arrives() || author != nil && author.ledger != nil {
 		return service{}, false
 	}
+	last := tenure.LastRow
+	if tenure.End == nil {
+		last = in.ledger.LastForeign // the replica's own rows say nothing of that master
+	}
 	return service{
-		set: in.set, in: in, tenure: tenure, from: tenure.Start.At, to: tenure.LastRow.At,
+		set: in.set, in: in, tenure: tenure, from: tenure.Start.At, to: last.At,
 		inferred: true, gaps: tenure.End != nil, lasts: tenure.End == nil,
 	}, true
 }

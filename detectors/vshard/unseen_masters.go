@@ -85,6 +85,10 @@ func (r *replicaset) mayKeepUnseen(id vshard.BucketID) bool {
 		})
 }
 
+func (o *orphan) mayHaveUnseenOwner() bool {
+	return o.mayBeElsewhere || o.set != nil && o.set.mayKeepUnseen(o.bucket)
+}
+
 // hadAbsentMasterAfter reports whether an absent member was master while the replicaset had a bucket, after a moment.
 func (r *replicaset) hadAbsentMasterAfter(id vshard.BucketID, moment timeline.Place) bool {
 	if r.absentMember() == "" {

@@ -23,6 +23,8 @@ func TestAnUnseenMasterLeavesASuspicion(t *testing.T) {
 		{"the sender's absent successor kept the bucket", "absent-successor", ".", lost, 8},
 		{"an absent master completed a transfer that its sender undid", "absent-receiver", ".", lost, 3},
 		{"an absent master deleted the row", "absent-master-deletes", ".", rows, 6},
+		{"the rebalancer missed another bucket than the one that an absent master took", "deficit-of-another-bucket", ".", lost, 1},
+		{"the bucket was back before its former master was promoted, unlike others", "promoted-twice", wal, doubled, 9},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got := verdictsOn(t, only(testcase.ReadTree(t, "testdata/"+c.folder), c.files), c.detector, c.bucket)
@@ -59,4 +61,11 @@ func verdictsOn(t *testing.T, files testcase.Tree, detector string, bucket int) 
 		}
 	}
 	return verdicts
+}
+
+// storage-1-b was cut off when its absent master sent bucket 2 away, and later wrote rows of its own.
+func TestAReplicasOwnRowsDoNotShowThatItsMasterKeptABucket(t *testing.T) {
+	if got := verdictsOn(t, testcase.ReadTree(t, "testdata/absent-sender"), "vshard-doubled-bucket", 2); slices.Contains(got, detectors.Confirmed) {
+		t.Error(got)
+	}
 }
