@@ -99,7 +99,7 @@ func (r *lossReview) reportNode(pass *detectors.Pass, node *timeline.Node) {
 		r.reportXlogs(pass, own)
 	case !showsReplication(node):
 		pass.Unchecked("%s: needs its own and a peer's xlogs, or a whole log with its subscriptions", node.Name)
-	case slices.ContainsFunc(r.restarts[node], func(run *restart) bool { return !r.isCleared(node, run) }):
+	case !r.restartsAreCleared(node):
 		pass.Unchecked("%s: it restarted, and its log does not show where every peer stood; add the xlogs", node.Name)
 	case len(r.restarts[node]) == 0 && node.Count(event.Started{}.Kind()) > node.Count(event.Bootstrapping{}.Kind()):
 		pass.Unchecked("%s: its log does not give its vclock at the start; add the xlogs", node.Name)
@@ -109,13 +109,18 @@ func (r *lossReview) reportNode(pass *detectors.Pass, node *timeline.Node) {
 	}
 }
 
-// isCleared reports whether every peer was seen to hold no more of the node's
-// rows than it had kept, in this process or a later one that started no further.
-func (r *lossReview) isCleared(node *timeline.Node, run *restart) bool {
+// restartsAreCleared reports whether, for each restart, every peer was seen to hold no more of
+// the node's rows than it had kept, in that process or a later one that started no further.
+func (r *lossReview) restartsAreCleared(node *timeline.Node) bool {
 	for uuid, id := range r.set.Members {
-		if id != node.ReplicaID && !slices.ContainsFunc(r.restarts[node], func(other *restart) bool {
-			return other.kept == run.kept && other.cleared[uuid]
-		}) {
+		if id == node.ReplicaID {
+			continue
+		}
+		cleared := map[timeline.LSN]bool{}
+		for _, run := range r.restarts[node] {
+			cleared[run.kept] = cleared[run.kept] || run.cleared[uuid]
+		}
+		if slices.ContainsFunc(r.restarts[node], func(run *restart) bool { return !cleared[run.kept] }) {
 			return false
 		}
 	}
