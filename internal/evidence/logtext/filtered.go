@@ -50,8 +50,7 @@ var omission = regexp.MustCompile(`(?i)^(?:--|[\[(<]? ?(?:\.{3,}|…) ?[\])>]?|\
 // HasOmission reports whether someone has marked a place where lines were left out.
 func HasOmission(records []Record) bool {
 	for i := range records {
-		oneLine := i+1 < len(records) && records[i+1].Line == records[i].Line+1
-		if !oneLine && endsInOmission(&records[i]) {
+		if endsInOmission(&records[i]) {
 			return true
 		}
 	}
@@ -65,13 +64,7 @@ func endsInOmission(r *Record) bool {
 		return false
 	}
 	// YAML, which Tarantool applications log, ends in dots too.
-	line := tail[bytes.LastIndexByte(tail, '\n')+1:]
-	return mayBeOmission(line) && omission.Match(line) && !bytes.Contains(r.Text, []byte("---"))
-}
-
-// mayBeOmission spares the ends of stack traces and statistics the pattern.
-func mayBeOmission(line []byte) bool {
-	return len(line) > 0 && line[0] != '\t' && bytes.IndexByte(line, '=') < 0
+	return omission.Match(tail[bytes.LastIndexByte(tail, '\n')+1:]) && !bytes.Contains(r.Text, []byte("---"))
 }
 
 var trouble = regexp.MustCompile(`(?i)error|warn|fail|exception|fatal`)

@@ -24,6 +24,8 @@ func TestFilteredLogs(t *testing.T) {
 		sharing("orders"):                                   true,
 		started + "--\n" + started:                          true,
 		started + "...\n" + started:                         true,
+		started + "=== snip ===\n" + started:                true,
+		started + "\t[snip]\n" + started:                    true,
 		started + "[...]\n" + started:                       true,
 		started + "<snip>\n" + started:                      true,
 		started + "[... 500 lines omitted ...]\n" + started: true,
