@@ -109,6 +109,7 @@ func (f *blockFiles) fileOf(in series) (file *os.File, err error) {
 func (f *blockFiles) flush(sources []Source) error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
+	flushed := false
 	for _, source := range sources {
 		for _, in := range seriesOf(source.ID) {
 			if f.sizes[in] == 0 {
@@ -121,8 +122,11 @@ func (f *blockFiles) flush(sources []Source) error {
 			if err != nil {
 				return err
 			}
-			flushFolder(filepath.Dir(file.Name()))
+			flushed = true
 		}
+	}
+	if flushed {
+		flushFolder(filepath.Join(f.dir, blocksFolder))
 	}
 	return nil
 }

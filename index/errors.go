@@ -18,7 +18,7 @@ var (
 // classified tells the system's refusal from damage. It goes by the text,
 // since Badger does not wrap its causes.
 func classified(err error) error {
-	if err == nil || errors.Is(err, errNoKey) || errors.Is(err, ErrUnwritable) {
+	if err == nil || errors.Is(err, errNoKey) {
 		return err
 	}
 	text, _, _ := strings.Cut(err.Error(), "\n")
