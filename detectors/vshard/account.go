@@ -135,7 +135,7 @@ func (a *audit) describeHarm(account *detectors.Account) {
 	account.Restores = a.restores(keys)
 	if len(risked) < len(keys) { // what is merely on its way is no part of a loss
 		keys = slices.DeleteFunc(keys, func(k *harmedKey) bool {
-			return k.outcome == atRisk && k.awaited != nil && a.explanationOf(k).lossCause == promotedBehind
+			return k.outcome == atRisk && k.awaited != nil && k.story.lossCause == promotedBehind && a.isOfLostRows(k)
 		})
 	}
 	account.Count, account.KeysExact = int64(countKeys(keys)), countOutcome(keys, atRisk) == 0

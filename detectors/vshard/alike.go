@@ -2,6 +2,7 @@ package vshard
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
@@ -12,13 +13,13 @@ import (
 
 // keyKind is all that a report tells of a key that it does not name, but for its bucket.
 type keyKind struct {
-	space, mayCome         string
-	outcome                outcome
-	right, ofDoubling      bool
-	owner, author, awaited *instance
-	strayOn                string // the names of the masters that hold it without its bucket
-	cause, reportedCause   lossCause
-	actor                  *instance
+	space, mayCome                string
+	outcome                       outcome
+	right, ofDoubling, ofLostRows bool
+	owner, author, awaited        *instance
+	strayOn                       string // the names of the masters that hold it without its bucket
+	cause                         lossCause
+	actor                         *instance
 }
 
 type keysOfKind struct {
@@ -27,18 +28,12 @@ type keysOfKind struct {
 }
 
 func (a *audit) kindOf(k *harmedKey) keyKind {
-	story := k.explanation()
 	kind := keyKind{
-		space: k.Space, mayCome: k.mayCome, outcome: k.outcome, right: k.right, ofDoubling: a.isDueToDoubling(k),
-		owner: k.owner, author: k.missing[0].in, cause: story.lossCause, reportedCause: a.explanationOf(k).lossCause, actor: story.actor,
+		space: k.Space, mayCome: k.mayCome, outcome: k.outcome, right: k.right, ofDoubling: a.isDueToDoubling(k), ofLostRows: a.isOfLostRows(k),
+		owner: k.owner, author: k.missing[0].in, strayOn: strings.Join(namesOf(k.strayOn), "\n"), cause: k.story.lossCause, actor: k.story.actor,
 	}
 	if k.awaited != nil {
 		kind.awaited = k.awaited.in
-	}
-	for _, in := range k.holders {
-		if s := a.strays[in.set]; k.stray && s != nil && s.in == in && k.entryAt(in, atEnd) != nil {
-			kind.strayOn += in.Name + "\n"
-		}
 	}
 	return kind
 }

@@ -79,9 +79,10 @@ func (a *audit) run(pass *detectors.Pass) {
 // account judges one key, and counts it among the strays if it is one.
 func (a *audit) account(h *keyHistory) {
 	var stray *write
+	var strayOn []*instance
 	for _, in := range h.holders {
 		if s, e := a.strays[in.set], h.entryAt(in, atEnd); s != nil && s.in == in && e != nil && e.After.Tuple != nil && in.ledger.Final(h.bucket).Status == vshard.Absent {
-			stray = h.writeOf(in, e)
+			stray, strayOn = h.writeOf(in, e), append(strayOn, in)
 			s.add(h, e, stray)
 		}
 	}
@@ -104,7 +105,7 @@ func (a *audit) account(h *keyHistory) {
 			a.mended = append(a.mended, k)
 		}
 	default:
-		k.stray = stray != nil
+		k.strayOn, k.story = strayOn, k.explain()
 		a.addHarmed(k)
 	}
 }

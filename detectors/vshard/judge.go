@@ -20,11 +20,12 @@ type harmedKey struct {
 	*shortfall
 	*keyHistory
 	outcome outcome
-	awaited *write // a row of the owner's own replicaset that the owner has not applied; nil if there is none
-	mayCome string // how a master may yet serve it otherwise; empty if it cannot
-	stray   bool   // a master holds it without having the bucket
-	right   bool   // only the stale copy lacks anything
-	alike   int    // how many further keys it stands for
+	awaited *write      // a row of the owner's own replicaset that the owner has not applied; nil if there is none
+	mayCome string      // how a master may yet serve it otherwise; empty if it cannot
+	strayOn []*instance // the masters that hold it without having the bucket
+	story   explanation
+	right   bool // only the stale copy lacks anything
+	alike   int  // how many further keys it stands for
 }
 
 // judge returns nil for a key that is whole.

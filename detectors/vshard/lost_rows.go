@@ -34,7 +34,7 @@ type explanation struct {
 	deleted *write // by the collector
 }
 
-func (k *harmedKey) explanation() explanation {
+func (k *harmedKey) explain() explanation {
 	w := k.missing[0]
 	s := explanation{actor: k.owner}
 	for _, other := range k.writes {
@@ -71,7 +71,7 @@ func (in *instance) hadApplied(r *record, position timeline.LSN) bool {
 
 // cite tells the story of one key.
 func (k *harmedKey) cite(f *draft) {
-	w, s := k.missing[0], k.explanation()
+	w, s := k.missing[0], k.story
 	claim := fmt.Sprintf("%s took this write to bucket %d", w.in.Name, k.bucket)
 	if w.purpose != applied {
 		claim = fmt.Sprintf("%s had this row of bucket %d", w.in.Name, k.bucket)
@@ -110,10 +110,10 @@ type rowLoss struct {
 // lostRows groups the harmed keys that no doubled bucket, lost bucket or stray row accounts for.
 func (a *audit) lostRows() (groups []*rowLoss) {
 	for _, k := range a.harmed {
-		s := a.explanationOf(k)
-		if s.lossCause == unexplained {
+		if !a.isOfLostRows(k) {
 			continue
 		}
+		s := k.story
 		group := first(groups, func(g *rowLoss) bool {
 			return g.lossCause == s.lossCause && g.actor == s.actor && (g.keys[0].outcome == gone) == (k.outcome == gone)
 		})
@@ -126,18 +126,18 @@ func (a *audit) lostRows() (groups []*rowLoss) {
 	return groups
 }
 
-// explanationOf returns a key's story, or nothing if that is another signature's or cannot be told.
-func (a *audit) explanationOf(k *harmedKey) explanation {
-	held, s := a.holdings[k.bucket], k.explanation()
-	if held.doubling != nil && a.isDueToDoubling(k) || held.loss != nil || k.stray || !held.sure && s.lossCause != promotedBehind {
-		return explanation{}
+// isOfLostRows reports whether a key's story can be told, and is no other signature's.
+func (a *audit) isOfLostRows(k *harmedKey) bool {
+	held := a.holdings[k.bucket]
+	if held.doubling != nil && a.isDueToDoubling(k) || held.loss != nil || len(k.strayOn) > 0 {
+		return false
 	}
-	return s
+	return k.story.lossCause == promotedBehind || held.sure && k.story.lossCause != unexplained
 }
 
 // isDueToDoubling reports whether a key of a bucket that was doubled came to harm by that.
 func (a *audit) isDueToDoubling(k *harmedKey) bool {
-	return len(a.holdings[k.bucket].owners) > 1 || k.explanation().lossCause != promotedBehind
+	return len(a.holdings[k.bucket].owners) > 1 || k.story.lossCause != promotedBehind
 }
 
 func runLostRows(pass *detectors.Pass) {

@@ -94,7 +94,7 @@ func (s *strays) id() string {
 
 // keys returns those of the rows that their bucket's owner lacks.
 func (s *strays) keys(a *audit) []*harmedKey {
-	return a.keysIn(func(k *harmedKey) bool { return k.stray && s.buckets[k.bucket] && k.entryAt(s.in, atEnd) != nil })
+	return a.keysIn(func(k *harmedKey) bool { return slices.Contains(k.strayOn, s.in) })
 }
 
 func (s *strays) finding(a *audit) detectors.Finding {
@@ -122,8 +122,8 @@ func (s *strays) finding(a *audit) detectors.Finding {
 	}
 	oldest := inWriteOrder(s.rows)[0]
 	s.cite(f, oldest)
-	if sent := first(keys, func(k *harmedKey) bool { return k.explanation().lossCause == sentWithout }); sent != nil {
-		sending := sent.explanation().sending
+	if sent := first(keys, func(k *harmedKey) bool { return k.story.lossCause == sentWithout }); sent != nil {
+		sending := sent.story.sending
 		f.Impact += fmt.Sprintf(" %s had sent bucket %d away before another master's writes to it arrived.", sending.author(), sent.bucket)
 		f.cite(sending.At, fmt.Sprintf("%s began to send bucket %d away without those writes", sending.author(), sent.bucket))
 	}
