@@ -56,7 +56,7 @@ func namesOf(instances []*instance) (names []string) {
 
 func (a *audit) verdict(findings []detectors.Finding, ofSets func() []detectors.Account) detectors.Account {
 	account := detectors.Account{
-		ID: a.id(), Subject: a.subject(), Nodes: namesOf(slices.Concat(a.storages(), a.routers)), AsOf: a.end(),
+		ID: a.id(), Subject: a.subject(), Nodes: namesOf(slices.Concat(a.storages(), a.routers)), AsOf: a.end,
 	}
 	for _, set := range a.sets {
 		if set.master != nil {
@@ -204,7 +204,7 @@ func (a *audit) doubts() []string {
 	if len(a.sets) == 0 {
 		doubts = append(doubts, "the input has nothing from the storages")
 	}
-	doubts = append(doubts, a.blindSpots()...)
+	doubts = append(doubts, a.blindSpots...)
 	if len(a.unjudged) > 0 {
 		doubts = append(doubts, "the input has no files of the owner of "+namedBuckets(sortedIDs(a.unjudged)))
 	}
@@ -223,7 +223,7 @@ func (r *replicaset) rowsDoubt() string {
 		return "no whole snapshot of " + in.Name + " with all the xlogs after it"
 	case !in.hasShardedRows():
 		return "no space of " + in.Name + " has the shard index; if that is not bucket_id, name it with --shard-index"
-	case len(r.cluster.knownBuckets()) == 0:
+	case len(r.cluster.buckets) == 0:
 		return in.Name + " is not bootstrapped"
 	}
 	return ""
@@ -232,7 +232,7 @@ func (r *replicaset) rowsDoubt() string {
 // describeWhole is for a cluster whose owners have every write. It is no better off than the worst of its replica sets.
 func (a *audit) describeWhole(account *detectors.Account, ofSets []detectors.Account) {
 	account.Status, account.KeysExact = detectors.Whole, true
-	account.Summary = fmt.Sprintf("Each of %s has one owner, which has every write to it that the xlogs hold.", phrase.Count(len(a.knownBuckets()), "bucket"))
+	account.Summary = fmt.Sprintf("Each of %s has one owner, which has every write to it that the xlogs hold.", phrase.Count(len(a.buckets), "bucket"))
 	if from := a.xlogsFrom(); from.Known() {
 		account.Summary = fmt.Sprintf("%s; a loss before %s would not show.", strings.TrimSuffix(account.Summary, "."), from)
 	}

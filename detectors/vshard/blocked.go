@@ -51,8 +51,8 @@ func runBlocked(pass *detectors.Pass) {
 	for _, c := range clustersIn(pass) {
 		in, run := c.lastRefusal()
 		switch {
-		case run == nil && len(c.polls()) > 0:
-			pass.CheckedOn(detectors.Logs, c.polls()[len(c.polls())-1].last.Node)
+		case run == nil && len(c.polls) > 0:
+			pass.CheckedOn(detectors.Logs, c.polls[len(c.polls)-1].last.Node)
 		case run == nil:
 			pass.Unchecked("%s: no log of the storage that runs the rebalancer", c)
 		case slices.ContainsFunc(c.stalls(), func(s *stall) bool { return s.proof > unproven && !s.over() }):
@@ -72,7 +72,7 @@ func (c *cluster) lastRefusal() (rebalancer *instance, last *refusal) {
 			rebalancer, last = in, runs[len(runs)-1]
 		}
 	}
-	if last == nil || last.answered.Known() || slices.ContainsFunc(c.polls(), func(p *poll) bool { return p.last.Time > last.last.Time }) {
+	if last == nil || last.answered.Known() || slices.ContainsFunc(c.polls, func(p *poll) bool { return p.last.Time > last.last.Time }) {
 		return nil, nil
 	}
 	return rebalancer, last
@@ -126,7 +126,7 @@ func (c *cluster) blockedFinding(in *instance, run *refusal) detectors.Finding {
 			f.cite(set.final.place(ids[0]), fmt.Sprintf("%s has not collected %s", set.master.Name, phrase.Count(len(ids), "garbage bucket")))
 		}
 	}
-	f.Verdict = verdictOf(len(c.blindSpots()) == 0 || c.configured && !slices.ContainsFunc(c.sets, func(set *replicaset) bool {
+	f.Verdict = verdictOf(len(c.blindSpots) == 0 || c.configured && !slices.ContainsFunc(c.sets, func(set *replicaset) bool {
 		return set.master == nil || len(set.master.log.sends) == 0 && set.master.currentTerm() == nil
 	}))
 	f.States = []detectors.State{{Node: in.Name, Label: "rebalancer waits", From: run.first.Time, To: run.last.Time, Faulty: true}}

@@ -75,7 +75,7 @@ func (c *cluster) lead(later, than timeline.Place) lead {
 		by: later.Time.Sub(than.Time) - s.Offset, margin: s.Margin + bucket.LeastMargin,
 		clocks: [2]*timeline.Node{later.Node, than.Node}, basis: s.Basis,
 	}
-	if (later.Line > 0) != (than.Line > 0) && (zoneAssumed(later) || zoneAssumed(than)) {
+	if (later.Line > 0) != (than.Line > 0) && (c.zoneAssumed(later) || c.zoneAssumed(than)) {
 		l.margin, l.basis = zoneMargin, ""
 	}
 	return l
@@ -90,12 +90,15 @@ func (c *cluster) commonTime(at timeline.Place) timeline.Time {
 	return at.Time.Add(c.lead(at, timeline.Place{Node: reference.instances[0].Node, Time: at.Time}).by)
 }
 
-func zoneAssumed(at timeline.Place) bool {
-	if at.Line == 0 || at.Node.Clock.ZoneBasis != "" {
-		return false
-	}
-	stream := first(at.Source.Streams, func(s *timeline.Stream) bool { return s.FirstLine <= at.Line && at.Line <= s.LastLine })
-	return stream == nil || stream.First.Form != timeline.Zoned
+func (c *cluster) zoneAssumed(at timeline.Place) bool {
+	in := c.instances[at.Node] // nil for the log of a rebalancer that names no replicaset
+	return at.Line > 0 && (in == nil || in.zoneAssumed)
+}
+
+func isZoneAssumed(node *timeline.Node) bool {
+	return node.Clock.ZoneBasis == "" && slices.ContainsFunc(node.Streams, func(s *timeline.Stream) bool {
+		return s.First.Form == timeline.Local || s.First.Form == timeline.Yearless
+	})
 }
 
 // proof says how far the input goes to show a fault.

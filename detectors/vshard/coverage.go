@@ -13,8 +13,7 @@ import (
 	"github.com/replforensics/replforensics/timeline/version"
 )
 
-// blindSpots says where in the cluster a bucket's owner could go unseen.
-func (c *cluster) blindSpots() (spots []string) {
+func (c *cluster) findBlindSpots() (spots []string) {
 	var unseen []string
 	for _, set := range c.sets {
 		if set.final == nil {
@@ -41,7 +40,7 @@ func (r *replicaset) blindSpot() string {
 	case r.final.dumped.Known():
 		return ""
 	}
-	if uuid := r.absentMember(); uuid != "" {
+	if uuid := r.absentMember; uuid != "" {
 		return fmt.Sprintf("no files of instance %s of %s", shortID(uuid), r)
 	}
 	if in := first(r.instances, (*instance).mayHaveWrittenUnseen); in != nil {
@@ -91,8 +90,7 @@ func (c *cluster) nodesWithLogs() []*timeline.Node {
 	return slices.DeleteFunc(nodesOf(c.storages()), func(node *timeline.Node) bool { return !node.Coverage().HasLog() })
 }
 
-// knownBuckets returns every bucket that any of the cluster's instances ever had.
-func (c *cluster) knownBuckets() map[vshard.BucketID]bool {
+func (c *cluster) findBuckets() map[vshard.BucketID]bool {
 	known := map[vshard.BucketID]bool{}
 	for _, in := range c.storages() {
 		if in.ledger != nil {
@@ -111,14 +109,14 @@ func (c *cluster) knownBuckets() map[vshard.BucketID]bool {
 
 // holdsEveryBucket reports whether several replicasets have between them all buckets from 1 on.
 func (c *cluster) holdsEveryBucket() bool {
-	known := sortedIDs(c.knownBuckets())
+	known := sortedIDs(c.buckets)
 	return len(c.sets) > 1 && len(known) > 0 && len(known) == max(int(known[len(known)-1]), c.bucketCount())
 }
 
 // reportOwnership tells the pass whether the input could have shown a bucket
 // with too many or too few owners.
 func (c *cluster) reportOwnership(pass *detectors.Pass, doubts []string) {
-	spots := c.blindSpots()
+	spots := slices.Clone(c.blindSpots)
 	if in := first(c.storages(), (*instance).mayHaveServedUnseen); in != nil {
 		spots = append(spots, "no log of "+in.Name+", which lagged behind a transfer and may have been promoted then")
 	}

@@ -86,7 +86,7 @@ func groupOverlaps(overlaps []*overlap) (all []*doubling) {
 // member's files. The proof of other buckets then says nothing for this one.
 func (o *overlap) lacksEvidence() bool {
 	return o.proof == likely && (o.otherMayBeDown || o.gaps && !o.stale.Coverage().HasLog() ||
-		o.stale.set.absentMember() != "" || o.other.absentMember() != "")
+		o.stale.set.absentMember != "" || o.other.absentMember != "")
 }
 
 func runDoubled(pass *detectors.Pass) {

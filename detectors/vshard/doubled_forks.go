@@ -48,7 +48,7 @@ func (c *cluster) forks() (found []*overlap) {
 			exits[t.bucket] = append(exits[t.bucket], t)
 		}
 	}
-	for _, id := range sortedIDs(c.knownBuckets()) {
+	for _, id := range sortedIDs(c.buckets) {
 		if len(exits[id]) == 0 && !c.wasOnSeveralSets(id) {
 			continue
 		}
@@ -128,9 +128,8 @@ func (t *transfer) servicesAfter(services []service) (moved []service) {
 // heardOfAfter reports whether any xlog of the replicaset goes on after a moment.
 func (r *replicaset) heardOfAfter(moment timeline.Place) bool {
 	return slices.ContainsFunc(r.ledgers(), func(in *instance) bool {
-		return r.cluster.lead(in.ledger.LastRow.At, moment).positive() || slices.ContainsFunc(in.terms, func(t *term) bool {
-			return r.cluster.lead(timeline.Place{Node: in.Node, Time: t.at.Time}, moment).positive()
-		})
+		return r.cluster.lead(in.ledger.LastRow.At, moment).positive() ||
+			len(in.terms) > 0 && r.cluster.lead(timeline.Place{Node: in.Node, Time: in.terms[len(in.terms)-1].at.Time}, moment).positive()
 	})
 }
 

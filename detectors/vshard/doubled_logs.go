@@ -13,7 +13,7 @@ import (
 // addBlindHandovers suspects each promotion of an instance that was cut off
 // while its predecessor sent buckets away.
 func (c *cluster) addBlindHandovers(all []*doubling) []*doubling {
-	for _, h := range c.handovers() {
+	for _, h := range c.handovers {
 		if h.previous == nil || h.previous.fixed() {
 			continue
 		}
@@ -47,7 +47,7 @@ func (h handover) filesDecide(sends []*send) bool {
 
 // totalRightAfter reports whether the first count after a time matched.
 func (c *cluster) totalRightAfter(t timeline.Time) bool {
-	next := first(c.polls(), func(p *poll) bool { return p.last.Time > t })
+	next := first(c.polls, func(p *poll) bool { return p.last.Time > t })
 	return next != nil && next.matched()
 }
 
@@ -82,7 +82,7 @@ func (c *cluster) addSurpluses(all []*doubling) []*doubling {
 // blindHandoverBefore returns the last promotion of a cut-off replica between the
 // last right count and a surplus, or nil. A manual bucket_send logs nothing else.
 func (c *cluster) blindHandoverBefore(e *episode) *handover {
-	for _, h := range slices.Backward(c.handovers()) {
+	for _, h := range slices.Backward(c.handovers) {
 		at := h.term.at.Time
 		if h.previous != nil && h.outage != nil && at <= e.start().Time && (e.before == nil || e.before.last.Time <= at) && !h.master.fixed() {
 			return &h
@@ -97,7 +97,7 @@ func (c *cluster) filesRefute(e *episode) bool {
 }
 
 func (c *cluster) filesCover(at timeline.Place) bool {
-	return len(c.blindSpots()) == 0 && !slices.ContainsFunc(c.storages(), func(in *instance) bool {
+	return len(c.blindSpots) == 0 && !slices.ContainsFunc(c.storages(), func(in *instance) bool {
 		return in.ledger == nil || !in.ledger.FirstRow.At.Known() || in.ledger.FirstRow.At.Time > at.Time && !in.hasXlogsOfBootstrap()
 	})
 }
@@ -181,7 +181,7 @@ func (d *doubling) findCause() {
 	sendsBefore := func(in *instance, t timeline.Time) []*send {
 		return slices.DeleteFunc(slices.Clone(in.log.sends), func(s *send) bool { return !within(s.at) || s.began > t })
 	}
-	for _, h := range slices.Backward(d.cluster.handovers()) {
+	for _, h := range slices.Backward(d.cluster.handovers) {
 		if h.previous == nil || !within(h.term.at) {
 			continue
 		}
@@ -201,7 +201,10 @@ func (d *doubling) findCause() {
 			}
 		}
 		for _, start := range in.log.starts {
-			if sends := sendsBefore(in, start.Time); d.cause == unknownCause && within(start) && totalOf(sends) == d.count {
+			if d.cause != unknownCause || !within(start) {
+				continue
+			}
+			if sends := sendsBefore(in, start.Time); totalOf(sends) == d.count {
 				d.cause, d.stale, d.sends, d.restart = historyGone, in, sends, start
 			}
 		}
@@ -210,7 +213,7 @@ func (d *doubling) findCause() {
 
 func (d *doubling) blameRecovery(in *instance, recovery *cited[vshard.RecoveryFinished]) {
 	d.cause, d.stale, d.recovery, d.handover, d.sends = reactivated, in, recovery, nil, nil
-	for _, h := range d.cluster.handovers() {
+	for _, h := range d.cluster.handovers {
 		if h.master == in && h.previous != nil && h.term.at.Time <= recovery.at.Time && recovery.at.Time <= h.term.until {
 			d.handover = &h
 		}

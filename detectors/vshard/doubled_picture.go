@@ -20,7 +20,7 @@ func (d *doubling) draw(f *draft, h *harm) {
 		f.Picture = d.drawDumps()
 		return
 	}
-	end := d.cluster.end()
+	end := d.cluster.end
 	var wrote timeline.Time
 	if o := d.example(); o != nil && !o.witness.logged {
 		wrote = d.firstSign(o).Time

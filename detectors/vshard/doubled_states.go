@@ -94,7 +94,7 @@ func mayBeOneCluster(a, b *replicaset) bool {
 	if a.cluster.configured && b.key() != "" || b.cluster.configured && a.key() != "" || a.cluster.configured && b.cluster.configured {
 		return false
 	}
-	here, there := a.cluster.knownBuckets(), b.cluster.knownBuckets()
+	here, there := a.cluster.buckets, b.cluster.buckets
 	both := 0
 	for id := range here {
 		if there[id] {

@@ -196,14 +196,14 @@ func (g *grouping) placeRouter(in *instance) {
 // joinComplementary joins the clusters if, between them, they have each bucket from 1 on exactly
 // once. Nothing else links a replicaset that has never sent or received one.
 func (g *grouping) joinComplementary() {
-	parts := slices.DeleteFunc(slices.Clone(g.clusters), func(c *cluster) bool { return len(c.knownBuckets()) == 0 })
+	parts := slices.DeleteFunc(slices.Clone(g.clusters), func(c *cluster) bool { return len(c.findBuckets()) == 0 })
 	count, highest := 0, vshard.BucketID(0)
 	all := map[vshard.BucketID]bool{}
 	for _, c := range parts {
 		if c.configured {
 			return
 		}
-		for id := range c.knownBuckets() {
+		for id := range c.findBuckets() {
 			count, highest, all[id] = count+1, max(highest, id), true
 		}
 	}

@@ -2,6 +2,7 @@ package vshard
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/replication"
@@ -15,8 +16,7 @@ type handover struct {
 	outage   *replication.Outage // that cut the new master off from it; nil if there was none
 }
 
-// handovers returns the cluster's promotions, oldest first.
-func (c *cluster) handovers() (found []handover) {
+func (c *cluster) findHandovers() (found []handover) {
 	for _, in := range c.storages() {
 		for _, t := range in.terms {
 			if t.promoted {
@@ -33,10 +33,9 @@ func (c *cluster) handovers() (found []handover) {
 func (in *instance) masterBefore(t *term) (previous *instance) {
 	var latest timeline.Time
 	for _, member := range in.set.instances {
-		for _, other := range member.terms {
-			if member != in && other.at.Time >= latest && other.at.Time < t.at.Time {
-				previous, latest = member, other.at.Time
-			}
+		begun := sort.Search(len(member.terms), func(i int) bool { return member.terms[i].at.Time >= t.at.Time })
+		if member != in && begun > 0 && member.terms[begun-1].at.Time >= latest {
+			previous, latest = member, member.terms[begun-1].at.Time
 		}
 	}
 	return previous
@@ -53,8 +52,11 @@ func (in *instance) outageAt(t timeline.Time, upstream *instance) *replication.O
 // missed returns those of some batches that were under way during the outage,
 // and before the new master's term ended.
 func (h handover) missed(sends []*send) []*send {
+	if h.outage == nil {
+		return nil
+	}
 	return slices.DeleteFunc(slices.Clone(sends), func(s *send) bool {
-		return h.outage == nil || s.at.Time < h.outage.From || s.began >= h.term.until || h.outage.To.Known() && s.began >= h.outage.To
+		return s.at.Time < h.outage.From || s.began >= h.term.until || h.outage.To.Known() && s.began >= h.outage.To
 	})
 }
 

@@ -29,7 +29,7 @@ func (a *audit) findHoldings() {
 	for _, set := range a.sets {
 		a.unsettled[set] = set.final != nil && (set.mayHaveUnseenMaster() || slices.ContainsFunc(set.instances, (*instance).mayBeLaterMaster))
 	}
-	for id := range a.knownBuckets() {
+	for id := range a.buckets {
 		a.holdings[id] = a.holdingOf(id)
 	}
 	for _, set := range a.sets {

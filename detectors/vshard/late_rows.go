@@ -105,7 +105,7 @@ func (c *cluster) rebalancingTargets() map[*replicaset]bool {
 			kept[sets[0]]++
 		}
 	}
-	targets, total := map[*replicaset]bool{}, len(c.knownBuckets())
+	targets, total := map[*replicaset]bool{}, len(c.buckets)
 	for _, set := range c.sets {
 		targets[set] = kept[set]*len(c.sets) < total
 	}

@@ -2,6 +2,7 @@ package vshard
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -64,8 +65,8 @@ func runLost(pass *detectors.Pass) {
 }
 
 func (c *cluster) lossesInFiles() (losses []*loss) {
-	candidates := c.knownBuckets()
-	whole := len(c.blindSpots()) == 0
+	candidates := maps.Clone(c.buckets)
+	whole := len(c.blindSpots) == 0
 	const mostBuckets = 1 << 22 // far beyond what vshard is run with
 	if whole && len(candidates) > 0 && c.bucketCount() < mostBuckets {
 		for id := range vshard.BucketID(c.bucketCount()) {
@@ -211,7 +212,7 @@ func (c *cluster) orphanByReplay(id vshard.BucketID) *orphan {
 		written := first(author.ledger.Changes(id), func(change *bucket.Change) bool { return change.Row == tenure.End.Row })
 		if written != nil && !written.Seen.Covers(tenure.Start.Row) {
 			o := &orphan{bucket: id, set: set, replayed: tenure.End.At, proof: likely}
-			if len(c.blindSpots()) == 0 {
+			if len(c.blindSpots) == 0 {
 				o.proof = proven
 			}
 			return o

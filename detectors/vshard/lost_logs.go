@@ -41,7 +41,7 @@ func (c *cluster) addDeficits(losses []*loss) []*loss {
 
 // findCause looks for a promotion in a replicaset that was cut off while buckets were sent to it.
 func (l *loss) findCause() {
-	for _, h := range l.cluster.handovers() {
+	for _, h := range l.cluster.handovers {
 		var sends []*send
 		for _, in := range l.cluster.storages() {
 			for _, s := range h.missed(in.log.sends) {
@@ -59,7 +59,7 @@ func (l *loss) findCause() {
 // addLossHints suspects a loss from the counters of dumps or from routers that
 // cannot find buckets, in a cluster whose _bucket and rebalancer say nothing.
 func (c *cluster) addLossHints(losses []*loss) []*loss {
-	if len(losses) > 0 || len(c.blindSpots()) == 0 {
+	if len(losses) > 0 || len(c.blindSpots) == 0 {
 		return losses
 	}
 	l := &loss{cluster: c, proof: likely}
@@ -90,7 +90,7 @@ func (l *loss) isOver() bool {
 
 // isHarmless reports whether the deficit is over, and xlogs from before it until after it show every write on its owner.
 func (l *loss) isHarmless(a *audit) bool {
-	if !l.isOver() || !a.hasOwnersAfter(l.episode.end()) || len(a.harmed)+len(a.unjudged) > 0 || len(a.blindSpots()) > 0 ||
+	if !l.isOver() || !a.hasOwnersAfter(l.episode.end()) || len(a.harmed)+len(a.unjudged) > 0 || len(a.blindSpots) > 0 ||
 		slices.ContainsFunc(a.sets, func(set *replicaset) bool { return set.rowsDoubt() != "" }) {
 		return false
 	}

@@ -150,7 +150,7 @@ func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 	if countOutcome(keys, gone) == 0 {
 		f.Severity = detectors.Degraded
 	}
-	kept := len(l.orphans) == 0 || old != nil || len(l.cluster.blindSpots()) > 0
+	kept := len(l.orphans) == 0 || old != nil || len(l.cluster.blindSpots) > 0
 	if kept && !slices.ContainsFunc(l.orphans, func(o *orphan) bool { return o.replayed.Known() }) && (old == nil || !a.mustRebuild(old, master)) {
 		f.Cautions = []string{"Do not rebuild or wipe " + keeper + ", and do not call bucket_force_create: that would make the buckets anew, empty."}
 		f.Actions = []string{"Copy its xlogs and snapshots, and those of the replicaset that sent the buckets.", link + ": the buckets come back with their rows.", verify}
@@ -290,7 +290,7 @@ func (l *loss) draw(f *draft) {
 		f.Picture = &detectors.Picture{Shape: detectors.Gaps, Caption: "The buckets that no master has.", Axis: "bucket id", Rows: []detectors.PictureRow{row}}
 		return
 	}
-	end := l.cluster.end()
+	end := l.cluster.end
 	master, moved := l.set.master, o.since.Time
 	lostAt := moved
 	if t := master.termAfter(moved); t != nil && t.at.Time > moved {

@@ -30,8 +30,7 @@ func (m *marks) add(t timeline.Time) {
 	}
 }
 
-// end returns the time of the cluster's last record or row.
-func (c *cluster) end() (t timeline.Time) {
+func (c *cluster) findEnd() (t timeline.Time) {
 	for _, in := range c.instances {
 		logged := in.Coverage().To
 		if t = max(t, logged); in.ledger != nil {

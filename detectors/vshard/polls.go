@@ -53,11 +53,20 @@ type episode struct {
 
 // readPolls cuts the cluster's counts into episodes. "Found 0" is a cluster
 // that is not bootstrapped yet, and is passed over.
-func (c *cluster) readPolls() (episodes []*episode) {
+func (c *cluster) readPolls() {
+	for _, in := range c.storages() {
+		c.polls = append(c.polls, in.log.polls...)
+	}
+	slices.SortStableFunc(c.polls, func(a, b *poll) int { return earlier(a.first, b.first) })
+	totals := map[int]bool{}
+	for _, p := range c.polls {
+		if !p.matched() {
+			totals[p.Expected] = true
+		}
+	}
 	var matched *poll
 	var current *episode
-	polls := c.polls()
-	for _, p := range polls {
+	for _, p := range c.polls {
 		switch {
 		case p.matched():
 			if matched = p; current != nil {
@@ -67,28 +76,17 @@ func (c *cluster) readPolls() (episodes []*episode) {
 		case current != nil && current.expected == p.Expected && current.isSurplus() == (p.surplus() > 0):
 			current.runs = append(current.runs, p)
 		default:
-			current = &episode{number: len(episodes), expected: p.Expected, runs: []*poll{p}, before: matched}
-			current.disputed = slices.ContainsFunc(polls, func(other *poll) bool { return !other.matched() && other.Expected != p.Expected })
-			episodes = append(episodes, current)
+			current = &episode{number: len(c.episodes), expected: p.Expected, runs: []*poll{p}, before: matched, disputed: len(totals) > 1}
+			c.episodes = append(c.episodes, current)
 		}
 	}
-	return episodes
-}
-
-// polls returns the counts of all the cluster's rebalancers, oldest first.
-func (c *cluster) polls() (all []*poll) {
-	for _, in := range c.storages() {
-		all = append(all, in.log.polls...)
-	}
-	slices.SortStableFunc(all, func(a, b *poll) int { return earlier(a.first, b.first) })
-	return all
 }
 
 // rebalancerIsHeldUp reports whether the rebalancer's last poll failed, so that it has yet to judge the distribution.
 func (c *cluster) rebalancerIsHeldUp() bool {
 	var last timeline.Time
 	matched := true
-	for _, p := range c.polls() {
+	for _, p := range c.polls {
 		if p.last.Time >= last {
 			last, matched = p.last.Time, p.matched()
 		}
@@ -179,11 +177,11 @@ const pollInterval = 65 * time.Minute
 // settledByPoll reports whether the rebalancer found the right total after the
 // last transfer and the last change of master that the input shows.
 func (c *cluster) settledByPoll() bool {
-	polls := c.polls()
+	polls := c.polls
 	if len(polls) == 0 || !polls[len(polls)-1].balanced {
 		return false
 	}
-	if slices.ContainsFunc(c.handovers(), func(h handover) bool { return h.previous != nil && h.outage != nil }) {
+	if slices.ContainsFunc(c.handovers, func(h handover) bool { return h.previous != nil && h.outage != nil }) {
 		return false // a doubling may have come and gone between two counts, or be offset by a loss
 	}
 	last := polls[len(polls)-1].last

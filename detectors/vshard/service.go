@@ -2,6 +2,7 @@ package vshard
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -11,6 +12,10 @@ import (
 
 // settlingTime is how long after a clean promotion a master may still apply its predecessor's rows.
 const settlingTime = time.Second
+
+// termsAtEachEnd of a tenure are services of their own. Each is held against each of
+// another master's, so the many of a crash loop between them count as one, with gaps.
+const termsAtEachEnd = 16
 
 // service is a time in which a replicaset's master had a bucket active.
 type service struct {
@@ -33,19 +38,28 @@ func (in *instance) services(tenure bucket.Tenure) (found []service) {
 	if !whole.to.Known() || inPassing {
 		return nil
 	}
-	for _, t := range in.terms {
+	terms := in.termsAfter(whole.from.Time)
+	if tenure.End != nil {
+		terms = terms[:sort.Search(len(terms), func(i int) bool { return terms[i].at.Time > whole.to.Time })]
+	}
+	if last := len(terms) - termsAtEachEnd; last > termsAtEachEnd {
+		s := whole
+		s.from, s.to, s.logged, s.gaps = terms[termsAtEachEnd].at, terms[last-1].end(), true, true
+		found, terms = append(found, s), slices.Concat(terms[:termsAtEachEnd], terms[last:])
+	}
+	for _, t := range terms {
 		s := whole
 		if t.at.Time > s.from.Time {
 			s.from = t.at
 		}
 		if t.until < s.to.Time {
-			s.to = timeline.Place{Node: in.Node, Source: t.at.Source, Line: t.at.Line, Time: t.until}
+			s.to = t.end()
 		}
 		s.logged, s.lasts = s.to != tenure.LastOwn.At, t.open && tenure.End == nil && in.set.master == in
 		catchingUp := tenure.End != nil && tenure.LastOwn.At.Time < t.at.Time && s.to.Time.Sub(t.at.Time) < settlingTime && in.outageAt(t.at.Time, nil) == nil
 		if tenure.End == nil && s.to.Time < t.at.Time {
 			// It was idle, or its xlogs were copied before the promotion. If it was cut off, that comes to the same.
-			s.to, s.logged = timeline.Place{Node: in.Node, Source: t.at.Source, Line: t.at.Line, Time: t.until}, true
+			s.to, s.logged = t.end(), true
 			cutOff := in.outageAt(t.at.Time, nil)
 			if s.gaps = cutOff == nil || cutOff.To.Known() && cutOff.To < t.until; s.gaps {
 				s.to = t.at
@@ -72,29 +86,36 @@ func (in *instance) services(tenure bucket.Tenure) (found []service) {
 	return append(found, opening, closing)
 }
 
-// crashes returns the last row before each start that found its xlog unclosed.
-func (in *instance) crashes() (times []timeline.Time) {
+func (in *instance) findCrashes() (times []timeline.Time) {
+	if in.ledger == nil {
+		return nil
+	}
 	xlogs := in.ledger.Xlogs
 	for _, file := range xlogs[:max(0, len(xlogs)-1)] {
 		if !file.Closed {
 			times = append(times, file.Last.Add(-in.Clock.Offset))
 		}
 	}
+	slices.Sort(times)
 	return times
+}
+
+// crashedWithin reports whether a process wrote its last row in a period, or at its start.
+func (in *instance) crashedWithin(from, to timeline.Time) bool {
+	next, _ := slices.BinarySearch(in.crashes, from)
+	return next < len(in.crashes) && in.crashes[next] < to
 }
 
 // pausedAfter reports whether the instance was down, or no master, at some time after t.
 func (in *instance) pausedAfter(t timeline.Time) bool {
-	return slices.ContainsFunc(in.crashes(), func(crash timeline.Time) bool { return crash >= t }) ||
-		slices.ContainsFunc(in.terms, func(later *term) bool { return later.promoted && later.at.Time > t })
+	return in.crashedWithin(t, timeline.EndOfTime) || slices.ContainsFunc(in.termsAfter(t), func(later *term) bool { return later.promoted && later.at.Time > t })
 }
 
 // interrupted reports whether the instance restarted, or another member wrote as master, within a period.
 func (in *instance) interrupted(period timeline.Period) bool {
-	return slices.ContainsFunc(in.crashes(), func(t timeline.Time) bool { return period.From <= t && t < period.To }) || slices.ContainsFunc(in.set.instances, func(other *instance) bool {
-		acted := other.lastActed()
-		return other != in && acted > period.From && (slices.ContainsFunc(other.writing, period.Overlaps) ||
-			slices.ContainsFunc(other.terms, func(t *term) bool { return period.Overlaps(timeline.Period{From: t.at.Time, To: t.until}) }))
+	return in.crashedWithin(period.From, period.To) || slices.ContainsFunc(in.set.instances, func(other *instance) bool {
+		t := other.termAfter(period.From)
+		return other != in && other.lastActed() > period.From && (t != nil && t.at.Time <= period.To || slices.ContainsFunc(other.writing, period.Overlaps))
 	})
 }
 

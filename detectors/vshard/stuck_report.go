@@ -117,7 +117,7 @@ func (s *stall) cite(f *draft) {
 }
 
 func (s *stall) draw(f *draft) {
-	last := s.cluster.end()
+	last := s.cluster.end
 	picture := &detectors.Picture{Shape: detectors.Ownership, Caption: "Neither side takes writes while the transfer stays open.", Axis: "time"}
 	add := func(in *instance, status string, from, to timeline.Time) {
 		row := detectors.PictureRow{Label: in.set.String()}

@@ -22,8 +22,10 @@ type instance struct {
 	dump   dumps
 	last   *view // nil if nothing shows its _bucket
 
-	terms   []*term
-	writing []timeline.Period // in which it wrote rows of its own outside any term
+	terms       []*term
+	writing     []timeline.Period // in which it wrote rows of its own outside any term
+	crashes     []timeline.Time   // the last row before each start that found its xlog unclosed
+	zoneAssumed bool              // of the stamps in its log
 }
 
 // replicaset may have no instances: the input may only name it.
@@ -36,6 +38,8 @@ type replicaset struct {
 	master    *instance   // at the end; nil if unknown
 	exits     []*transfer // of buckets that left it, by bucket and in order
 	sendings  map[vshard.BucketID][]*record
+
+	absentMember string // the UUID of an instance that _cluster lists and the input has nothing of
 }
 
 // cluster is the replicasets that transfers or a configuration link.
@@ -45,7 +49,13 @@ type cluster struct {
 	instances  map[*timeline.Node]*instance
 	configured bool // a dump lists its replicasets, so there are no others
 	skews      *bucket.Skews
+
+	buckets    map[vshard.BucketID]bool // that any of its instances ever had
+	end        timeline.Time            // of its last record or row
+	polls      []*poll                  // of all its rebalancers, oldest first
 	episodes   []*episode
+	handovers  []handover // oldest first
+	blindSpots []string   // where a bucket's owner could go unseen
 }
 
 // survey returns what the input shows of its sharded clusters.
@@ -72,31 +82,38 @@ var survey = detectors.Shared(func(pass *detectors.Pass) []*cluster {
 		if sharded(node) || inSharded[node.Cluster] {
 			in := &instance{Node: node, ledger: ledgers[node], links: links[node], log: readJournal(pass, node), dump: readDumps(pass, node)}
 			in.dump.old = in.dumpPrecedesFiles()
-			in.last = in.lastView()
+			in.last, in.crashes, in.zoneAssumed = in.lastView(), in.findCrashes(), isZoneAssumed(node)
 			instances = append(instances, in)
 		}
 	}
 	clusters := group(instances)
 	for _, c := range clusters {
-		c.instances = map[*timeline.Node]*instance{}
-		for _, in := range slices.Concat(c.storages(), c.routers) {
-			c.instances[in.Node] = in
-		}
-		c.skews = c.measureSkews()
-		for _, set := range c.sets {
-			set.readTerms(pass)
-			set.findKeptFiles()
-			set.sendings = recordsOf(set.rowSources(), func(change *bucket.Change) bool { return change.Replayed() && change.Status == vshard.Sending })
-		}
-		c.pairTransfers()
-		c.episodes = c.readPolls()
-		for _, set := range c.sets {
-			set.master = set.lastMaster()
-			set.final = set.finalView()
-		}
+		c.read(pass)
 	}
 	return clusters
 })
+
+// read works out what the signatures ask of a cluster for each bucket or key. Each step builds on those before it.
+func (c *cluster) read(pass *detectors.Pass) {
+	c.instances = map[*timeline.Node]*instance{}
+	for _, in := range slices.Concat(c.storages(), c.routers) {
+		c.instances[in.Node] = in
+	}
+	c.buckets, c.end, c.skews = c.findBuckets(), c.findEnd(), c.measureSkews()
+	for _, set := range c.sets {
+		set.readTerms(pass)
+		set.findKeptFiles()
+		set.sendings = recordsOf(set.rowSources(), func(change *bucket.Change) bool { return change.Replayed() && change.Status == vshard.Sending })
+	}
+	c.pairTransfers()
+	c.readPolls()
+	for _, set := range c.sets {
+		set.master = set.lastMaster()
+		set.final = set.finalView()
+		set.absentMember = set.findAbsentMember()
+	}
+	c.handovers, c.blindSpots = c.findHandovers(), c.findBlindSpots()
+}
 
 // clustersIn returns the input's clusters, and tells the pass if it has none.
 func clustersIn(pass *detectors.Pass) []*cluster {

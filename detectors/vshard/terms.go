@@ -3,6 +3,7 @@ package vshard
 import (
 	"iter"
 	"slices"
+	"sort"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
@@ -17,6 +18,11 @@ type term struct {
 	promoted bool           // at is a promotion, so it was no master before
 	until    timeline.Time  // the demotion, or the last sign of life of the process
 	open     bool           // the log ends within it
+}
+
+// end cites the term's first line for the time of its end.
+func (t *term) end() timeline.Place {
+	return timeline.Place{Node: t.at.Node, Source: t.at.Source, Line: t.at.Line, Time: t.until}
 }
 
 // vshardRoles shows wal.Terms only vshard's word on who is master. To be
@@ -46,43 +52,50 @@ func (v vshardRoles) Events(node *timeline.Node, kinds ...timeline.Kind) iter.Se
 func (r *replicaset) readTerms(pass *detectors.Pass) {
 	for _, set := range wal.Sets(nodesOf(r.instances)) {
 		terms := set.Terms(vshardRoles{pass, r.cluster})
-		for _, t := range terms.Masters {
-			in := r.cluster.instances[t.Node]
-			if t.Began.Line == 0 {
-				in.writing = append(in.writing, timeline.Period{From: t.From, To: t.To})
-			} else {
-				in.terms = append(in.terms, in.termOf(t))
+		for _, node := range set.Nodes {
+			r.cluster.instances[node].takeTerms(terms.Of(node))
+		}
+	}
+}
+
+func (in *instance) takeTerms(terms []wal.Term) {
+	signs, starts := in.lastSigns(), map[timeline.Place]bool{}
+	for _, at := range in.log.starts {
+		starts[at] = true
+	}
+	for _, t := range terms {
+		if t.Began.Line == 0 {
+			in.writing = append(in.writing, timeline.Period{From: t.From, To: t.To})
+			continue
+		}
+		found := &term{at: t.Began, promoted: t.Began != in.log.firstAct, until: t.To, open: !t.Ended.Known()}
+		switch {
+		case found.open:
+			if found.until = max(t.From, in.Coverage().To); in.ledger != nil {
+				found.until = max(found.until, in.ledger.LastRow.At.Time)
+			}
+		case starts[t.Ended]: // it was killed, and so logged no demotion
+			found.until = t.From
+			if before, _ := slices.BinarySearch(signs, t.To); before > 0 {
+				found.until = max(t.From, signs[before-1])
 			}
 		}
+		in.terms = append(in.terms, found)
 	}
 }
 
-func (in *instance) termOf(t wal.Term) *term {
-	found := &term{at: t.Began, promoted: t.Began != in.log.firstAct, until: t.To, open: !t.Ended.Known()}
-	switch {
-	case found.open:
-		if found.until = max(t.From, in.Coverage().To); in.ledger != nil {
-			found.until = max(found.until, in.ledger.LastRow.At.Time)
-		}
-	case slices.Contains(in.log.starts, t.Ended): // it was killed, and so logged no demotion
-		found.until = max(t.From, in.lastSignBefore(t.To))
-	}
-	return found
-}
-
-// lastSignBefore returns the last record or row of the process that ran before a start.
-func (in *instance) lastSignBefore(start timeline.Time) (last timeline.Time) {
+// lastSigns returns, in order, the last record and the last row of each of the instance's processes and files.
+func (in *instance) lastSigns() (times []timeline.Time) {
 	for _, stream := range in.Streams {
-		if end := in.PeriodOf(stream).To; !stream.Dump && end < start {
-			last = max(last, end)
+		if !stream.Dump {
+			times = append(times, in.PeriodOf(stream).To)
 		}
 	}
 	for _, file := range in.WAL {
-		if end := file.Last.Add(-in.Clock.Offset); end < start {
-			last = max(last, end)
-		}
+		times = append(times, file.Last.Add(-in.Clock.Offset))
 	}
-	return last
+	slices.Sort(times)
+	return times
 }
 
 // currentTerm returns the term that the instance's log ends in, or nil.
@@ -93,9 +106,17 @@ func (in *instance) currentTerm() *term {
 	return nil
 }
 
-// termAfter returns the instance's first term that reaches beyond a time, or nil.
+// termsAfter returns the instance's terms that reach beyond a time.
+func (in *instance) termsAfter(t timeline.Time) []*term {
+	return in.terms[sort.Search(len(in.terms), func(i int) bool { return in.terms[i].until >= t }):]
+}
+
+// termAfter returns the first of them, or nil.
 func (in *instance) termAfter(t timeline.Time) *term {
-	return first(in.terms, func(candidate *term) bool { return candidate.until >= t })
+	if terms := in.termsAfter(t); len(terms) > 0 {
+		return terms[0]
+	}
+	return nil
 }
 
 // neverMaster reports whether vshard's log runs from the start of a process to

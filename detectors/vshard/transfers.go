@@ -155,11 +155,14 @@ func (c *cluster) pair(departures, arrivals []*record) (transfers []*transfer) {
 	paired := map[*record]bool{}
 	for i, departure := range departures {
 		t := &transfer{departure: departure}
+		var nearest *record
+		if !inOrder && len(arrivals) > 0 {
+			nearest = c.nearest(arrivals, departure)
+		}
 		for j, arrival := range arrivals {
 			switch {
 			case paired[arrival] || arrival.Generation != departure.Generation:
-			case departure.Generation > 0, inOrder && i == j,
-				!inOrder && c.nearest(departures, arrival) == departure && c.nearest(arrivals, departure) == arrival:
+			case departure.Generation > 0, inOrder && i == j, arrival == nearest && c.nearest(departures, arrival) == departure:
 				t.arrival = arrival
 			}
 		}

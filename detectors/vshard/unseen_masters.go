@@ -12,8 +12,7 @@ import (
 // A master goes unseen if its files are not in the input, or if it has written
 // no row since its promotion and the input has neither its log nor a dump.
 
-// absentMember returns the UUID of an instance that _cluster lists and the input has nothing of.
-func (r *replicaset) absentMember() string {
+func (r *replicaset) findAbsentMember() string {
 	witness := r.master
 	if witness == nil && r.final != nil {
 		witness = r.final.in
@@ -32,7 +31,7 @@ func (r *replicaset) absentMember() string {
 
 // lacksMember reports whether the input lacks the xlogs of a member that may have been master.
 func (r *replicaset) lacksMember() bool {
-	return r.master == nil || r.absentMember() != "" || slices.ContainsFunc(r.instances, (*instance).mayHaveWrittenUnseen)
+	return r.master == nil || r.absentMember != "" || slices.ContainsFunc(r.instances, (*instance).mayHaveWrittenUnseen)
 }
 
 // mayOwnUnseen reports whether the replicaset's present master may have buckets that its last state in the input lacks.
@@ -48,7 +47,7 @@ func (r *replicaset) mayHaveUnseenMaster() bool {
 // mayHaveAbsentMaster reports whether the last master in the input may have died
 // and been succeeded by an absent member: the cluster's files go on, and its own do not.
 func (r *replicaset) mayHaveAbsentMaster() bool {
-	return r.master != nil && r.absentMember() != "" && r.cluster.end().Sub(max(r.master.ledger.LastRow.At.Time, r.master.Coverage().To)) > settlingTime
+	return r.master != nil && r.absentMember != "" && r.cluster.end.Sub(max(r.master.ledger.LastRow.At.Time, r.master.Coverage().To)) > settlingTime
 }
 
 // silentSuccessors returns the members that could have been promoted last without a trace in the input.
@@ -69,14 +68,14 @@ func (r *replicaset) mayHaveSwitchedBackTo() *instance {
 		if !before.LastOwn.At.Known() || last.End.Covers(before.LastOwn.Row) {
 			return false
 		}
-		silence := r.cluster.end().Sub(last.LastOwn.At.Time)
+		silence := r.cluster.end.Sub(last.LastOwn.At.Time)
 		return r.cluster.lead(last.LastOwn.At, before.LastOwn.At).by < max(settlingTime, silence)
 	})
 }
 
 // mayKeepUnseen reports whether an absent member may be master, and have a bucket that its replicaset once had or was sent.
 func (r *replicaset) mayKeepUnseen(id vshard.BucketID) bool {
-	if r.absentMember() == "" || !r.mayOwnUnseen() {
+	if r.absentMember == "" || !r.mayOwnUnseen() {
 		return false
 	}
 	return slices.ContainsFunc(r.ledgers(), func(in *instance) bool { return len(in.ledger.Changes(id)) > 0 }) ||
@@ -91,7 +90,7 @@ func (o *orphan) mayHaveUnseenOwner() bool {
 
 // hadAbsentMasterAfter reports whether an absent member was master while the replicaset had a bucket, after a moment.
 func (r *replicaset) hadAbsentMasterAfter(id vshard.BucketID, moment timeline.Place) bool {
-	if r.absentMember() == "" {
+	if r.absentMember == "" {
 		return false
 	}
 	later := func(at timeline.Place) bool { return r.cluster.lead(at, moment).positive() }

@@ -2,7 +2,9 @@ package bucket
 
 import (
 	"cmp"
+	"iter"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -41,11 +43,16 @@ type Replicaset struct {
 	Ledgers []*Ledger // of those nodes that have one
 }
 
-// measurement is a skew between members of two replicasets, at one time.
+// measurement is a skew at one time.
 type measurement struct {
 	Skew
+	at timeline.Time
+}
+
+// series is the measurements between two nodes, by time.
+type series struct {
 	ahead, of *timeline.Node
-	at        timeline.Time
+	taken     []measurement
 }
 
 // Skews compares the clocks of a sharded cluster. Its replicasets share no row,
@@ -53,14 +60,14 @@ type measurement struct {
 type Skews struct {
 	sets     []*Replicaset
 	setOf    map[*timeline.Node]*Replicaset
-	measured []measurement
+	measured map[[2]*Replicaset][]*series
 	delays   map[[2]*timeline.Node]measurement
 	known    sync.Map // a cluster has many measurements and few pairs of nodes
 }
 
 // MeasureSkews goes through the transfers and the bootstrap of a cluster.
 func MeasureSkews(sets []*Replicaset) *Skews {
-	s := &Skews{sets: sets, setOf: map[*timeline.Node]*Replicaset{}, delays: map[[2]*timeline.Node]measurement{}}
+	s := &Skews{sets: sets, setOf: map[*timeline.Node]*Replicaset{}, measured: map[[2]*Replicaset][]*series{}, delays: map[[2]*timeline.Node]measurement{}}
 	for _, set := range sets {
 		for _, node := range set.Nodes {
 			s.setOf[node] = set
@@ -69,7 +76,42 @@ func MeasureSkews(sets []*Replicaset) *Skews {
 	}
 	s.measureTransfers()
 	s.measureBootstrap()
+	for _, all := range s.measured {
+		for _, pair := range all {
+			slices.SortStableFunc(pair.taken, func(a, b measurement) int { return cmp.Compare(a.at, b.at) })
+		}
+	}
 	return s
+}
+
+// add keeps a measurement between members of two replicasets, for both directions.
+func (s *Skews) add(ahead, of *timeline.Node, m measurement) {
+	for range 2 {
+		sets := [2]*Replicaset{s.setOf[ahead], s.setOf[of]}
+		at := slices.IndexFunc(s.measured[sets], func(pair *series) bool { return pair.ahead == ahead && pair.of == of })
+		if at < 0 {
+			at, s.measured[sets] = len(s.measured[sets]), append(s.measured[sets], &series{ahead: ahead, of: of})
+		}
+		s.measured[sets][at].taken = append(s.measured[sets][at].taken, m)
+		ahead, of, m.Offset = of, ahead, -m.Offset
+	}
+}
+
+// tightestAt returns the measurement that has the least margin by a time. Its Basis is empty if all are too far off.
+func (pair *series) tightestAt(t timeline.Time) (best Skew) {
+	next := sort.Search(len(pair.taken), func(i int) bool { return pair.taken[i].at >= t })
+	for _, side := range []iter.Seq2[int, measurement]{slices.Backward(pair.taken[:next]), slices.All(pair.taken[next:])} {
+		for _, m := range side {
+			drift := driftBetween(m.at, t)
+			if drift > UnmeasuredMargin || best.Basis != "" && drift >= best.Margin {
+				break
+			}
+			if m.Margin += drift; best.Basis == "" || m.Margin < best.Margin {
+				best = m.Skew
+			}
+		}
+	}
+	return best
 }
 
 // Between returns the tightest bound, at some time, on how far one node's clock runs ahead of another's.
@@ -114,19 +156,13 @@ func (s *Skews) tightest(a, b *timeline.Node, t timeline.Time) Skew {
 // across uses the measurements between the replicasets of two nodes.
 func (s *Skews) across(a, b *timeline.Node, t timeline.Time) Skew {
 	best := Skew{Margin: UnmeasuredMargin}
-	for _, m := range s.measured {
-		if s.setOf[m.ahead] == s.setOf[b] {
-			m.ahead, m.of, m.Offset = m.of, m.ahead, -m.Offset
-		}
-		if s.setOf[m.ahead] != s.setOf[a] || s.setOf[m.of] != s.setOf[b] || m.driftBy(t) > UnmeasuredMargin {
-			continue
-		}
-		m.Margin += m.driftBy(t)
-		for _, leg := range []Skew{s.within(a, m.ahead, t), s.within(m.of, b, t)} {
+	for _, pair := range s.measured[[2]*Replicaset{s.setOf[a], s.setOf[b]}] {
+		m := pair.tightestAt(t)
+		for _, leg := range []Skew{s.within(a, pair.ahead, t), s.within(pair.of, b, t)} {
 			m.Offset, m.Margin = m.Offset+leg.Offset, m.Margin+leg.Margin
 		}
-		if best.Basis == "" || m.Margin < best.Margin {
-			best = m.Skew
+		if m.Basis != "" && (best.Basis == "" || m.Margin < best.Margin) {
+			best = m
 		}
 	}
 	return best
@@ -142,7 +178,7 @@ func (s *Skews) within(ahead, of *timeline.Node, t timeline.Time) Skew {
 		best = Skew{Margin: ahead.Margin(of), Basis: ahead.Clock.OffsetBasis}
 	}
 	m, ok := s.delays[[2]*timeline.Node{ahead, of}]
-	if m.Margin += m.driftBy(t); ok && (best.Basis == "" || m.Margin < best.Margin) {
+	if m.Margin += driftBetween(m.at, t); ok && (best.Basis == "" || m.Margin < best.Margin) {
 		return m.Skew
 	}
 	return best
@@ -169,7 +205,7 @@ func (s *Skews) measureDelays(set *Replicaset) {
 	}
 }
 
-func (m measurement) driftBy(t timeline.Time) time.Duration { return t.Sub(m.at).Abs() / driftShare }
+func driftBetween(a, b timeline.Time) time.Duration { return a.Sub(b).Abs() / driftShare }
 
 // measureBootstrap uses the router's bootstrap, which reaches all replicasets
 // within moments. An operator may have taken longer by hand, so the margin
@@ -183,12 +219,12 @@ func (s *Skews) measureBootstrap() {
 		}
 		for _, other := range firsts {
 			apart := at.Time.Sub(other.Time)
-			m := measurement{Skew{Margin: apart.Abs() + time.Second, Basis: "the cluster's bootstrap"}, at.Node, other.Node, other.Time}
+			m := measurement{Skew{Margin: apart.Abs() + time.Second, Basis: "the cluster's bootstrap"}, other.Time}
 			if apart.Abs() > bootstrapTime {
 				m.Offset = apart
 			}
 			if apart.Abs() < plausibleSkew {
-				s.measured = append(s.measured, m)
+				s.add(at.Node, other.Node, m)
 			}
 		}
 		firsts = append(firsts, at)

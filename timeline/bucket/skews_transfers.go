@@ -58,7 +58,7 @@ func (s *Skews) measureTransfers() {
 		}
 	}
 	for _, e := range exchanges {
-		s.measured = append(s.measured, measurement{e.skew(), e.receiver.Node, e.sender.Node, e.at})
+		s.add(e.receiver.Node, e.sender.Node, measurement{e.skew(), e.at})
 	}
 }
 
