@@ -32,6 +32,7 @@ type cluster struct {
 	health      []health                  // in order of time
 	throttling  map[string]timeline.Place // the first rejected write, by id of the lagging copy
 	bareFailure timeline.Place            // a failed round without the stack trace that would name a conflict
+	omission    timeline.Place            // a change of health whose cause its log lacks
 
 	corruptionRemovals []*dated[event.CorruptionRemoved] // until the indices that they name by uuid are known
 	strayFolders       []*copyState

@@ -124,11 +124,12 @@ func (in *incident) primaryStayed() detectors.Step {
 	}
 	var built *recovery
 	for _, r := range s.recoveries {
-		if r.to == in.replica && r.at.Time.Known() && r.at.Time < at {
+		// The rebuild that follows the conflict is on another clock, and may seem to come just before it.
+		if r.to == in.replica && r.at.Time.Known() && r.at.Time < at && (built == nil || r.at.Time < at.Add(-allowedSkew)) {
 			built = r
 		}
 	}
-	if built == nil || !s.cluster.covers(built.from, built.at.Time, at) || !s.cluster.covers(in.replica, built.at.Time, at) {
+	if built == nil || !s.cluster.covers(in.replica, built.at.Time, at) {
 		return detectors.Step{}
 	}
 	// The same node must be the next to act after the conflict, and no other in between.
@@ -136,7 +137,7 @@ func (in *incident) primaryStayed() detectors.Step {
 		if a.node != built.from {
 			break
 		}
-		if a.began > at.Add(-allowedSkew) {
+		if a.began > at.Add(-allowedSkew) && s.cluster.covers(built.from, built.at.Time, min(at, a.at.Time)) {
 			return detectors.Step{Claim: fmt.Sprintf("%s built the replica, and its log shows that it stayed primary until after the conflict", built.from), At: built.at}
 		}
 	}

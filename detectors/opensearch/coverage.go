@@ -6,7 +6,6 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
-	event "github.com/replforensics/replforensics/timeline/event/opensearch"
 	"github.com/replforensics/replforensics/timeline/phrase"
 )
 
@@ -39,8 +38,8 @@ func (c *cluster) reportCoverage(pass *detectors.Pass) {
 		return
 	}
 	pass.CheckedOn(detectors.Logs, logged...)
-	if at := c.unloggedFailure(); at.Known() {
-		pass.Lacks(timeline.Gap{Cause: timeline.Filtered, Node: at.Node, Source: at.Source})
+	if at := c.omission; at.Known() {
+		pass.Lacks(timeline.Gap{Cause: timeline.Filtered, Node: at.Node, Source: at.Source, Line: at.FileLine()})
 	}
 	if at := c.bareFailure; at.Known() {
 		pass.Unchecked("%s%s:%d lacks the stack trace that says why replication failed", c.scope(), at.Source.Path, at.Line)
@@ -60,20 +59,6 @@ func (c *cluster) reportCoverage(pass *detectors.Pass) {
 	if short := c.logsCutShort(); len(short) > 0 {
 		pass.Unchecked("%sthe log of %s ends before a change of members that every node logs", c.scope(), phrase.Some(short, 5))
 	}
-}
-
-// unloggedFailure finds a change of health for a failed shard, without the warning
-// that the cluster manager logs before each. Such a log was filtered by level.
-func (c *cluster) unloggedFailure() timeline.Place {
-	for _, h := range c.health {
-		if h.Index == "" || h.From != "GREEN" && h.To != "RED" {
-			continue
-		}
-		if s := c.shards[event.ShardID{Index: h.Index, Shard: h.Shard}]; s == nil || len(s.otherFailures) == 0 && !s.hasFault() {
-			return h.at
-		}
-	}
-	return timeline.Place{}
 }
 
 // holeAfter says why a log may not show what followed one of its records, or returns "".

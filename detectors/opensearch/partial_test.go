@@ -18,14 +18,27 @@ func statusOf(result *report.Report, signature string) report.Status {
 func TestALogWithoutItsWarningsOrStackTracesIsNotClear(t *testing.T) {
 	const story = "0s a starts 2.9.0; 0s c starts 2.9.0; 0s c is c; 10s a builds c;"
 	for logs, want := range map[string]report.Status{
-		story + "1m c times-out; 2m a turns-green":                report.Clear,
-		story + "1m c fails-bare; 2m a turns-green":               report.NotChecked,
-		story + "2m a turns-green":                                report.Clear,
-		story + "1m a fails-otherwise c; 1m a turns-yellow":       report.Clear,
-		story + "1m a turns-yellow; 2m a turns-green; 2m c idles": report.NotChecked,
+		story + "1m c times-out; 2m a turns-green":                       report.Clear,
+		story + "1m c fails-bare; 2m a turns-green":                      report.NotChecked,
+		story + "2m a turns-green":                                       report.Clear,
+		story + "1m a fails-otherwise c; 1m a turns-yellow":              report.Clear,
+		story + "1m a turns-yellow; 2m a turns-green; 2m c idles":        report.NotChecked,
+		story + "1m c fails-otherwise c; 1m a turns-yellow":              report.NotChecked,
+		story + "11s a turns-green; 2m a turns-green":                    report.NotChecked,
+		story + "11s a turns-green; 1m a adds-replica; 2m a turns-green": report.Clear,
+		story + "11s a turns-green; 1m a deletes; 2m a turns-green":      report.Clear,
 	} {
 		if got := statusOf(analyze(t, logsOf(t, logs)), "segment-mismatch"); got != want {
 			t.Errorf("%s: %s, want %s", logs, got, want)
+		}
+	}
+}
+
+func TestASecondOfSkewDoesNotHideThatThePrimaryStayed(t *testing.T) {
+	for _, rebuilt := range []string{"59s", "1m1s"} {
+		logs := "0s a starts 2.9.0; 0s c starts 2.9.0; 10s a builds c; 1m c clashes; " + rebuilt + " a builds c"
+		if got := statusOf(analyze(t, logsOf(t, logs)), "segment-conflict"); got != report.Clear {
+			t.Errorf("rebuilt at %s: %s", rebuilt, got)
 		}
 	}
 }

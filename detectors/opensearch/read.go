@@ -13,6 +13,7 @@ var (
 	clusterKinds = timeline.KindsOf(
 		event.NodeStarted{}, event.NodeStopping{}, event.MembersChanged{}, event.IndexCreated{}, event.IndexDeleted{},
 		event.HealthChanged{}, event.IndicesToggled{}, event.CopiesMarkedStale{}, event.PrimaryForced{}, event.FollowerState{},
+		event.ReplicasSet{},
 	)
 	shardKinds = timeline.KindsOf(
 		event.RecoveryStarted{}, event.RecoveryFinalized{}, event.HandOff{}, event.RefreshesBlocked{},
@@ -27,9 +28,11 @@ var (
 
 func (c *cluster) read(input detectors.Input) {
 	for _, node := range c.servers {
-		log := logReader{cluster: c}
+		log, health := logReader{cluster: c}, newHealthCauses()
 		for e := range input.Events(node, slices.Concat(clusterKinds, shardKinds, failedRoundKinds)...) {
-			log.read(e)
+			if log.read(e); !health.explains(e.Payload) {
+				keepFirst(&c.omission, e.Place)
+			}
 		}
 	}
 	for _, node := range c.observers {

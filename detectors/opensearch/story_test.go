@@ -40,6 +40,7 @@ var verbs = map[string]string{
 	"idles":           "JvmGcMonitorService] [gc][1] overhead",
 	"loses":           "ClusterApplierService] removed {$node}, term: 1, version: $2, reason: ApplyCommitRequest{}",
 	"deletes":         "MetadataDeleteIndexService] [i/uuid] deleting index",
+	"adds-replica":    "MetadataUpdateSettingsService] updating number_of_replicas to [2] for indices [i]",
 	"builds":          "RecoverySourceHandler] [i][0][recover to $1] finalizing recovery took [500ms]",
 	"builds-other":    "RecoverySourceHandler] [i][1][recover to $1] finalizing recovery took [500ms]",
 	"hands-to":        "RecoverySourceHandler] [i][0][recover to $1] performing relocation hand-off",

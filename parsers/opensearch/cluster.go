@@ -63,6 +63,13 @@ func decodeIndexDeleted(record *timeline.Record) (event.IndexDeleted, bool) {
 	return event.IndexDeleted{Index: index}, index != ""
 }
 
+func decodeReplicasSet(record *timeline.Record) (event.ReplicasSet, bool) {
+	c := scan.At(record.Message)
+	c.Until(" to [")
+	set := event.ReplicasSet{Replicas: int(min(c.Uint(), 1<<20))}
+	return set, c.OK()
+}
+
 // markedIndex reads [index] or [index/uuid].
 func markedIndex(record *timeline.Record) string {
 	marker, _ := bracketed(record.Message)

@@ -10,6 +10,7 @@ import (
 
 const (
 	versionText   = "version["
+	replicasText  = "updating number_of_"
 	offerText     = "Replica received new replication checkpoint"
 	conflictText  = "] has local copies of"
 	rejectionText = "Rejecting stale metadata checkpoint"
@@ -50,6 +51,7 @@ var (
 	copiesMarkedStale = entry(decodeCopiesMarkedStale)
 	primaryForced     = entry(decodePrimaryForced)
 	indicesToggled    = entry(decodeIndicesToggled)
+	replicasSet       = entry(decodeReplicasSet)
 	followerFailed    = entry(decodeFollowerFailed)
 	unexplained       = entry(decodeUnexplained)
 
@@ -58,7 +60,7 @@ var (
 		recoveryStarted, recoveryFinalized, handOff, refreshesBlocked, promoted, newPrimarySeen,
 		checkpointReceived, roundStarted, roundCompleted, roundFailed,
 		conflictThrown, conflictInDiff, checkpointRejected, reportRefused, shardFailed, tooFarBehind, writesRejected,
-		copiesMarkedStale, primaryForced, indicesToggled, followerFailed, unexplained,
+		copiesMarkedStale, primaryForced, indicesToggled, replicasSet, followerFailed, unexplained,
 	}
 )
 
@@ -139,9 +141,10 @@ var (
 		"PeerFinder":        {{"setting findPeersInterval", identityOnly}},
 		"AllocationService": {
 			{"Cluster health status changed", healthChanged}, {"failing shard [", shardFailed},
-			{"marking unavailable shards as stale", copiesMarkedStale},
+			{"marking unavailable shards as stale", copiesMarkedStale}, {replicasText, replicasSet},
 		},
 		"TransportClusterRerouteAction": {{"allocated a stale primary", primaryForced}, {"allocated an empty primary", primaryForced}},
+		"MetadataUpdateSettingsService": {{replicasText, replicasSet}},
 		"MetadataIndexStateService":     {{"closing indices", indicesToggled}, {"opening indices", indicesToggled}},
 		"MetadataCreateIndexService":    {{"creating index", indexCreated}},
 		"MetadataDeleteIndexService":    {{"deleting index", indexDeleted}},

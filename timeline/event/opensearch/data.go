@@ -171,6 +171,14 @@ type IndicesToggled struct {
 // Kind implements timeline.Payload.
 func (IndicesToggled) Kind() timeline.Kind { return "opensearch.indices-toggled" }
 
+// ReplicasSet is the cluster manager changing how many replicas some indices have.
+type ReplicasSet struct {
+	Replicas int `json:"replicas"`
+}
+
+// Kind implements timeline.Payload.
+func (ReplicasSet) Kind() timeline.Kind { return "opensearch.replicas-set" }
+
 // FollowerState is cross-cluster replication stopping, or the answer of its _status.
 type FollowerState struct {
 	Index     string `json:"index" redact:"index"`
