@@ -28,6 +28,11 @@ func Of[K cmp.Ordered, T any](items []T, rangeOf func(T) (from, to K)) *List[K, 
 	return list
 }
 
+// At lists items that each lie at one point.
+func At[K cmp.Ordered, T any](items []T, pointOf func(T) K) *List[K, T] {
+	return Of(items, func(item T) (from, to K) { return pointOf(item), pointOf(item) })
+}
+
 // Add appends an item.
 func (l *List[K, T]) Add(from, to K, item T) {
 	at := len(l.items)
@@ -59,6 +64,14 @@ func (l *List[K, T]) Backward(from, to K) iter.Seq[T] { return l.search(bounds[K
 // First returns the first item that Overlapping would yield.
 func (l *List[K, T]) First(from, to K) (item T, found bool) {
 	return l.Find(from, to, func(T) bool { return true })
+}
+
+// Last returns the last such item.
+func (l *List[K, T]) Last(from, to K) (none T, found bool) {
+	for item := range l.Backward(from, to) {
+		return item, true
+	}
+	return none, false
 }
 
 // Find is First among the items that fit.

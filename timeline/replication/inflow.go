@@ -94,8 +94,8 @@ func (s *Set) onlyCopies(node *timeline.Node, others []*timeline.Node) bool {
 	if born := log.Current().Born; !born.Known() || HiddenAfter(born) != "" || len(log.Restarts) > 0 || !end.ReadOnly || end.WasWritable {
 		return false
 	}
-	return !slices.ContainsFunc(s.Terms().Links, func(link wal.Link) bool {
-		return link.Follower == node && link.Instance != "" && !slices.Contains(others, link.Upstream)
+	return !slices.ContainsFunc(s.Terms().LinksOf(node), func(link wal.Link) bool {
+		return link.Instance != "" && !slices.Contains(others, link.Upstream)
 	})
 }
 

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -50,6 +51,12 @@ var outageKinds = timeline.KindsOf(event.Started{}, event.Connected{}, event.Sub
 // ReadOutages follows a node's appliers through its log.
 func ReadOutages(reader wal.EventReader, node *timeline.Node) Outages {
 	r := outageReader{node: node, peers: NewPeers(), down: map[string]*Outage{}}
+	for _, stream := range node.Streams {
+		if !stream.Dump {
+			r.ends = append(r.ends, node.PeriodOf(stream).To)
+		}
+	}
+	slices.Sort(r.ends)
 	for e := range reader.Events(node, outageKinds...) {
 		r.peers.Observe(e.Payload)
 		r.read(e)
@@ -60,6 +67,7 @@ func ReadOutages(reader wal.EventReader, node *timeline.Node) Outages {
 type outageReader struct {
 	node  *timeline.Node
 	peers Peers
+	ends  []timeline.Time // of the node's streams, sorted
 	all   Outages
 	down  map[string]*Outage // by the upstream's address; "" is all of them
 }
@@ -97,13 +105,11 @@ func (r *outageReader) read(e timeline.Event) {
 }
 
 // stoppedBefore returns the last record of the process that ran before a start.
-func (r *outageReader) stoppedBefore(start timeline.Time) (stopped timeline.Time) {
-	for _, stream := range r.node.Streams {
-		if last := r.node.PeriodOf(stream).To; !stream.Dump && last < start {
-			stopped = max(stopped, last)
-		}
+func (r *outageReader) stoppedBefore(start timeline.Time) timeline.Time {
+	if ended, _ := slices.BinarySearch(r.ends, start); ended > 0 {
+		return r.ends[ended-1]
 	}
-	return stopped
+	return 0
 }
 
 func (r *outageReader) lose(address string, o *Outage) {

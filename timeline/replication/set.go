@@ -22,12 +22,21 @@ type Set struct {
 	Terms   func() *wal.Terms
 	Logs    func() *Logs
 	endings endings
+
+	// The first node with each UUID or name, and with each address.
+	called, listening map[string]*timeline.Node
 }
 
 // NewSet reads nothing yet.
 func NewSet(set *wal.Set, reader wal.EventReader) *Set {
 	s := &Set{Set: set, reader: reader, Terms: sync.OnceValue(func() *wal.Terms { return set.Terms(reader) })}
-	s.Logs = sync.OnceValue(s.readIncarnations)
+	s.Logs, s.called, s.listening = sync.OnceValue(s.readIncarnations), map[string]*timeline.Node{}, map[string]*timeline.Node{}
+	for _, node := range slices.Backward(set.Nodes) {
+		s.called[node.ID], s.called[node.Name] = node, node
+		for _, address := range node.Addresses {
+			s.listening[address] = node
+		}
+	}
 	return s
 }
 
@@ -38,10 +47,8 @@ func (s *Set) Events(node *timeline.Node, kinds ...[]timeline.Kind) iter.Seq[tim
 
 // Instance returns the node with a UUID. One that the input only mentions is made up.
 func (s *Set) Instance(uuid string) *timeline.Node {
-	for _, node := range s.Nodes {
-		if uuid != "" && (node.ID == uuid || node.Name == uuid) {
-			return node
-		}
+	if node := s.called[uuid]; uuid != "" && node != nil {
+		return node
 	}
 	name := "a peer"
 	if short, _, _ := strings.Cut(uuid, "-"); short != "" {
@@ -55,10 +62,8 @@ func (s *Set) peerAt(uuid, address string) *timeline.Node {
 	if uuid != "" {
 		return s.Instance(uuid)
 	}
-	for _, node := range s.Nodes {
-		if slices.Contains(node.Addresses, address) {
-			return node
-		}
+	if node := s.listening[address]; node != nil {
+		return node
 	}
 	peer := s.Instance("")
 	peer.Name = cmp.Or(address, peer.Name)

@@ -11,7 +11,7 @@ import (
 // reads no row, and leaves out the parts of which either holds none.
 func Ranges(a, b *History, rows Span) iter.Seq2[Span, bool] {
 	return func(yield func(Span, bool) bool) {
-		left, right := a.digests(rows.Origin), b.digests(rows.Origin)
+		left, right := a.digestsAround(rows), b.digestsAround(rows)
 		for len(left) > 0 && len(right) > 0 {
 			number := max(left[0].From, right[0].From) / timeline.DigestRows
 			var x, y timeline.Digest

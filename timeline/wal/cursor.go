@@ -33,7 +33,7 @@ type Cursor struct {
 	node    *timeline.Node
 	pending []*timeline.WALFile
 	rows    timeline.Rows
-	spans   []Span // if not nil, the parts that have none of these rows are left out
+	spansIn func(*timeline.WALFile) []Span // if not nil, the parts that have none of these rows are left out
 }
 
 // Read returns a cursor before the first row.
@@ -59,15 +59,16 @@ func (c *Cursor) Next() bool {
 }
 
 func (c *Cursor) wants(part int) bool {
-	return c.spans == nil || slices.ContainsFunc(c.spans, func(rows Span) bool { return mayHold(c.File, part, rows) })
+	return c.spansIn == nil || slices.ContainsFunc(c.spansIn(c.File), func(rows Span) bool { return mayHold(c.File, part, rows) })
 }
 
 // Place locates the cursor's row.
 func (c *Cursor) Place() timeline.Place { return c.File.PlaceOf(c.Row, c.node) }
 
 func (h *History) readSpan(reader Reader, rows Span) *Cursor {
-	files := slices.DeleteFunc(slices.Clone(h.Xlogs), func(file *timeline.WALFile) bool { return SpanIn(file, rows.Origin).Within(rows).Rows() == 0 })
-	return &Cursor{reader: reader, node: h.Node, pending: files, spans: []Span{rows}}
+	files := h.xlogsAt(h.indexed().origins[rows.Origin].xlogs.Overlapping(rows.From, rows.To))
+	spans := []Span{rows}
+	return &Cursor{reader: reader, node: h.Node, pending: files, spansIn: func(*timeline.WALFile) []Span { return spans }}
 }
 
 // seek moves on to the first row of a span, and reports whether there is one.
@@ -120,13 +121,15 @@ func (h *History) Find(reader Reader, ids ...RowID) map[RowID]CitedRow {
 	if h == nil {
 		return found
 	}
-	wanted, files, c := map[RowID]bool{}, map[*timeline.WALFile]bool{}, h.Read(reader)
+	wanted, spans, origins := map[RowID]bool{}, map[*timeline.WALFile][]Span{}, h.indexed().origins
+	var places []int
 	for _, id := range ids {
-		if file := h.FileWith(id); file != nil {
-			wanted[id], files[file], c.spans = true, true, append(c.spans, Span{id.Origin, id.LSN, id.LSN})
+		if at, held := origins[id.Origin].xlogs.First(id.LSN, id.LSN); held {
+			file := h.Xlogs[at]
+			wanted[id], places, spans[file] = true, append(places, at), append(spans[file], Span{id.Origin, id.LSN, id.LSN})
 		}
 	}
-	c.pending = slices.DeleteFunc(slices.Clone(h.Xlogs), func(file *timeline.WALFile) bool { return !files[file] })
+	c := &Cursor{reader: reader, node: h.Node, pending: h.xlogsAt(slices.Values(places)), spansIn: func(file *timeline.WALFile) []Span { return spans[file] }}
 	for len(wanted) > 0 && c.Next() {
 		if id := IDOf(c.Row); wanted[id] {
 			found[id] = c.Cite()

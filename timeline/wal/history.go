@@ -19,6 +19,7 @@ type History struct {
 	Earlier timeline.VClock
 
 	queue queue
+	index func() *xlogIndex // made when it is first asked for
 }
 
 // HistoryOf returns a node's current history, or nil if the input has none of its files.
@@ -32,7 +33,7 @@ func HistoryOf(node *timeline.Node) *History {
 // Histories sorts a node's files into its history and, if the input has a copy
 // of them from before a loss, a superseded one.
 func Histories(node *timeline.Node) (histories []*History) {
-	now, before := &History{Node: node}, &History{Node: node, Superseded: true}
+	now, before := newPile(&History{Node: node}), newPile(&History{Node: node, Superseded: true})
 	files := slices.Clone(node.WAL)
 	// Newest and longest first. Snapshots and empty xlogs have no time and come last.
 	slices.SortStableFunc(files, func(a, b *timeline.WALFile) int {
@@ -41,16 +42,16 @@ func Histories(node *timeline.Node) (histories []*History) {
 	for _, file := range files {
 		switch {
 		case file.Instance == "" || now.hasCopyOf(file) || before.hasCopyOf(file):
-		case now.supersedes(file), !file.First.Known() && before.hasFolderOf(file) && !now.hasFolderOf(file):
-			before.add(file)
+		case now.supersedes(file), !file.First.Known() && before.folders[folderOf(file)] && !now.folders[folderOf(file)]:
+			before.keep(file)
 		default:
-			now.add(file)
+			now.keep(file)
 		}
 	}
-	for _, h := range []*History{now, before} {
+	for _, h := range []*History{now.History, before.History} {
 		slices.SortStableFunc(h.Xlogs, ByStart)
 		slices.SortStableFunc(h.Snapshots, ByStart)
-		h.Earlier = h.earlierEnd(files)
+		h.Earlier, h.index = h.earlierEnd(files), indexOf(h.Xlogs)
 		if h.queue = queueOf(h); len(h.Xlogs)+len(h.Snapshots) > 0 {
 			histories = append(histories, h)
 		}
@@ -85,22 +86,49 @@ func (h *History) add(file *timeline.WALFile) {
 	h.End = h.End.Max(file.Start).Max(file.End)
 }
 
+// pile is a history while its files are being picked, newest first.
+type pile struct {
+	*History
+	starting map[timeline.VClock][]*timeline.WALFile
+	folders  map[string]bool // of its xlogs
+	lowest   timeline.VClock // of their starts
+}
+
+func newPile(h *History) *pile {
+	return &pile{History: h, starting: map[timeline.VClock][]*timeline.WALFile{}, folders: map[string]bool{}}
+}
+
+func (p *pile) keep(file *timeline.WALFile) {
+	p.add(file)
+	if p.starting[file.Start] = append(p.starting[file.Start], file); file.Snapshot {
+		return
+	}
+	if p.folders[folderOf(file)], p.lowest = true, p.lowest.Min(file.Start); len(p.Xlogs) == 1 {
+		p.lowest = file.Start
+	}
+}
+
 // hasCopyOf reports whether the history has the same file, or more of it. A
 // superseded copy may be longer than the file that survived.
-func (h *History) hasCopyOf(file *timeline.WALFile) bool {
-	if file.Snapshot {
-		return slices.ContainsFunc(h.Snapshots, func(kept *timeline.WALFile) bool { return kept.Start == file.Start })
-	}
-	return slices.ContainsFunc(h.Xlogs, func(kept *timeline.WALFile) bool {
-		return kept.Start == file.Start && (kept.First == file.First || file.Rows == 0) && (!h.Superseded || kept.Rows == file.Rows)
+func (p *pile) hasCopyOf(file *timeline.WALFile) bool {
+	return slices.ContainsFunc(p.starting[file.Start], func(kept *timeline.WALFile) bool {
+		return kept.Snapshot == file.Snapshot && (file.Snapshot || (kept.First == file.First || file.Rows == 0) && (!p.Superseded || kept.Rows == file.Rows))
 	})
 }
 
 // supersedes reports whether a newer xlog of the history starts before the end
 // of file. Within one folder that is a fault of the WAL, not a second copy.
-func (h *History) supersedes(file *timeline.WALFile) bool {
-	return file.First.Known() && slices.ContainsFunc(h.Xlogs, func(newer *timeline.WALFile) bool {
-		return newer.Start == file.Start || !newer.Start.Covers(file.End) && folderOf(newer) != folderOf(file) && !file.Start.Covers(newer.End)
+func (p *pile) supersedes(file *timeline.WALFile) bool {
+	switch {
+	case !file.First.Known():
+		return false
+	case slices.ContainsFunc(p.starting[file.Start], func(newer *timeline.WALFile) bool { return !newer.Snapshot }):
+		return true
+	case p.lowest.Covers(file.End), len(p.folders) == 1 && p.folders[folderOf(file)]:
+		return false
+	}
+	return slices.ContainsFunc(p.Xlogs, func(newer *timeline.WALFile) bool {
+		return !newer.Start.Covers(file.End) && folderOf(newer) != folderOf(file) && !file.Start.Covers(newer.End)
 	})
 }
 
@@ -109,10 +137,6 @@ func folderOf(file *timeline.WALFile) string {
 		return ""
 	}
 	return path.Dir(file.Source.Path)
-}
-
-func (h *History) hasFolderOf(file *timeline.WALFile) bool {
-	return slices.ContainsFunc(h.Xlogs, func(kept *timeline.WALFile) bool { return folderOf(kept) == folderOf(file) })
 }
 
 // Name tells a superseded copy from the node as it is now.
@@ -141,7 +165,7 @@ func (h *History) Files() []*timeline.WALFile {
 
 // Start returns where the oldest file starts.
 func (h *History) Start() timeline.VClock {
-	return slices.MinFunc(slices.Concat(h.Snapshots, h.Xlogs), ByStart).Start
+	return slices.MinFunc(slices.Concat(h.Snapshots[:min(1, len(h.Snapshots))], h.indexed().oldest), ByStart).Start
 }
 
 // Base returns the newest whole snapshot that has no row beyond a limit, or nil.
@@ -166,6 +190,7 @@ func (h *History) Since(snapshot *timeline.WALFile) *History {
 	part.Xlogs = slices.DeleteFunc(slices.Clone(h.Xlogs), func(file *timeline.WALFile) bool {
 		return file.Start.Sum() < snapshot.Start.Sum() && file.End.Sum() <= snapshot.Start.Sum()
 	})
+	part.index = indexOf(part.Xlogs)
 	return &part
 }
 
@@ -178,6 +203,7 @@ func (h *History) Continued(other *History) *History {
 			whole.add(file)
 		}
 	}
+	whole.index = indexOf(whole.Xlogs)
 	return &whole
 }
 
@@ -190,27 +216,15 @@ type Hole struct {
 
 // Holes returns the holes by origin and LSN.
 func (h *History) Holes() (holes []Hole) {
+	files := h.Files()
 	for origin := timeline.ReplicaID(1); int(origin) < Origins && len(h.Xlogs) > 0; origin++ {
+		later := files
 		for _, rows := range h.Lacks(Span{origin, h.Xlogs[0].Start[origin] + 1, h.End[origin]}) {
-			files := h.Files()
-			at := slices.IndexFunc(files, func(file *timeline.WALFile) bool { return max(file.Start[origin], file.End[origin]) >= rows.From })
-			holes = append(holes, Hole{rows, files[at]})
+			later = later[slices.IndexFunc(later, func(file *timeline.WALFile) bool { return max(file.Start[origin], file.End[origin]) >= rows.From }):]
+			holes = append(holes, Hole{rows, later[0]})
 		}
 	}
 	return holes
-}
-
-// digests returns the digests of an origin in the order of their LSNs.
-func (h *History) digests(origin timeline.ReplicaID) (digests []timeline.Digest) {
-	for _, file := range h.Xlogs {
-		for _, digest := range file.Digests {
-			if digest.Origin == origin {
-				digests = append(digests, digest)
-			}
-		}
-	}
-	slices.SortStableFunc(digests, func(a, b timeline.Digest) int { return cmp.Compare(a.From, b.From) })
-	return digests
 }
 
 // Lacks returns the parts of a span of which the xlogs hold no readable row.
@@ -218,7 +232,7 @@ func (h *History) Lacks(rows Span) (lacking []Span) {
 	if rows.Rows() == 0 {
 		return nil
 	}
-	for _, digest := range h.digests(rows.Origin) {
+	for digest := range h.indexed().origins[rows.Origin].digestsByLSN.Overlapping(rows.From, rows.To) {
 		if before := rows.Within(Span{rows.Origin, rows.From, digest.From - 1}); before.Rows() > 0 {
 			lacking = append(lacking, before)
 		}
@@ -235,37 +249,29 @@ func (h *History) Holds(rows Span) bool { return len(h.Lacks(rows)) == 0 }
 
 // Held returns the first to the last row of an origin in the xlogs.
 func (h *History) Held(origin timeline.ReplicaID) Span {
-	held := Span{Origin: origin}
-	for _, file := range h.Xlogs {
-		if rows := SpanIn(file, origin); rows.Rows() > 0 {
-			held.From, held.To = cmp.Or(held.From, rows.From), max(held.To, rows.To)
-		}
-	}
-	return held
+	held := h.indexed().origins[origin].held
+	return Span{origin, held.From, held.To}
 }
 
 // FileWith returns the xlog that holds a row, or nil.
 func (h *History) FileWith(id RowID) *timeline.WALFile {
-	for _, file := range h.Xlogs {
-		if SpanIn(file, id.Origin).Has(id) {
-			return file
-		}
+	if at, found := h.indexed().origins[id.Origin].xlogs.First(id.LSN, id.LSN); found {
+		return h.Xlogs[at]
 	}
 	return nil
 }
 
-// LastWrite returns the time of the newest row, by the node's own clock.
-func (h *History) LastWrite() (last timeline.Time) {
-	for _, file := range h.Xlogs {
-		last = max(last, file.Last)
-	}
-	return last
+// XlogFrom returns the place among the xlogs of the first that starts after just these replicated rows.
+func (h *History) XlogFrom(start timeline.VClock) (at int, found bool) {
+	sum := start.Replicated().Sum()
+	return h.indexed().starts.Find(sum, sum, func(at int) bool { return h.Xlogs[at].Start.Replicated() == start.Replicated() })
 }
 
+// LastWrite returns the time of the newest row, by the node's own clock.
+func (h *History) LastWrite() timeline.Time { return h.indexed().lastWrite }
+
 // Unreadable reports whether a stretch of one of the xlogs is corrupt.
-func (h *History) Unreadable() bool {
-	return slices.ContainsFunc(h.Xlogs, func(file *timeline.WALFile) bool { return len(file.Unreadable) > 0 })
-}
+func (h *History) Unreadable() bool { return h.indexed().unreadable }
 
 // HeaderPlace cites the start of a file.
 func (h *History) HeaderPlace(file *timeline.WALFile) timeline.Place {

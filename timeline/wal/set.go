@@ -12,6 +12,8 @@ type Set struct {
 	Nodes     []*timeline.Node
 	Histories []*History
 	Members   map[string]timeline.ReplicaID // by UUID, of all that the input mentions
+
+	current map[*timeline.Node]*History
 }
 
 // Sets groups nodes by replica set, keeping their order.
@@ -20,7 +22,7 @@ func Sets(nodes []*timeline.Node) (sets []*Set) {
 	for _, node := range nodes {
 		set := byCluster[node.Cluster]
 		if set == nil || node.Cluster == "" {
-			set = &Set{Members: map[string]timeline.ReplicaID{}}
+			set = &Set{Members: map[string]timeline.ReplicaID{}, current: map[*timeline.Node]*History{}}
 			byCluster[node.Cluster], sets = set, append(sets, set)
 		}
 		set.add(node)
@@ -30,14 +32,21 @@ func Sets(nodes []*timeline.Node) (sets []*Set) {
 
 func (s *Set) add(node *timeline.Node) {
 	s.Nodes = append(s.Nodes, node)
-	s.Histories = append(s.Histories, Histories(node)...)
-	mentioned := []timeline.Identity{{ID: node.ID, ReplicaID: node.ReplicaID}}
+	for _, h := range Histories(node) {
+		if s.Histories = append(s.Histories, h); !h.Superseded {
+			s.current[node] = h
+		}
+	}
+	s.addMembers(timeline.Identity{ID: node.ID, ReplicaID: node.ReplicaID})
 	for _, stream := range node.Streams {
-		mentioned = append(mentioned, stream.Identities...)
+		s.addMembers(stream.Identities...)
 	}
 	for _, file := range node.WAL {
-		mentioned = append(mentioned, file.Identities...)
+		s.addMembers(file.Identities...)
 	}
+}
+
+func (s *Set) addMembers(mentioned ...timeline.Identity) {
 	for _, member := range mentioned {
 		if member.ID != "" && member.ReplicaID != 0 {
 			s.Members[member.ID] = member.ReplicaID
@@ -51,19 +60,12 @@ func (s *Set) Current() []*History {
 }
 
 // HistoryOf returns a node's current history, or nil if the input has none of its files.
-func (s *Set) HistoryOf(node *timeline.Node) *History {
-	for _, h := range s.Histories {
-		if h.Node == node && !h.Superseded {
-			return h
-		}
-	}
-	return nil
-}
+func (s *Set) HistoryOf(node *timeline.Node) *History { return s.current[node] }
 
 // Authors returns the histories of the nodes that have had a replica id, oldest first.
 func (s *Set) Authors(id timeline.ReplicaID) (authors []*History) {
-	for _, h := range s.Current() {
-		if id != 0 && h.Node.ReplicaID == id {
+	for _, h := range s.Histories {
+		if id != 0 && !h.Superseded && h.Node.ReplicaID == id {
 			authors = append(authors, h)
 		}
 	}

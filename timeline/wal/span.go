@@ -55,3 +55,6 @@ func (s Span) CoveredBy(spans []Span) bool {
 }
 
 func (s Span) String() string { return "LSN " + phrase.Span(s.From, s.To) }
+
+// Bounds makes spans, and what embeds one, items of an interval.List.
+func (s Span) Bounds() (from, to timeline.LSN) { return s.From, s.To }

@@ -10,6 +10,7 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
+	"github.com/replforensics/replforensics/timeline/interval"
 )
 
 // EventReader streams a node's events, as detectors.Input does.
@@ -46,26 +47,51 @@ type Terms struct {
 
 	set   *Set
 	known map[*timeline.Node]timeline.Place // what fixes a node's last list of upstreams
+
+	termsOf   map[*timeline.Node][]Term
+	linksOf   map[*timeline.Node][]Link
+	withID    map[string]*timeline.Node   // the last of the set, if there are several
+	listening map[endpoint]*timeline.Node // likewise
 }
 
 // Terms reads the logs of the set's nodes, and what the first pass kept of their xlogs.
 func (s *Set) Terms(events EventReader) *Terms {
-	t := &Terms{set: s, known: map[*timeline.Node]timeline.Place{}}
+	t := &Terms{
+		set: s, known: map[*timeline.Node]timeline.Place{}, termsOf: map[*timeline.Node][]Term{}, linksOf: map[*timeline.Node][]Link{},
+		withID: map[string]*timeline.Node{}, listening: map[endpoint]*timeline.Node{},
+	}
 	for _, node := range s.Nodes {
-		log := roleLog{terms: t, node: node, firstLink: len(t.Links), seen: map[string]string{}}
+		t.withID[node.ID] = node
+		for _, address := range node.Addresses {
+			t.listening[endpointOf(address)] = node
+		}
+	}
+	for _, node := range s.Nodes {
+		log := roleLog{terms: t, node: node, seen: map[string]string{}}
 		for e := range events.Events(node, roleKinds...) {
 			log.read(e)
 		}
 		t.Masters = append(t.Masters, s.withOwnRows(node, log.declared, log.demotions)...)
 	}
 	slices.SortStableFunc(t.Masters, func(a, b Term) int { return cmp.Compare(a.From, b.From) })
+	for _, term := range t.Masters {
+		t.termsOf[term.Node] = append(t.termsOf[term.Node], term)
+	}
+	for links := t.Links; len(links) > 0; {
+		own := 1
+		for own < len(links) && links[own].Follower == links[0].Follower {
+			own++
+		}
+		t.linksOf[links[0].Follower], links = links[:own:own], links[own:]
+	}
 	return t
 }
 
-// Of returns a node's terms.
-func (t *Terms) Of(node *timeline.Node) []Term {
-	return slices.DeleteFunc(slices.Clone(t.Masters), func(term Term) bool { return term.Node != node })
-}
+// Of returns a node's terms, which the caller must not change.
+func (t *Terms) Of(node *timeline.Node) []Term { return t.termsOf[node] }
+
+// LinksOf returns those of a follower, which the caller must not change.
+func (t *Terms) LinksOf(follower *timeline.Node) []Link { return t.linksOf[follower] }
 
 // Serving returns the nodes whose last term has no end. A master that died is among them.
 func (t *Terms) Serving() (nodes []*timeline.Node) {
@@ -80,8 +106,8 @@ func (t *Terms) Serving() (nodes []*timeline.Node) {
 // Upstreams returns the links that a node has at the end of its log. The list
 // is known to be whole if the log shows it being set, or the start of the process.
 func (t *Terms) Upstreams(node *timeline.Node) (links []Link, known bool) {
-	for _, link := range t.Links {
-		if link.Follower == node && !link.Ended.Known() && link.Upstream != node {
+	for _, link := range t.LinksOf(node) {
+		if !link.Ended.Known() && link.Upstream != node {
 			links = append(links, link)
 		}
 	}
@@ -105,7 +131,7 @@ type roleLog struct {
 	node      *timeline.Node
 	declared  []Term
 	demotions []timeline.Place  // where it was told not to be master
-	firstLink int               // no earlier link is both the node's and open
+	open      []int             // the node's links that have not ended, as indexes of Terms.Links
 	start     timeline.Place    // of the current process
 	seen      map[string]string // the UUID last met at each address
 }
@@ -138,7 +164,7 @@ func (l *roleLog) read(e timeline.Event) {
 	case event.Connected:
 		link := l.link(line.Upstream, e.Place)
 		link.Instance, l.seen[line.Upstream] = line.Instance, line.Instance
-		link.Upstream = l.terms.set.find(func(node *timeline.Node) bool { return node.ID == line.Instance })
+		link.Upstream = l.terms.withID[line.Instance]
 	}
 }
 
@@ -159,15 +185,13 @@ func (l *roleLog) endTerm(at timeline.Place) {
 
 func (l *roleLog) setUpstreams(addresses []string, at timeline.Place) {
 	l.terms.known[l.node] = at
-	for i := l.firstLink; i < len(l.terms.Links); i++ {
+	l.open = slices.DeleteFunc(l.open, func(i int) bool {
 		link := &l.terms.Links[i]
-		if !link.Ended.Known() && !slices.ContainsFunc(addresses, func(address string) bool { return sameAddress(address, link.Address) }) {
+		if !slices.ContainsFunc(addresses, func(address string) bool { return sameAddress(address, link.Address) }) {
 			link.To, link.Ended = at.Time, at
 		}
-	}
-	for l.firstLink < len(l.terms.Links) && l.terms.Links[l.firstLink].Ended.Known() {
-		l.firstLink++
-	}
+		return link.Ended.Known()
+	})
 	for _, address := range addresses {
 		l.link(address, at)
 	}
@@ -176,46 +200,34 @@ func (l *roleLog) setUpstreams(addresses []string, at timeline.Place) {
 // link returns the open link to an address, which it makes if there is none.
 func (l *roleLog) link(address string, at timeline.Place) *Link {
 	links := l.terms.Links
-	for i := l.firstLink; i < len(links); i++ {
-		if !links[i].Ended.Known() && sameAddress(links[i].Address, address) {
+	for _, i := range l.open {
+		if sameAddress(links[i].Address, address) {
 			return &links[i]
 		}
 	}
 	link := Link{Follower: l.node, Address: address, From: at.Time, Began: at}
-	link.Upstream = l.terms.set.find(func(node *timeline.Node) bool {
-		return slices.ContainsFunc(node.Addresses, func(own string) bool { return sameAddress(own, address) })
-	})
+	link.Upstream = l.terms.listening[endpointOf(address)]
 	if known := l.seen[address]; link.Upstream == nil && known != "" {
 		link.Instance = known
-		link.Upstream = l.terms.set.find(func(node *timeline.Node) bool { return node.ID == known })
+		link.Upstream = l.terms.withID[known]
 	}
-	l.terms.Links = append(l.terms.Links, link)
+	l.terms.Links, l.open = append(l.terms.Links, link), append(l.open, len(links))
 	return &l.terms.Links[len(links)]
 }
 
-// sameAddress allows for the ways to name the local host.
-func sameAddress(a, b string) bool {
-	split := func(address string) (host, port string) {
-		at := strings.LastIndexByte(address, ':')
-		if host = address[:max(at, 0)]; host == "localhost" || host == "127.0.0.1" || host == "[::1]" {
-			host = ""
-		}
-		return host, address[at+1:]
+// endpoint is an address, whichever way it names the local host.
+type endpoint struct{ host, port string }
+
+func endpointOf(address string) endpoint {
+	at := strings.LastIndexByte(address, ':')
+	host := address[:max(at, 0)]
+	if host == "localhost" || host == "127.0.0.1" || host == "[::1]" {
+		host = ""
 	}
-	hostA, portA := split(a)
-	hostB, portB := split(b)
-	return hostA == hostB && portA == portB
+	return endpoint{host, address[at+1:]}
 }
 
-// find returns the last node that fits, or nil.
-func (s *Set) find(fits func(*timeline.Node) bool) *timeline.Node {
-	for _, node := range slices.Backward(s.Nodes) {
-		if fits(node) {
-			return node
-		}
-	}
-	return nil
-}
+func sameAddress(a, b string) bool { return endpointOf(a) == endpointOf(b) }
 
 // withOwnRows gives each run of a node's own writes to the declared term in
 // which it begins, or else a term of its own.
@@ -224,7 +236,10 @@ func (s *Set) withOwnRows(node *timeline.Node, terms []Term, demotions []timelin
 	if h == nil || node.ReplicaID == 0 {
 		return terms
 	}
-	declared := len(terms)
+	declared, during := len(terms), &interval.List[timeline.Time, int]{}
+	for i, term := range terms {
+		during.Add(term.From, cmp.Or(term.To, timeline.EndOfTime), i)
+	}
 	current := -1 // the undeclared term that no write of another node has followed
 	for _, file := range h.Xlogs {
 		for _, run := range file.Runs {
@@ -235,10 +250,8 @@ func (s *Set) withOwnRows(node *timeline.Node, terms []Term, demotions []timelin
 				}
 				continue
 			}
-			at := slices.IndexFunc(terms[:declared], func(term Term) bool {
-				return term.From <= last.Time && (!term.To.Known() || first.Time <= term.To)
-			})
-			if at < 0 {
+			at, found := during.First(first.Time, last.Time)
+			if !found {
 				const oneTerm = 5e9 // nanoseconds; masters that write side by side take turns faster
 				if current < 0 || terms[current].To.Known() && first.Time-terms[current].To > oneTerm {
 					current, terms = len(terms), append(terms, Term{Node: node, From: first.Time, Began: first})
@@ -249,29 +262,34 @@ func (s *Set) withOwnRows(node *timeline.Node, terms []Term, demotions []timelin
 			terms[at].Rows = Span{run.Origin, cmp.Or(terms[at].Rows.From, run.First.LSN), max(terms[at].Rows.To, run.Last.LSN)}
 		}
 	}
-	for i := declared; i < len(terms); i++ {
-		if terms[i].Declared = h.promotedBefore(terms[i].Rows.From); terms[i].To.Known() {
-			continue
-		}
-		if next := slices.IndexFunc(demotions, func(at timeline.Place) bool { return at.Time >= terms[i].LastWrite.Time-logPrecision }); next >= 0 {
-			terms[i].To, terms[i].Ended = demotions[next].Time, demotions[next]
-		} else if next := slices.IndexFunc(terms[:declared], func(term Term) bool { return term.From > terms[i].From }); next >= 0 {
-			terms[i].To = terms[next].From
-		}
-	}
+	h.endUndeclared(terms[declared:], terms[:declared], demotions)
 	slices.SortStableFunc(terms, func(a, b Term) int { return cmp.Compare(a.From, b.From) })
 	return terms
 }
 
-// promotedBefore reports whether the node owned the synchronous queue when it wrote one of its own rows.
-func (h *History) promotedBefore(lsn timeline.LSN) (owns bool) {
+// endUndeclared completes the terms that only rows show. One is declared after all
+// if the node owned the synchronous queue when it began.
+func (h *History) endUndeclared(terms, declared []Term, demotions []timeline.Place) {
 	id := h.Node.ReplicaID
+	var owned interval.List[timeline.LSN, bool] // by the node's own LSN at each change of owner
 	for _, file := range h.Xlogs {
 		for _, row := range file.Queue {
-			if row.Before[id] < lsn && (row.Type == timeline.Promote || row.Type == timeline.Demote) {
-				owns = row.Type == timeline.Promote && row.Origin == id
+			if row.Type == timeline.Promote || row.Type == timeline.Demote {
+				owned.Add(row.Before[id], row.Before[id], row.Type == timeline.Promote && row.Origin == id)
 			}
 		}
 	}
-	return owns
+	demoted := interval.At(demotions, func(at timeline.Place) timeline.Time { return at.Time })
+	promoted := interval.At(declared, func(term Term) timeline.Time { return term.From })
+	for i := range terms {
+		term := &terms[i]
+		if term.Declared, _ = owned.Last(0, term.Rows.From-1); term.To.Known() {
+			continue
+		}
+		if at, found := demoted.First(term.LastWrite.Time-logPrecision, timeline.EndOfTime); found {
+			term.To, term.Ended = at.Time, at
+		} else if next, found := promoted.First(term.From+1, timeline.EndOfTime); found {
+			term.To = next.From
+		}
+	}
 }
