@@ -17,9 +17,22 @@ import (
 var Accountant = &detectors.Accountant{System: timeline.Tarantool, Run: account}
 
 func account(pass *detectors.Pass, findings []detectors.Finding) (accounts []detectors.Account) {
+	setOf, about := map[string]*replicaSet{}, map[*replicaSet][]*detectors.Finding{}
+	for _, set := range replicaSets(pass) {
+		for _, node := range set.Nodes {
+			setOf[node.Name] = set
+		}
+	}
+	for i := range findings {
+		for _, name := range findings[i].Nodes {
+			if known := about[setOf[name]]; len(known) == 0 || known[len(known)-1] != &findings[i] {
+				about[setOf[name]] = append(known, &findings[i])
+			}
+		}
+	}
 	for _, set := range replicaSets(pass) {
 		if !set.isRouter() {
-			accounts = append(accounts, set.verdict().account(findings))
+			accounts = append(accounts, set.verdict().account(about[set]))
 		}
 	}
 	return accounts
@@ -37,11 +50,12 @@ func (s *replicaSet) isRouter() bool {
 	})
 }
 
-func (v *verdict) account(findings []detectors.Finding) detectors.Account {
+// account takes the findings that name a node of the replica set.
+func (v *verdict) account(findings []*detectors.Finding) detectors.Account {
 	s := v.set
 	a := detectors.Account{
 		ID: detectors.NewID(string(timeline.Tarantool), cmp.Or(s.key(), s.Nodes[0].Name)), Subject: s.subject(), Status: v.status(),
-		Nodes: namesOf(s.Nodes), Serving: namesOf(s.serving()), AsOf: s.lastSeen(), States: s.roleStates(), Notices: s.notices(v.own),
+		Nodes: namesOf(s.Nodes), Serving: namesOf(s.serving()), AsOf: s.lastSeen(), States: latest(s.roleStates()), Notices: s.notices(v.own),
 		Mended: v.keys(v.mended),
 	}
 	switch a.Status {
@@ -77,29 +91,12 @@ func (s *replicaSet) lastSeen() (last timeline.Time) {
 	return last
 }
 
-// roleStates adds to the masters who followed whom.
-func (s *replicaSet) roleStates() []detectors.State {
-	const most = 200
-	states := s.masterStates()
-	for _, link := range s.Terms().Links {
-		if link.Upstream != nil && link.Upstream != link.Follower {
-			states = append(states, detectors.State{Node: link.Follower.Name, Label: "follows " + link.Upstream.Name, From: link.From, To: link.To})
-		}
-	}
-	slices.SortStableFunc(states, func(a, b detectors.State) int { return cmp.Compare(a.From, b.From) })
-	return states[max(0, len(states)-most):]
-}
-
 // harmed returns the differences whose cause is proved.
 func (v *verdict) harmed() []difference {
-	causes := map[any]bool{}
-	for _, h := range v.harms {
-		causes[h.cause] = true
-	}
-	return slices.DeleteFunc(slices.Clone(v.differences), func(d difference) bool { return !causes[d.cause] })
+	return slices.DeleteFunc(slices.Clone(v.differences), func(d difference) bool { return !v.isHarm(d.cause) })
 }
 
-func (v *verdict) describeHarm(a *detectors.Account, findings []detectors.Finding) {
+func (v *verdict) describeHarm(a *detectors.Account, findings []*detectors.Finding) {
 	differences := v.harmed()
 	a.Keys, a.Count = v.keys(differences), int64(len(distinct(differences)))
 	a.KeysTruncated = a.Count > detectors.MaxKeys || slices.ContainsFunc(v.pairings, func(p *pairing) bool { return len(p.suspects) >= maxKeys })
@@ -107,16 +104,16 @@ func (v *verdict) describeHarm(a *detectors.Account, findings []detectors.Findin
 	incomplete := len(differences) < len(v.differences) || v.mayHideKeys()
 	a.KeysExact = a.KeysExact && !incomplete
 	a.Summary = v.harms[0].clause + v.describeKeys(differences, incomplete) + "."
+	explaining := v.explaining(findings)
 	for _, h := range v.harms {
-		for _, f := range findings {
-			if v.explains(f, h.cause) && !slices.Contains(a.ExplainedBy, f.ID) {
-				if a.ExplainedBy = append(a.ExplainedBy, f.ID); a.Steps == nil {
-					a.Steps, a.Picture = f.Steps, f.Picture
-				}
+		for _, f := range explaining(h.cause) {
+			if a.ExplainedBy = append(a.ExplainedBy, f.ID); a.Steps == nil {
+				a.Steps, a.Picture = f.Steps, f.Picture
 			}
 		}
 		a.Writes = append(a.Writes, v.lostWrites(h)...)
 	}
+	a.ExplainedBy = phrase.Distinct(a.ExplainedBy)
 	if a.Steps == nil {
 		a.Steps = v.citeEnds()
 	}
@@ -140,16 +137,25 @@ func (v *verdict) mayHideKeys() bool {
 		})
 }
 
-// explains reports whether a finding tells of a cause.
-func (v *verdict) explains(f detectors.Finding, cause any) bool {
-	switch cause := cause.(type) {
-	case interface{ findingID() string }:
-		return f.ID == cause.findingID()
-	case concurrency, lateRow:
-		_, isConflict := f.Facts.(writeConflictFacts)
-		return isConflict && slices.ContainsFunc(f.Nodes, v.set.hasNode)
+// explaining returns a lookup of the findings that tell of a cause.
+func (v *verdict) explaining(findings []*detectors.Finding) func(cause any) []*detectors.Finding {
+	byID := map[string][]*detectors.Finding{}
+	var conflicts []*detectors.Finding
+	for _, f := range findings {
+		if _, isConflict := f.Facts.(writeConflictFacts); isConflict {
+			conflicts = append(conflicts, f)
+		}
+		byID[f.ID] = append(byID[f.ID], f)
 	}
-	return f.ID == v.set.unexplainedID()
+	return func(cause any) []*detectors.Finding {
+		switch cause := cause.(type) {
+		case interface{ findingID() string }:
+			return byID[cause.findingID()]
+		case concurrency, lateRow:
+			return conflicts
+		}
+		return byID[v.set.unexplainedID()]
+	}
 }
 
 func (v *verdict) lostWrites(h harm) []detectors.Writes {
@@ -183,7 +189,7 @@ func (v *verdict) describeKeys(differences []difference, incomplete bool) string
 	return fmt.Sprintf(": %s in %s", count, phrase.Some(spaces, 4))
 }
 
-func (v *verdict) describeDoubts(a *detectors.Account, findings []detectors.Finding) {
+func (v *verdict) describeDoubts(a *detectors.Account, findings []*detectors.Finding) {
 	a.Summary = v.doubts[0].sentence
 	for _, d := range v.doubts {
 		if names := namesOf(d.collect); len(names) > 0 {
@@ -196,7 +202,7 @@ func (v *verdict) describeDoubts(a *detectors.Account, findings []detectors.Find
 		a.ToConfirm = []string{"An earlier copy of the data folders, or the application's own record of its writes."}
 	}
 	for _, f := range findings {
-		if f.Verdict == detectors.Suspected && !f.Repaired && f.Severity != detectors.Harmless && slices.ContainsFunc(f.Nodes, v.set.hasNode) {
+		if f.Verdict == detectors.Suspected && !f.Repaired && f.Severity != detectors.Harmless {
 			a.ExplainedBy = append(a.ExplainedBy, f.ID)
 		}
 	}

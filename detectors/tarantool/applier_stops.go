@@ -40,15 +40,14 @@ var conflictStops = detectors.Shared(func(pass *detectors.Pass) map[*replicaSet]
 	return found
 })
 
-func (s *replicaSet) dumpsBuckets() bool {
+func (s *replicaSet) showsBucketDump() bool {
 	return slices.ContainsFunc(s.Nodes, func(node *timeline.Node) bool {
 		return node.Count(timeline.KindsOf(vshard.BucketTable{}, vshard.StorageInfo{})...) > 0
 	})
 }
 
-// hasOneWriter reports whether a stopped node wrote nothing, and the input shows rows of one origin only.
-func (s *replicaSet) hasOneWriter(node *timeline.Node, stops []*stop) bool {
-	var seen timeline.VClock
+// findRowsHad is above zero for each origin that has written, or may have.
+func (s *replicaSet) findRowsHad() (seen timeline.VClock) {
 	for _, member := range s.Nodes {
 		end := s.EndingOf(member)
 		seen = seen.Max(end.Position)
@@ -59,6 +58,12 @@ func (s *replicaSet) hasOneWriter(node *timeline.Node, stops []*stop) bool {
 			seen[member.ReplicaID]++
 		}
 	}
+	return seen
+}
+
+// hasOneWriter reports whether a stopped node wrote nothing, and the input shows rows of one origin only.
+func (s *replicaSet) hasOneWriter(node *timeline.Node, stops []*stop) bool {
+	seen := s.hadRows()
 	for _, st := range stops {
 		seen[st.row.Origin]++
 	}

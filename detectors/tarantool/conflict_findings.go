@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
@@ -74,7 +75,7 @@ func (s *replicaSet) conflictFinding(outcome string, found []conflict) (detector
 	id := detectors.NewID(writeConflictID, s.key(), outcome, found[0].pair)
 	return detectors.Finding{
 		ID: id, Severity: detectors.Divergence, Data: facts.examples(), Versions: versionSeen(nodes...), Nodes: namesOf(append(nodes, holders...)),
-		Facts: facts, Steps: a, More: []string{"xlog", "diff"}, States: s.masterStates(), Picture: s.conflictPicture(found), Writes: writes,
+		Facts: facts, Steps: a, More: []string{"xlog", "diff"}, States: latest(s.masterStates()), Picture: s.conflictPicture(found), Writes: writes,
 	}, facts
 }
 
@@ -198,7 +199,7 @@ func (s *replicaSet) stoppedFinding(stops []*stop, unanswered []conflict, losses
 	f := detectors.Finding{
 		ID: id, Verdict: detectors.Confirmed, Severity: detectors.Divergence,
 		Title:    fmt.Sprintf("Replication to %s stopped on a duplicate key", phrase.List(facts.StoppedOn)),
-		Versions: versionSeen(involved...), Nodes: s.known(involved...), Steps: a, More: s.nextCommand(id), States: s.masterStates(),
+		Versions: versionSeen(involved...), Nodes: s.known(involved...), Steps: a, More: s.nextCommand(id), States: latest(s.masterStates()),
 	}
 	f.Cautions, f.Actions = adviceOnConflict()
 	if s.storesBuckets() {
@@ -257,7 +258,7 @@ func inSpace(name string) string {
 }
 
 func (s *replicaSet) authorOfRejected(st *stop) *timeline.Node {
-	if author := s.holderOf(st.row.Origin); st.row.Origin != 0 && (slices.Contains(s.Nodes, author) || st.upstream.ID == "") {
+	if author := s.holderOf(st.row.Origin); st.row.Origin != 0 && (s.has(author) || st.upstream.ID == "") {
 		return author
 	}
 	return st.upstream
@@ -317,14 +318,23 @@ func (s *replicaSet) stuckRows(stops []*stop) (facts keyFacts, writes []detector
 
 // lossBehind returns the lost tail that left the duplicate key on one node only, or nil.
 func (s *replicaSet) lossBehind(stops []*stop, losses []*loss) *loss {
+	stops = stops[:min(len(stops), maxLoggedConflicts)]
+	var lastRejected timeline.VClock
+	for _, st := range stops {
+		lastRejected[st.row.Origin] = max(lastRejected[st.row.Origin], st.row.LSN)
+	}
+	keys := sync.OnceValue(func() (keys []spaceKey) {
+		for _, st := range stops {
+			keys = append(keys, s.rejectedKey(st))
+		}
+		return keys
+	})
 	for _, l := range losses {
-		for _, st := range stops[:min(len(stops), maxLoggedConflicts)] {
-			if l.outcome == healed {
-				continue
-			}
-			if l.atRisk.keys != nil && l.atRisk.keys[s.rejectedKey(st)] || l.atRisk.keys == nil && st.row.Origin == l.Origin && st.row.LSN > l.To {
-				return l
-			}
+		switch {
+		case l.outcome == healed:
+		case l.atRisk.keys == nil && lastRejected[l.Origin] > l.To,
+			l.atRisk.keys != nil && slices.ContainsFunc(keys(), func(key spaceKey) bool { return l.atRisk.keys[key] }):
+			return l
 		}
 	}
 	return nil

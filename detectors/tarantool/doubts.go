@@ -12,8 +12,8 @@ import (
 )
 
 func (v *verdict) doubt(collect []*timeline.Node, format string, args ...any) {
-	if sentence := fmt.Sprintf(format, args...); !slices.ContainsFunc(v.doubts, func(d doubt) bool { return d.sentence == sentence }) {
-		v.doubts = append(v.doubts, doubt{sentence, collect})
+	if sentence := fmt.Sprintf(format, args...); !v.doubted[sentence] {
+		v.doubts, v.doubted[sentence] = append(v.doubts, doubt{sentence, collect}), true
 	}
 }
 
@@ -24,7 +24,7 @@ func (v *verdict) findDoubts() {
 	s := v.set
 	v.doubtSuspicions()
 	v.doubtFormerMasters()
-	if bare := slices.DeleteFunc(s.present(), func(node *timeline.Node) bool { return s.HistoryOf(node) != nil }); len(bare) > 0 {
+	if bare := slices.DeleteFunc(slices.Clone(s.present()), func(node *timeline.Node) bool { return s.HistoryOf(node) != nil }); len(bare) > 0 {
 		v.doubt(s.present(), "No data could be compared for %s: the input has no xlog or snapshot of %s.",
 			phrase.Some(namesOf(bare), 3), phrase.Agree(len(bare), "it", "them"))
 	}
@@ -126,7 +126,7 @@ func (v *verdict) doubtFormerMasters() {
 		}
 	}
 	for _, uuid := range slices.Sorted(maps.Keys(s.Members)) {
-		if writer := s.Instance(uuid); !slices.Contains(s.Nodes, writer) && position[writer.ReplicaID] > 0 && writer.ReplicaID != master.ReplicaID {
+		if writer := s.Instance(uuid); !s.has(writer) && position[writer.ReplicaID] > 0 && writer.ReplicaID != master.ReplicaID {
 			v.doubt(nodes(writer), "%s took writes, and the input has none of its files: they alone show whether all that it acknowledged reached %s.",
 				writer.Name, master.Name)
 		}
@@ -138,8 +138,11 @@ func (v *verdict) doubtFormerMasters() {
 func (v *verdict) doubtLateRows(writer *timeline.Node) {
 	s := v.set
 	rebuilt := s.replaced(writer) && s.HistoryOf(writer) == nil || len(s.LogOf(writer).Incarnations) > 1
+	if !rebuilt {
+		return
+	}
 	for _, node := range s.present() {
-		if rebuilt && node != writer && (s.receivedWhileWriting(node, writer.ReplicaID) && !s.wroteAsPresentCopy(writer) || s.LogOf(node).Crossed[writer.ID]) {
+		if node != writer && (s.receivedWhileWriting(node, writer.ReplicaID) && !s.wroteAsPresentCopy(writer) || s.LogOf(node).Crossed[writer.ID]) {
 			v.doubt(nil, "%s and %s took writes at the same time, and %s has been rebuilt since. Older writes may have replaced newer ones.", node.Name, writer.Name, writer.Name)
 		}
 	}
@@ -192,16 +195,11 @@ func (v *verdict) absentMembers() (absent []*timeline.Node) {
 		}
 	}
 	for _, uuid := range members {
-		if member := s.Instance(uuid); !slices.Contains(s.Nodes, member) && !s.replacedElsewhere(uuid) {
+		if member := s.Instance(uuid); !s.has(member) && !s.wiped[uuid] {
 			absent = append(absent, member)
 		}
 	}
 	return absent
-}
-
-// replacedElsewhere reports whether an instance that identity could not tie to this set is known to have been wiped.
-func (s *replicaSet) replacedElsewhere(uuid string) bool {
-	return slices.ContainsFunc(s.input.Nodes(timeline.Tarantool), func(node *timeline.Node) bool { return node.ID == uuid && node.Successor != nil })
 }
 
 // judgeLag asks whether the rows that one copy of a pair lacks have a way to arrive.

@@ -57,7 +57,7 @@ func (e *emptyFolder) findingID() string { return detectors.NewID(emptyStartID, 
 func (s *replicaSet) findEmptyFolder() *emptyFolder {
 	for _, old := range s.Nodes {
 		fresh := old.Successor
-		if fresh == nil || fresh.Successor != nil || slices.Contains(s.Nodes, fresh) || s.EndingOf(old).ReadOnly {
+		if fresh == nil || fresh.Successor != nil || s.has(fresh) || s.EndingOf(old).ReadOnly {
 			continue
 		}
 		e := &emptyFolder{node: fresh, started: s.foundedSet(fresh)}
@@ -176,7 +176,7 @@ func (e *emptyFolder) finding(v *verdict, h harm) detectors.Finding {
 	}
 	facts, keys := emptyStartFacts{Node: name, Replica: replica}, "No file in the input names the keys."
 	if v.own != nil {
-		facts.keyFacts = v.keyFacts(of(v.differences, e), h.keyless)
+		facts.keyFacts = v.keyFacts(v.differencesOf[e], h.keyless)
 		keys = facts.summary()
 	}
 	return detectors.Finding{
@@ -191,6 +191,6 @@ func (e *emptyFolder) finding(v *verdict, h harm) detectors.Finding {
 			fmt.Sprintf("Otherwise make the replica that is furthest the master, and let %s join it from an empty folder.", name),
 		},
 		Nodes: []string{name, replica}, Facts: facts, Steps: a,
-		More: []string{"timeline", "--around", e.findingID()}, States: v.set.roleStates(),
+		More: []string{"timeline", "--around", e.findingID()}, States: latest(v.set.roleStates()),
 	}
 }

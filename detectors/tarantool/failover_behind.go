@@ -82,7 +82,7 @@ func reportMissingTails(pass *detectors.Pass, cause tailCause) {
 		v := set.verdict()
 		for _, st := range set.missingTails() {
 			// A missing tail that harms nothing is told only if a repair has made it so.
-			if st.cause == cause && (v.stillHarms(st) || len(of(v.mended, st)) > 0) {
+			if st.cause == cause && (v.stillHarms(st) || len(v.mendedOf[st]) > 0) {
 				pass.Report(st.finding(v))
 			}
 		}
@@ -147,13 +147,13 @@ func (st *missingTail) finding(v *verdict) detectors.Finding {
 	}
 	keys := "No file in the input names the keys."
 	if st.files != nil && v.own != nil && v.own.Node == master {
-		facts.keyFacts = v.keyFacts(of(v.differences, st), st.atRisk.guessed || st.atRisk.cut)
+		facts.keyFacts = v.keyFacts(v.differencesOf[st], st.atRisk.guessed || st.atRisk.cut)
 		keys = facts.summary()
 	}
 	f := detectors.Finding{
 		ID: st.findingID(), Verdict: verdictOf(st.proven() || v.harmsEitherWay(st)), Severity: detectors.DataLoss, Repaired: !v.stillHarms(st),
 		Data: facts.examples(), Nodes: s.known(master, st.author, st.holder), Facts: facts,
-		Steps: st.steps(), More: s.nextCommand(st.findingID()), States: s.roleStates(), Picture: st.picture(), Writes: st.writes(),
+		Steps: st.steps(), More: s.nextCommand(st.findingID()), States: latest(s.roleStates()), Picture: st.picture(), Writes: st.writes(),
 	}
 	rows := fmt.Sprintf("%s (replica id %d, %v)", phrase.Count(st.Rows(), "row"), st.Origin, st.Span)
 	if st.cause == writtenOnReplica {

@@ -100,7 +100,7 @@ func findForcedRecoveries(pass *detectors.Pass) {
 			d := set.forcedStartOf(node)
 			switch {
 			case d == nil:
-			case v.isHarm(*d), len(of(v.mended, *d)) > 0:
+			case v.isHarm(*d), len(v.mendedOf[*d]) > 0:
 				pass.Report(d.finding(v))
 			case set.replaced(node):
 			case !v.comparedInFull(node) && d.at != set.LogOf(node).IgnoredGap: // an ignored gap has a signature of its own
@@ -137,7 +137,7 @@ func (d forcedStart) finding(v *verdict) detectors.Finding {
 	s, name := v.set, d.node.Name
 	var a argument
 	skipped := a.cite(d.at, "%s passed over rows while it recovered", name)
-	differences, facts := of(v.differences, d), forcedStartFacts{Node: name}
+	differences, facts := v.differencesOf[d], forcedStartFacts{Node: name}
 	nodes := []*timeline.Node{d.node}
 	if h := s.HistoryOf(d.node); h != nil {
 		for _, rows := range s.droppedBy(h) {
@@ -149,7 +149,7 @@ func (d forcedStart) finding(v *verdict) detectors.Finding {
 		Impact:   "Its vclock covers them, so no peer sends them again. The input has no other copy of its data to tell which tuples that cost.",
 		Cautions: []string{fmt.Sprintf("Do not rebuild another node from %s, and keep the corrupt xlog.", name)},
 		Actions:  []string{fmt.Sprintf("Take force_recovery out of the configuration of %s.", name)},
-		More:     []string{"timeline", "--around", d.findingID()}, States: s.roleStates(),
+		More:     []string{"timeline", "--around", d.findingID()}, States: latest(s.roleStates()),
 	}
 	switch {
 	case v.isHarm(d) && len(differences) == 0:
@@ -171,7 +171,7 @@ func (d forcedStart) finding(v *verdict) detectors.Finding {
 			f.Severity = detectors.Divergence
 			f.Actions = append(f.Actions, fmt.Sprintf("Do not promote %s until it is rebuilt: %s", name, rebootstrap(name)))
 		}
-	case len(of(v.mended, d)) > 0:
+	case len(v.mendedOf[d]) > 0:
 		f.Verdict, f.Repaired, f.Cautions = detectors.Confirmed, true, nil
 		f.Impact = "Some tuples differed after that start. They are equal on all nodes again."
 	default:

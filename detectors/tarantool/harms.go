@@ -11,11 +11,10 @@ import (
 
 func (v *verdict) harm(status detectors.DataStatus, cause any, keyless bool, format string, args ...any) {
 	v.harms = append(v.harms, harm{status, cause, fmt.Sprintf(format, args...), keyless})
+	v.harmful[cause] = true
 }
 
-func (v *verdict) isHarm(cause any) bool {
-	return slices.ContainsFunc(v.harms, func(h harm) bool { return h.cause == cause })
-}
+func (v *verdict) isHarm(cause any) bool { return v.harmful[cause] }
 
 func (v *verdict) findHarms() {
 	s := v.set
@@ -31,7 +30,7 @@ func (v *verdict) findHarms() {
 	for _, sp := range s.splits() {
 		uncompared := !slices.ContainsFunc(v.pairings, func(p *pairing) bool { return p.other.Node == sp.old.node || p.other.Node == sp.next.node }) ||
 			s.HistoryOf(sp.old.node) == nil || s.HistoryOf(sp.next.node) == nil
-		if sp.proven && (anyProven(of(v.differences, sp)) || uncompared && !s.replaced(sp.old.node) && !s.replaced(sp.next.node)) {
+		if sp.proven && (anyProven(v.differencesOf[sp]) || uncompared && !s.replaced(sp.old.node) && !s.replaced(sp.next.node)) {
 			v.harm(detectors.Diverged, sp, uncompared, "%s and %s each committed rows that the other rejects", sp.old.node.Name, sp.next.node.Name)
 		}
 	}
@@ -45,7 +44,7 @@ func (v *verdict) judgeTail(st *missingTail) {
 		v.harm(detectors.Diverged, st, st.files == nil || st.atRisk.guessed, "%s will never get %s that its replica %s has written", master, rows, author)
 	case proven:
 		v.harm(detectors.Lost, st, st.files == nil || st.atRisk.guessed, "%s serves without %s that %s had written", master, rows, author)
-	case st.hasSignature() && anyProven(of(v.differences, st)) && st.blocksCopy():
+	case st.hasSignature() && anyProven(v.differencesOf[st]) && st.blocksCopy():
 		v.harm(detectors.Diverged, st, st.atRisk.guessed, "%s lacks %s of %s, and a node that has them has stopped following it", master, rows, author)
 	case v.harmsEitherWay(st):
 		v.harm(detectors.Diverged, st, st.atRisk.guessed, "%s lacks %s of %s, which are lost if they never arrive, and collide with newer writes if they do", master, rows, author)
@@ -110,7 +109,7 @@ func (s *replicaSet) holdsRivalTuple(node *timeline.Node) *timeline.Node {
 
 // stillHarms reports whether later writes have not made up for a missing tail. Without its rows, nothing shows that they have.
 func (v *verdict) stillHarms(st *missingTail) bool {
-	differences := of(v.differences, st)
+	differences := v.differencesOf[st]
 	if st.files == nil || v.own == nil || v.own.Node != v.set.master() {
 		return st.files == nil || len(st.atRisk.keys) > 0
 	}
@@ -119,7 +118,7 @@ func (v *verdict) stillHarms(st *missingTail) bool {
 
 func (v *verdict) judgeLoss(l *loss) {
 	s := v.set
-	differences := of(v.differences, l)
+	differences := v.differencesOf[l]
 	keyless := !anyProven(differences)
 	if keyless && l.abandoned() {
 		v.harm(detectors.Lost, l, true, "%s lost %s that it had written, and the nodes that held them were rebuilt from it", l.author.Name, phrase.Count(l.Rows(), "row"))

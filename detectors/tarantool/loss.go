@@ -2,12 +2,13 @@ package tarantool
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
-	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+	"github.com/replforensics/replforensics/timeline/interval"
 	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
@@ -60,13 +61,13 @@ type holding struct {
 type lossReview struct {
 	set       *replicaSet
 	losses    []*loss
-	restarts  map[*timeline.Node][]*restart
+	restarts  map[*timeline.Node]*restarts
 	rewritten map[[2]*wal.History]int64 // rows that a trigger of the second may have changed
 	ahead     []clue                    // witnesses ahead of an author, without proof of a loss
 }
 
 func (s *replicaSet) reviewLosses() *lossReview {
-	r := &lossReview{set: s, restarts: map[*timeline.Node][]*restart{}, rewritten: map[[2]*wal.History]int64{}}
+	r := &lossReview{set: s, restarts: map[*timeline.Node]*restarts{}, rewritten: map[[2]*wal.History]int64{}}
 	clues := slices.Concat(r.cluesInLogs(), r.forks())
 	clues = append(clues, r.tailsBeyondAuthors(clues)...)
 	clues = r.weigh(clues)
@@ -83,20 +84,49 @@ func (s *replicaSet) reviewLosses() *lossReview {
 	for _, l := range r.losses {
 		l.settle()
 	}
+	r.followKeys()
+	for _, l := range r.losses {
+		l.compareKeys()
+	}
 	return r
+}
+
+// followKeys replays each history once for the keys of all losses, and not once for each loss.
+func (r *lossReview) followKeys() {
+	wanted := map[*wal.History][]spaceKey{}
+	for _, l := range r.losses {
+		for _, h := range l.compared() {
+			if wanted[h] = slices.AppendSeq(wanted[h], maps.Keys(l.atRisk.keys)); len(wanted[h]) >= maxKeys {
+				r.set.keyHistories(h, wanted[h])
+				delete(wanted, h)
+			}
+		}
+	}
+	for h, keys := range wanted {
+		r.set.keyHistories(h, keys)
+	}
 }
 
 // weigh drops the unproven clues that are refuted, and keeps the others from widening a proven loss.
 func (r *lossReview) weigh(clues []clue) (kept []clue) {
+	var proven [origins]interval.List[timeline.LSN, *clue]
+	for i, c := range clues {
+		if c.proven {
+			proven[c.Origin].Add(c.From, c.To, &clues[i])
+		}
+	}
 	for _, c := range clues {
 		if c.clockMargin > 0 && r.logRefutesClocks(c) {
 			continue
 		}
 		if !c.proven {
 			var widest wal.Span
-			for _, other := range clues {
-				if other.proven && other.sameLoss(c) && c.Within(other.Span).Rows() > widest.Rows() {
+			for other := range proven[c.Origin].Overlapping(c.From, c.To) {
+				if other.sameLoss(c) && c.Within(other.Span).Rows() > widest.Rows() {
 					widest = c.Within(other.Span)
+				}
+				if widest == c.Span {
+					break
 				}
 			}
 			if widest.Rows() > 0 {
@@ -112,12 +142,11 @@ func (r *lossReview) weigh(clues []clue) (kept []clue) {
 
 // logRefutesClocks reports whether the author's whole log shows no start at which it could have lost the rows.
 func (r *lossReview) logRefutesClocks(c clue) bool {
-	coverage, restarts := c.author.Coverage(), r.restarts[c.author]
-	starts := c.author.Count(event.Started{}.Kind()) - c.author.Count(event.Bootstrapping{}.Kind())
-	if !coverage.Starts || len(coverage.Holes) > 0 || !r.set.LogOf(c.author).Incarnations[0].Born.Known() || starts > int64(len(restarts)) {
+	coverage, restarts := c.author.Coverage(), r.restartsOf(c.author)
+	if !coverage.Starts || len(coverage.Holes) > 0 || !r.set.LogOf(c.author).Incarnations[0].Born.Known() || restarts.starts > restarts.count {
 		return false
 	}
-	return !slices.ContainsFunc(restarts, func(run *restart) bool { return run.kept == c.From-1 && !run.cleared[c.witness.ID] })
+	return restarts.cleared[clearance{c.From - 1, c.witness.ID}] == restarts.keeping[c.From-1]
 }
 
 func (c clue) sameLoss(other clue) bool {
@@ -127,7 +156,7 @@ func (c clue) sameLoss(other clue) bool {
 // refutes reports whether the other kind of input speaks against an unproven clue.
 func (r *lossReview) refutes(c clue) bool {
 	if c.logged == nil {
-		return slices.ContainsFunc(r.restarts[c.author], func(run *restart) bool { return run.kept == c.From-1 && run.cleared[c.witness.ID] })
+		return r.restartsOf(c.author).clears(c.From-1, c.witness.ID)
 	}
 	author := r.set.HistoryOf(c.author)
 	if author == nil {
@@ -152,7 +181,7 @@ func (l *loss) copiedBefore() bool {
 	return !slices.ContainsFunc(l.clues, func(c clue) bool { return !c.afterCopy })
 }
 
-// settle works out the outcome and the keys. Xlogs decide where they reach, logs elsewhere.
+// settle works out the outcome and the keys at risk. Xlogs decide where they reach, logs elsewhere.
 func (l *loss) settle() {
 	own := l.set.HistoryOf(l.author)
 	var logged outcome
@@ -228,30 +257,50 @@ func (l *loss) compareRows(own *wal.History) (equalUpTo timeline.LSN) {
 
 func (l *loss) findKeys(own *wal.History) {
 	if l.outcome == healed {
+		return
+	}
+	for _, holder := range l.holders {
+		l.set.collectKeys(&l.lostKeys, holder.History, holder.rows)
+	}
+	if l.atRisk.addAll(&l.lostKeys); len(l.compared()) > 0 {
+		l.set.collectKeys(&l.atRisk, own, l.Span)
+	}
+}
+
+// compared returns the author's history and those of the holders, if their tuples can show what the loss cost.
+func (l *loss) compared() (histories []*wal.History) {
+	own := l.set.HistoryOf(l.author)
+	if l.outcome == healed || len(l.holders) == 0 || own == nil || own.End[l.Origin] < min(l.has, l.To) {
+		return nil
+	}
+	histories = append(histories, own)
+	for _, holder := range l.holders {
+		histories = append(histories, holder.History)
+	}
+	return histories
+}
+
+// compareKeys narrows the keys at risk down to those that differ.
+func (l *loss) compareKeys() {
+	if l.outcome == healed {
 		l.keys.DifferingKeys = []differingKey{}
 		return
 	}
 	if len(l.holders) == 0 {
 		return
 	}
-	c := comparison{set: l.set}
-	for _, holder := range l.holders {
-		l.set.collectKeys(&l.lostKeys, holder.History, holder.rows)
-	}
-	c.atRisk.addAll(&l.lostKeys)
-	if own == nil || own.End[l.Origin] < min(l.has, l.To) {
+	c := comparison{set: l.set, atRisk: l.atRisk, unsure: l.holders[0].End[l.Origin] < l.To}
+	if histories := l.compared(); histories == nil {
 		c.listAll(l.holders[0].History)
 	} else {
-		l.set.collectKeys(&c.atRisk, own, l.Span)
-		for _, holder := range l.holders {
+		for _, holder := range histories[1:] {
 			// Rows that are merely on their way to the other node do not count.
-			limit := own.End.Min(holder.End)
+			limit := histories[0].End.Min(holder.End)
 			limit[l.Origin] = max(limit[l.Origin], l.To)
-			c.compare(own, holder.History, limit)
+			c.compare(histories[0], holder, limit)
 		}
 	}
-	c.unsure = c.unsure || l.holders[0].End[l.Origin] < l.To
-	l.atRisk, l.keys = c.atRisk, c.facts()
+	l.keys = c.facts()
 }
 
 // reused and absent split the lost rows of a divergence.

@@ -32,8 +32,8 @@ type lossFacts struct {
 
 // finalKeys falls back on the snapshots where the xlogs do not give the keys.
 func (l *loss) finalKeys() keyFacts {
-	if v := l.set.verdict(); !l.keys.exact() && anyProven(of(v.differences, l)) {
-		return v.keyFacts(of(v.differences, l), false)
+	if v := l.set.verdict(); !l.keys.exact() && anyProven(v.differencesOf[l]) {
+		return v.keyFacts(v.differencesOf[l], false)
 	}
 	return l.keys
 }
@@ -66,7 +66,7 @@ func (l *loss) witnesses() (names []string) {
 
 // predecessor returns the node whose replica id the author took over in the middle of the lost rows.
 func (l *loss) predecessor() *wal.History {
-	authors := l.set.Authors(l.Origin)
+	authors := l.set.authors[l.Origin]
 	at := slices.IndexFunc(authors, func(h *wal.History) bool { return h.Node == l.author })
 	if at > 0 && authors[at-1].End[l.Origin] >= l.From {
 		return authors[at-1]
@@ -130,7 +130,7 @@ func (l *loss) describe(f *detectors.Finding) {
 			"If there is none, take these writes from the application's own records.", prevent,
 		}
 	case over && v.comparedAfter(l) && (l.absent().Rows() == 0 || l.witnessesGone()):
-		if f.Repaired = true; len(of(v.mended, l)) == 0 {
+		if f.Repaired = true; len(v.mendedOf[l]) == 0 {
 			f.Severity = detectors.Harmless
 		}
 		f.Title = fmt.Sprintf("%s had lost %s of its own that %s had received", author, rows, witnesses)
@@ -267,8 +267,8 @@ func (l *loss) caveats() (caveats []string) {
 }
 
 func (l *loss) states() []detectors.State {
-	states := l.set.masterStates()
 	since := cmp.Or(l.logged().logged.restart.Time, l.replaced[1].At.Time)
+	states := around(l.set.masterStates(), since)
 	if since.Known() && (l.outcome == diverged || l.outcome == missing) {
 		for i := range states {
 			if states[i].Node == l.author.Name {

@@ -19,7 +19,7 @@ const (
 // forks compares each author's rows with every other copy of them.
 func (r *lossReview) forks() (clues []clue) {
 	for _, origin := range r.set.Writers() {
-		authors := r.set.Authors(origin)
+		authors := r.set.authors[origin]
 		for i, author := range authors {
 			authored := wal.Span{Origin: origin, From: 1, To: math.MaxInt64}
 			if i+1 < len(authors) { // the id went to a new node

@@ -1,6 +1,7 @@
 package tarantool
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -22,6 +23,28 @@ type restart struct {
 	writable bool           // it has left orphan mode
 	fetching bool           // an applier may be bringing its own rows back
 	waiting  timeline.Place // where it said that it waits for them
+}
+
+// restarts sums up those of one node by the last own LSN that each kept.
+type restarts struct {
+	count   int64 // whose vclock is in the log
+	starts  int64 // that were no bootstrap, with or without it
+	keeping map[timeline.LSN]int
+	cleared map[clearance]int
+}
+
+// clearance is a peer being seen to hold no more of a node's rows than a restart kept.
+type clearance struct {
+	kept timeline.LSN
+	peer string // UUID
+}
+
+func (r *restarts) clears(kept timeline.LSN, peer string) bool {
+	return r.cleared[clearance{kept, peer}] > 0
+}
+
+func (r *lossReview) restartsOf(node *timeline.Node) *restarts {
+	return cmp.Or(r.restarts[node], &restarts{})
 }
 
 // loggedLoss is what a log adds to a clue.
@@ -55,16 +78,24 @@ var lossKinds = timeline.KindsOf(
 	event.Positions{}, event.Orphan{}, event.AwaitingOwnRows{})
 
 func (r *lossReview) cluesInLogs() (clues []clue) {
+	logsPositions := map[*timeline.Node]bool{}
 	for _, node := range r.set.Nodes {
-		if node.Count(event.Positions{}.Kind(), event.LocalState{}.Kind()) == 0 {
+		logsPositions[node] = node.Count(event.Positions{}.Kind()) > 0
+	}
+	for _, node := range r.set.Nodes {
+		starts := &restarts{starts: node.Count(event.Started{}.Kind()) - node.Count(event.Bootstrapping{}.Kind())}
+		if r.restarts[node] = starts; node.Count(event.Positions{}.Kind(), event.LocalState{}.Kind()) == 0 {
 			continue
 		}
-		reader := &lossReader{set: r.set, node: node, peers: replication.NewPeers(), known: map[clueKey]bool{}}
+		starts.keeping, starts.cleared = map[timeline.LSN]int{}, map[clearance]int{}
+		reader := &lossReader{
+			set: r.set, node: node, peers: replication.NewPeers(), restarts: starts,
+			known: map[clueKey]bool{}, logsPositions: logsPositions,
+		}
 		reader.begin()
 		for e := range r.set.Events(node, lossKinds, replication.PeerKinds) {
 			reader.read(e)
 		}
-		r.restarts[node] = reader.restarts
 		for _, c := range reader.clues {
 			clues = append(clues, *c)
 		}
@@ -78,10 +109,12 @@ type lossReader struct {
 	node     *timeline.Node
 	peers    replication.Peers
 	run      *restart
-	restarts []*restart // those whose start is in the log
+	restarts *restarts
 	clues    []*clue
 	known    map[clueKey]bool // whether each is proven
 	open     []*clue          // of the node's own losses, those not yet repaired or overwritten
+
+	logsPositions map[*timeline.Node]bool
 }
 
 func (r *lossReader) begin() {
@@ -104,7 +137,8 @@ func (r *lossReader) read(e timeline.Event) {
 		r.follow(kept, e.Place)
 		r.begin()
 		r.run.at, r.run.kept = e, kept
-		r.restarts = append(r.restarts, r.run)
+		r.restarts.count++
+		r.restarts.keeping[kept]++
 	case event.ReplicaJoining:
 		r.run.served = true
 	case event.Orphan:
@@ -175,7 +209,10 @@ func (r *lossReader) checkOwnRows(e timeline.Event, peer *timeline.Node, from re
 		r.noteLoss(e, peer, local, remote, whole)
 	case remote <= local:
 		run.met[peer.ID] = e.Place
-		run.cleared[peer.ID] = run.cleared[peer.ID] || remote <= run.kept
+		if run.at.Known() && remote <= run.kept && !run.cleared[peer.ID] {
+			run.cleared[peer.ID] = true
+			r.restarts.cleared[clearance{run.kept, peer.ID}]++
+		}
 	}
 	if from == replication.MasterSide {
 		run.served, run.ahead[peer.ID] = true, remote > local
@@ -207,15 +244,31 @@ func (r *lossReader) noteLoss(e timeline.Event, peer *timeline.Node, local, remo
 	}
 	c := &clue{Span: lost, author: r.node, witness: peer, proven: proven, logged: logged}
 	if r.add(c) && local < remote {
-		r.open = append(r.open, c)
+		r.keepOpen(c)
 	}
+}
+
+// keepOpen follows the clue that was added last. A node that restarts again and again without its rows
+// gives the same clue each time, and the first and the latest of those say all that they do.
+func (r *lossReader) keepOpen(c *clue) {
+	alike := 0
+	for _, open := range r.open {
+		if open.Span != c.Span || open.witness.ID != c.witness.ID || open.proven != c.proven {
+			continue
+		}
+		if alike++; alike == 2 {
+			*open, r.clues = *c, r.clues[:len(r.clues)-1]
+			return
+		}
+	}
+	r.open = append(r.open, c)
 }
 
 // checkPeersRows looks for a peer that lacks rows of its own which this node
 // holds. An applier reads its vclock before the peer reads its own, so there
 // the peer cannot merely have written in between.
 func (r *lossReader) checkPeersRows(e timeline.Event, peer *timeline.Node, from replication.Side, lost wal.Span) {
-	if lost.Rows() > 0 && peer.Count(event.Positions{}.Kind()) == 0 {
+	if lost.Rows() > 0 && !r.logsPositions[peer] {
 		logged := &loggedLoss{seen: e.Place, byWitness: true, has: lost.From - 1}
 		r.add(&clue{Span: lost, author: peer, witness: r.node, proven: from == replication.ApplierSide, logged: logged})
 	}

@@ -14,7 +14,7 @@ import (
 // after it had received the first of those rows.
 func (r *lossReview) tailsBeyondAuthors(known []clue) (clues []clue) {
 	for origin := timeline.ReplicaID(1); int(origin) < origins; origin++ {
-		authors := r.set.Authors(origin)
+		authors := r.set.authors[origin]
 		if len(authors) == 0 {
 			continue
 		}
@@ -29,7 +29,7 @@ func (r *lossReview) tailsBeyondAuthors(known []clue) (clues []clue) {
 			c.proof = wal.RowID{Origin: id, LSN: own + 1}
 			// The order of the witness's own rows means nothing if it lost them in turn.
 			c.proven = ok && id != 0 && min(author.End[id], witness.End[id]) > own && !endsUnreadable(author, origin) &&
-				len(r.set.Authors(id)) == 1 && !slices.ContainsFunc(known, func(other clue) bool { return other.Has(c.proof) })
+				len(r.set.authors[id]) == 1 && !slices.ContainsFunc(known, func(other clue) bool { return other.Has(c.proof) })
 			if restart := r.set.restartWithout(c); !c.proven && restart.Known() {
 				c.proven, c.proof, c.logged = true, wal.RowID{}, &loggedLoss{restart: restart, has: c.From - 1}
 				clues = append(clues, c)

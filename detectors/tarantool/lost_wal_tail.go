@@ -1,11 +1,11 @@
 package tarantool
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
-	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/phrase"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
@@ -82,7 +82,7 @@ func (r *lossReview) reportCoverage(pass *detectors.Pass) {
 		r.reportNode(pass, node)
 	}
 	for _, origin := range r.set.Writers() {
-		if holder := r.set.holderOf(origin); !slices.Contains(r.set.Nodes, holder) {
+		if holder := r.set.holderOf(origin); !r.set.has(holder) {
 			pass.Unchecked("the rows of replica id %d on %s: no xlog or log of their author", origin, r.set.label())
 		}
 	}
@@ -101,7 +101,7 @@ func (r *lossReview) reportNode(pass *detectors.Pass, node *timeline.Node) {
 		pass.Unchecked("%s: needs its own and a peer's xlogs, or a whole log with its subscriptions", node.Name)
 	case !r.restartsAreCleared(node):
 		pass.Unchecked("%s: it restarted, and its log does not show where every peer stood; add the xlogs", node.Name)
-	case len(r.restarts[node]) == 0 && node.Count(event.Started{}.Kind()) > node.Count(event.Bootstrapping{}.Kind()):
+	case r.restarts[node].count == 0 && r.restarts[node].starts > 0:
 		pass.Unchecked("%s: its log does not give its vclock at the start; add the xlogs", node.Name)
 	default:
 		pass.Checked("the restarts and subscriptions in the log of %s", node.Name)
@@ -112,16 +112,12 @@ func (r *lossReview) reportNode(pass *detectors.Pass, node *timeline.Node) {
 // restartsAreCleared reports whether, for each restart, every peer was seen to hold no more of
 // the node's rows than it had kept, in that process or a later one that started no further.
 func (r *lossReview) restartsAreCleared(node *timeline.Node) bool {
-	for uuid, id := range r.set.Members {
-		if id == node.ReplicaID {
-			continue
-		}
-		cleared := map[timeline.LSN]bool{}
-		for _, run := range r.restarts[node] {
-			cleared[run.kept] = cleared[run.kept] || run.cleared[uuid]
-		}
-		if slices.ContainsFunc(r.restarts[node], func(run *restart) bool { return !cleared[run.kept] }) {
-			return false
+	restarts := r.restarts[node]
+	for kept := range restarts.keeping {
+		for uuid, id := range r.set.Members {
+			if id != node.ReplicaID && !restarts.clears(kept, uuid) {
+				return false
+			}
 		}
 	}
 	return true
@@ -165,12 +161,12 @@ func (r *lossReview) restartedOutside(own, witness *wal.History, shared wal.Span
 	origin := shared.Origin
 	outside := func(kept timeline.LSN) bool {
 		return kept < min(own.End[origin], witness.End[origin]) && !shared.Has(wal.RowID{Origin: origin, LSN: kept + 1}) &&
-			!slices.ContainsFunc(r.restarts[own.Node], func(run *restart) bool { return run.kept == kept && run.cleared[witness.Node.ID] })
+			!r.restarts[own.Node].clears(kept, witness.Node.ID)
 	}
 	for i, file := range own.Xlogs {
 		if i > 0 && !own.Xlogs[i-1].Closed && outside(file.Start[origin]) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(r.restarts[own.Node], func(run *restart) bool { return outside(run.kept) })
+	return slices.ContainsFunc(slices.Collect(maps.Keys(r.restarts[own.Node].keeping)), outside)
 }

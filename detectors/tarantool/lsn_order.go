@@ -154,7 +154,7 @@ func (s *replicaSet) brokenOrderFinding(node *timeline.Node, rows *repeat, logge
 		},
 		Versions: versionSeen(node), Nodes: []string{node.Name}, Facts: facts, Steps: a,
 		More:   []string{"timeline", "--around", id},
-		States: s.masterStates(),
+		States: latest(s.masterStates()),
 		Picture: forkPicture(s.holderOf(facts.ReplicaID), fmt.Sprintf("%s went back to an LSN that it had passed.", node.Name),
 			detectors.PictureRow{Label: node.Name, Bands: append(leadUp(repeated), bandOf(repeated, detectors.Conflicting, "passed twice")...)}),
 	}

@@ -174,7 +174,7 @@ func (s *replicaSet) ledUntil(node *timeline.Node, next wal.Term) bool {
 }
 
 func (s *replicaSet) everFollowed(follower, upstream *timeline.Node) bool {
-	return slices.ContainsFunc(s.Terms().Links, func(link wal.Link) bool { return link.Follower == follower && link.Upstream == upstream })
+	return slices.ContainsFunc(s.Terms().LinksOf(follower), func(link wal.Link) bool { return link.Upstream == upstream })
 }
 
 // cameAfterTakeover reports whether the holder had rows of the master's term before the first of the missing tail.

@@ -21,14 +21,26 @@ type replicaSet struct {
 	input  detectors.Input
 	schema *wal.Schema // the last definition of every space
 
-	review       func() *lossReview
-	overlaps     func() *overlaps
-	emptyFolder  func() *emptyFolder
-	master       func() *timeline.Node
-	missingTails func() []*missingTail
-	splits       func() []*split
-	verdict      func() *verdict
-	followed     struct {
+	review        func() *lossReview
+	overlaps      func() *overlaps
+	emptyFolder   func() *emptyFolder
+	master        func() *timeline.Node
+	missingTails  func() []*missingTail
+	splits        func() []*split
+	verdict       func() *verdict
+	present       func() []*timeline.Node // the nodes that have not been replaced
+	gapsLogged    func() []*gap
+	roleStates    func() []detectors.State
+	masterStates  func() []detectors.State
+	storesBuckets func() bool
+	dumpsBuckets  func() bool
+	hadRows       func() timeline.VClock
+
+	wiped    map[string]bool // by UUID, of all replica sets, as identity may not have tied such an instance to its own
+	named    map[string]*timeline.Node
+	authors  map[timeline.ReplicaID][]*wal.History // as wal.Set.Authors gives them
+	holders  map[timeline.ReplicaID]*timeline.Node // the first node with each replica id
+	followed struct {
 		sync.Mutex
 		keyHistories map[*wal.History]map[spaceKey]*keyHistory
 	}
@@ -37,16 +49,37 @@ type replicaSet struct {
 const origins = wal.Origins
 
 var replicaSets = detectors.Shared(func(pass *detectors.Pass) (sets []*replicaSet) {
+	wiped := map[string]bool{}
+	for _, node := range pass.Nodes(timeline.Tarantool) {
+		wiped[node.ID] = wiped[node.ID] || node.Successor != nil
+	}
 	for _, set := range wal.Sets(pass.Nodes(timeline.Tarantool)) {
-		s := &replicaSet{Set: replication.NewSet(set, pass.Input), input: pass.Input, schema: set.Schema(pass.Input)}
+		s := &replicaSet{Set: replication.NewSet(set, pass.Input), input: pass.Input, schema: set.Schema(pass.Input), wiped: wiped}
 		s.followed.keyHistories = map[*wal.History]map[spaceKey]*keyHistory{}
 		s.review, s.overlaps = sync.OnceValue(s.reviewLosses), sync.OnceValue(s.findOverlaps)
 		s.master, s.missingTails = sync.OnceValue(s.findMaster), sync.OnceValue(s.findMissingTails)
 		s.splits, s.emptyFolder, s.verdict = sync.OnceValue(s.findSplits), sync.OnceValue(s.findEmptyFolder), sync.OnceValue(s.judge)
+		s.present = sync.OnceValue(func() []*timeline.Node { return slices.Clip(slices.DeleteFunc(slices.Clone(s.Nodes), s.replaced)) })
+		s.gapsLogged, s.hadRows = sync.OnceValue(s.readGaps), sync.OnceValue(s.findRowsHad)
+		s.masterStates, s.roleStates = sync.OnceValue(s.listMasters), sync.OnceValue(s.listRoles)
+		s.storesBuckets, s.dumpsBuckets = sync.OnceValue(s.showsStorage), sync.OnceValue(s.showsBucketDump)
+		s.indexNodes()
 		sets = append(sets, s)
 	}
 	return sets
 })
+
+func (s *replicaSet) indexNodes() {
+	s.named, s.authors, s.holders = map[string]*timeline.Node{}, map[timeline.ReplicaID][]*wal.History{}, map[timeline.ReplicaID]*timeline.Node{}
+	for _, node := range s.Nodes {
+		if s.named[node.Name] = node; node.ReplicaID != 0 && s.holders[node.ReplicaID] == nil {
+			s.holders[node.ReplicaID], s.authors[node.ReplicaID] = node, s.Authors(node.ReplicaID)
+		}
+	}
+}
+
+// has is false for a node that is made up, or in another replica set.
+func (s *replicaSet) has(node *timeline.Node) bool { return s.named[node.Name] == node }
 
 // label names the replica set by its nodes.
 func (s *replicaSet) label() string { return phrase.Some(namesOf(s.Nodes), 3) }
@@ -62,8 +95,8 @@ func (s *replicaSet) standalone() bool {
 	return !slices.ContainsFunc(s.Histories, func(h *wal.History) bool { return h.Node.ReplicaID == 0 || h.End.Sum() > h.End[0]+h.End[1] })
 }
 
-// storesBuckets reports whether the nodes are vshard storages.
-func (s *replicaSet) storesBuckets() bool {
+// showsStorage reports whether the nodes are vshard storages.
+func (s *replicaSet) showsStorage() bool {
 	return s.schema.Named("_bucket") != nil ||
 		slices.ContainsFunc(s.Nodes, func(node *timeline.Node) bool {
 			for e := range s.Events(node, timeline.KindsOf(vshard.Configured{}, vshard.RoleTaken{})) {
@@ -85,42 +118,26 @@ func (s *replicaSet) finalTuples(h *wal.History, system uint32) *wal.Replay {
 
 // holderOf returns the node that has a replica id now, or a made-up one.
 func (s *replicaSet) holderOf(id timeline.ReplicaID) *timeline.Node {
-	if authors := s.Authors(id); len(authors) > 0 {
+	if authors := s.authors[id]; len(authors) > 0 {
 		return authors[len(authors)-1].Node
 	}
-	for _, node := range s.Nodes {
-		if id != 0 && node.ReplicaID == id {
-			return node
-		}
+	if s.holders[id] != nil {
+		return s.holders[id]
 	}
 	return &timeline.Node{Name: fmt.Sprintf("replica %d", id), ReplicaID: id}
-}
-
-// masterStates returns when each node was master, or wrote rows of its own.
-func (s *replicaSet) masterStates() (states []detectors.State) {
-	for _, term := range s.Terms().Masters {
-		state := detectors.State{Node: term.Node.Name, Label: "master", From: term.From, To: term.To}
-		if !term.Declared || !term.To.Known() {
-			state.To = term.LastWrite.Time
-		}
-		states = append(states, state)
-	}
-	return states
 }
 
 // namesOf returns each name once, in order of appearance.
 func namesOf(nodes []*timeline.Node) (names []string) {
 	for _, node := range nodes {
-		if !slices.Contains(names, node.Name) {
-			names = append(names, node.Name)
-		}
+		names = append(names, node.Name)
 	}
-	return names
+	return phrase.Distinct(names)
 }
 
 // known drops the made-up nodes.
 func (s *replicaSet) known(nodes ...*timeline.Node) []string {
-	return namesOf(slices.DeleteFunc(slices.Clone(nodes), func(node *timeline.Node) bool { return !slices.Contains(s.Nodes, node) }))
+	return namesOf(slices.DeleteFunc(slices.Clone(nodes), func(node *timeline.Node) bool { return !s.has(node) }))
 }
 
 // replicationKinds show that a log is one of a node with peers.

@@ -3,9 +3,11 @@ package tarantool
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/interval"
 	"github.com/replforensics/replforensics/timeline/phrase"
 	"github.com/replforensics/replforensics/timeline/replication"
 )
@@ -46,9 +48,13 @@ type regressionFacts struct {
 }
 
 func (s *replicaSet) restoredStarts() (regressions []restoredStart) {
+	var lost [origins]interval.List[timeline.LSN, *loss]
+	for _, l := range s.review().losses {
+		lost[l.Origin].Add(l.From, l.To, l)
+	}
 	for _, node := range s.Nodes {
 		for _, f := range s.LogOf(node).Regressions {
-			witnessed := slices.ContainsFunc(s.review().losses, func(l *loss) bool { return l.Origin == f.Origin && l.Within(f.Span).Rows() > 0 })
+			witnessed := lost[f.Origin].Any(f.From, f.To, func(l *loss) bool { return l.Within(f.Span).Rows() > 0 })
 			// A peer that has been there since before the regression may have kept them, and may be the master now.
 			mayBeKept := slices.ContainsFunc(s.present(), func(peer *timeline.Node) bool {
 				born := s.LogOf(peer).Current().Born
@@ -68,9 +74,10 @@ func findRestores(pass *detectors.Pass) {
 			pass.Report(f.finding(set))
 		}
 		// One vclock at a start can only be held against an earlier one.
+		coverage := sync.OnceFunc(func() { set.verdict().reportCoverage(pass) })
 		for _, node := range set.Nodes {
 			if len(set.LogOf(node).Restarts) > 0 && set.EndingOf(node).Position[node.ReplicaID] > 0 {
-				set.verdict().reportCoverage(pass)
+				coverage()
 				pass.CheckedOn(detectors.Logs, node)
 			}
 		}
@@ -97,7 +104,7 @@ func (f restoredStart) finding(s *replicaSet) detectors.Finding {
 			"If there are none, take the writes since the backup from the application's own records.",
 		},
 		Nodes: []string{name}, Facts: regressionFacts{name, f.Origin, f.From, f.To}, Steps: a,
-		More: []string{"timeline", "--around", f.findingID()}, States: s.roleStates(),
+		More: []string{"timeline", "--around", f.findingID()}, States: around(s.roleStates(), f.Low.Time),
 		Picture: forkPicture(f.Node, fmt.Sprintf("%s went back to LSN %d.", name, f.From-1),
 			detectors.PictureRow{Label: name + ", before", Bands: append(leadUp(f.Span), bandOf(f.Span, detectors.Intact, "written")...)},
 			detectors.PictureRow{Label: name + ", after", Bands: append(leadUp(f.Span), bandOf(f.Span, detectors.Missing, "missing")...)}),

@@ -90,7 +90,7 @@ func (r *rewriting) findingID() string {
 func (r *rewriting) finding(v *verdict) detectors.Finding {
 	s, receiver, first := v.set, r.receiver.Name(), r.first[0]
 	author := s.holderOf(first.Origin)
-	facts := rewritingFacts{receiver, first.Origin, first.LSN, r.last, r.rows - r.skipped, r.skipped, v.keyFacts(of(v.differences, r), false)}
+	facts := rewritingFacts{receiver, first.Origin, first.LSN, r.last, r.rows - r.skipped, r.skipped, v.keyFacts(v.differencesOf[r], false)}
 	verb, cause, stop := "changed", "A before_replace trigger does that.", "Remove the before_replace trigger on %s, or let it return at once if box.session.type() is 'applier'."
 	option := s.LogOf(r.receiver.Node).SkipsOption
 	if r.skipped == r.rows {
@@ -110,7 +110,7 @@ func (r *rewriting) finding(v *verdict) detectors.Finding {
 		Title:  fmt.Sprintf("%s %s %s of %s as it applied them", receiver, verb, phrase.Count(r.rows, "row"), author.Name),
 		Impact: cause + " The keys that differed are equal on all nodes again.",
 		Nodes:  s.known(r.receiver.Node, r.author.Node), Facts: facts, Steps: a,
-		More: []string{"xlog", "diff"}, States: s.roleStates(),
+		More: []string{"xlog", "diff"}, States: latest(s.roleStates()),
 		Picture: forkPicture(author, fmt.Sprintf("%s holds other rows under some of these LSNs.", receiver),
 			detectors.PictureRow{Label: r.author.Name(), Bands: append(leadUp(rows), bandOf(rows, detectors.Intact, "written")...)},
 			detectors.PictureRow{Label: receiver, Bands: append(leadUp(rows), bandOf(rows, detectors.Conflicting, "some "+verb)...)}),
@@ -132,7 +132,7 @@ func findUnexplained(pass *detectors.Pass) {
 		if !v.isHarm(nil) {
 			continue
 		}
-		differences, copies := of(v.differences, nil), []*timeline.Node{v.own.Node}
+		differences, copies := v.differencesOf[nil], []*timeline.Node{v.own.Node}
 		for _, d := range differences {
 			if !slices.Contains(copies, d.other.Node) {
 				copies = append(copies, d.other.Node)
@@ -151,7 +151,7 @@ func findUnexplained(pass *detectors.Pass) {
 				"Look for before_replace triggers, replication_skip_conflict and force_recovery on each node, and add older logs and xlogs if there are any.",
 				"Choose the right tuple for each key, and write it on the master, so that it replicates.",
 			},
-			Nodes: namesOf(copies), Facts: facts, Steps: a, More: []string{"xlog", "diff"}, States: set.roleStates(),
+			Nodes: namesOf(copies), Facts: facts, Steps: a, More: []string{"xlog", "diff"}, States: latest(set.roleStates()),
 		})
 	}
 }

@@ -11,14 +11,9 @@ import (
 
 // replaced reports whether a node's data folder has given way to another instance.
 func (s *replicaSet) replaced(node *timeline.Node) bool {
-	authors := s.Authors(node.ReplicaID)
+	authors := s.authors[node.ReplicaID]
 	at := slices.IndexFunc(authors, func(h *wal.History) bool { return h.Node == node })
 	return node.Successor != nil || at >= 0 && at < len(authors)-1
-}
-
-// present returns the nodes that have not been replaced.
-func (s *replicaSet) present() []*timeline.Node {
-	return slices.DeleteFunc(slices.Clone(s.Nodes), s.replaced)
 }
 
 // gone reports whether a history is not that of a node as it is now.
@@ -36,7 +31,7 @@ func (s *replicaSet) lastActed(node *timeline.Node) (last timeline.Time) {
 
 // findMaster returns the node whose copy serves at the end of the input, or nil if none is left.
 func (s *replicaSet) findMaster() *timeline.Node {
-	candidates := slices.DeleteFunc(s.present(), s.followsOneWay)
+	candidates := slices.DeleteFunc(slices.Clone(s.present()), s.followsOneWay)
 	if len(candidates) == 0 || s.emptyFolder() != nil {
 		return nil
 	}
@@ -58,8 +53,8 @@ func (s *replicaSet) succeeded(node, other *timeline.Node) bool {
 	for _, term := range slices.Backward(terms) {
 		if term.Declared {
 			return !s.EndingOf(node).ReadOnly &&
-				slices.ContainsFunc(s.Terms().Links, func(link wal.Link) bool {
-					return link.Follower == node && link.Upstream == other && link.From < term.From
+				slices.ContainsFunc(s.Terms().LinksOf(node), func(link wal.Link) bool {
+					return link.Upstream == other && link.From < term.From
 				})
 		}
 	}
@@ -79,7 +74,7 @@ func (s *replicaSet) writingMaster() *timeline.Node {
 }
 
 func (s *replicaSet) upstreamsPresent(node *timeline.Node) bool {
-	return !slices.ContainsFunc(s.UpstreamsAtEnd(node), func(u *replication.Upstream) bool { return !slices.Contains(s.Nodes, u.Peer) })
+	return !slices.ContainsFunc(s.UpstreamsAtEnd(node), func(u *replication.Upstream) bool { return !s.has(u.Peer) })
 }
 
 // followsOneWay reports whether a node is a replica, direct or not, of a live master that follows nobody.
@@ -99,7 +94,9 @@ func (s *replicaSet) followsOneWay(node *timeline.Node) bool {
 // receivedWhileWriting reports whether a node's xlogs have writes of an origin among or after its own last ones.
 func (s *replicaSet) receivedWhileWriting(node *timeline.Node, origin timeline.ReplicaID) bool {
 	terms, h := s.Terms().Of(node), s.HistoryOf(node)
-	terms = slices.DeleteFunc(terms, func(term wal.Term) bool { return term.Rows.Rows() == 0 })
+	for len(terms) > 0 && terms[len(terms)-1].Rows.Rows() == 0 {
+		terms = terms[:len(terms)-1]
+	}
 	if h == nil || len(terms) == 0 {
 		return false
 	}

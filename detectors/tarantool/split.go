@@ -6,6 +6,7 @@ import (
 
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+	"github.com/replforensics/replforensics/timeline/interval"
 	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
@@ -84,15 +85,31 @@ func (s *replicaSet) splitsInXlogs() (splits []*split) {
 			splits = append(splits, sp)
 		}
 	}
-	for i, promotion := range promotions {
-		if at := slices.IndexFunc(confirms, promotion.disowns); at >= 0 {
-			add(promotion, confirms[at], promotion.Owner, promotion.LSN > 0)
+	var confirmsOf [origins]interval.List[uint64, int] // by owner and term
+	for i, confirm := range confirms {
+		confirmsOf[confirm.Owner].Add(confirm.Term, confirm.Term, i)
+	}
+	var sameTerm []queueRow
+	for _, promotion := range promotions {
+		if promotion.Term == 0 {
+			continue
 		}
-		for _, earlier := range promotions[:i] {
-			if earlier.Term == promotion.Term && promotion.Term != 0 && earlier.id.Origin != promotion.id.Origin {
+		// The highest LSNs come first, so the search ends at the first that the promotion covers.
+		endsSearch := func(at int) bool { return confirms[at].LSN <= promotion.LSN || promotion.disowns(confirms[at]) }
+		if promotion.Owner != promotion.id.Origin {
+			if at, found := confirmsOf[promotion.Owner].Find(0, promotion.Term-1, endsSearch); found && promotion.disowns(confirms[at]) {
+				add(promotion, confirms[at], promotion.Owner, promotion.LSN > 0)
+			}
+		}
+		if len(sameTerm) > 0 && sameTerm[0].Term != promotion.Term {
+			sameTerm = nil
+		}
+		for _, earlier := range sameTerm {
+			if earlier.id.Origin != promotion.id.Origin {
 				add(promotion, earlier, earlier.id.Origin, true)
 			}
 		}
+		sameTerm = append(sameTerm, promotion)
 	}
 	return splits
 }

@@ -172,7 +172,7 @@ func (sp *split) steps() []detectors.Step {
 }
 
 func (sp *split) states() []detectors.State {
-	states := sp.set.masterStates()
+	states := latest(sp.set.masterStates())
 	if sp.promotion.at.Time.Known() {
 		states = append(states, detectors.State{Node: sp.next.node.Name, Label: "second leader", From: sp.promotion.at.Time, Faulty: true})
 	}

@@ -3,7 +3,6 @@ package tarantool
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
@@ -63,7 +62,7 @@ func (s *replicaSet) failsToStart(end *replication.Ending) bool {
 }
 
 // stalledAccount gives an account the status Stalled, if the replica set has a stall.
-func (s *replicaSet) stalledAccount(account *detectors.Account, findings []detectors.Finding) bool {
+func (s *replicaSet) stalledAccount(account *detectors.Account, findings []*detectors.Finding) bool {
 	stalls := s.stalls()
 	if len(stalls) == 0 {
 		return false
@@ -78,18 +77,14 @@ func (s *replicaSet) stalledAccount(account *detectors.Account, findings []detec
 		account.Summary += fmt.Sprintf(" Replication to %d more of the nodes has stopped too.", others)
 	}
 	for _, f := range findings {
-		if !f.Repaired && slices.ContainsFunc(f.Nodes, s.hasNode) && explainsStall(f, stalled) {
+		if !f.Repaired && explainsStall(f, stalled) {
 			account.ExplainedBy = append(account.ExplainedBy, f.ID)
 		}
 	}
 	return true
 }
 
-func (s *replicaSet) hasNode(name string) bool {
-	return slices.ContainsFunc(s.Nodes, func(node *timeline.Node) bool { return node.Name == name })
-}
-
-func explainsStall(f detectors.Finding, stalled map[string]bool) bool {
+func explainsStall(f *detectors.Finding, stalled map[string]bool) bool {
 	switch facts := f.Facts.(type) {
 	case linkFacts:
 		return stalled[facts.Node]

@@ -126,7 +126,7 @@ func (p *pairing) suspectLateRows() {
 			first := h.Held(h.Node.ReplicaID)
 			late := wal.Span{Origin: origin, To: h.End[origin]}
 			late.From = 1 + s.ownLSNAt(h.FileWith(wal.RowID{Origin: first.Origin, LSN: first.From}), origin, wal.RowID{Origin: first.Origin, LSN: first.From})
-			if !slices.ContainsFunc(s.Authors(origin), func(author *wal.History) bool { return author.Held(origin).Within(late).Rows() > 0 }) {
+			if !slices.ContainsFunc(s.authors[origin], func(author *wal.History) bool { return author.Held(origin).Within(late).Rows() > 0 }) {
 				var keys keySet
 				s.collectKeys(&keys, h, late)
 				p.note(&keys, suspect{cause: concurrency{}})

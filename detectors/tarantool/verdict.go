@@ -20,6 +20,10 @@ type verdict struct {
 	harms       []harm // worst first
 	doubts      []doubt
 	lags        []string // a clause on each copy that only lags
+
+	differencesOf, mendedOf map[any][]difference // by cause
+	harmful                 map[any]bool         // the causes of harms
+	doubted                 map[string]bool      // the sentences of doubts
 }
 
 // harm is one proven cause of loss or divergence.
@@ -37,7 +41,7 @@ type doubt struct {
 }
 
 func (s *replicaSet) judge() *verdict {
-	v := &verdict{set: s, own: s.HistoryOf(s.master())}
+	v := &verdict{set: s, own: s.HistoryOf(s.master()), harmful: map[any]bool{}, doubted: map[string]bool{}}
 	if copies := slices.DeleteFunc(s.Current(), s.gone); v.own == nil && len(copies) > 0 {
 		v.own = slices.MaxFunc(copies, func(a, b *wal.History) int { return cmp.Compare(a.End.Replicated().Sum(), b.End.Replicated().Sum()) })
 	}
@@ -56,6 +60,7 @@ func (s *replicaSet) judge() *verdict {
 		_, differs := slices.BinarySearchFunc(v.differences, d.key, func(d difference, key spaceKey) int { return compareKeys(d.key, key) })
 		return differs
 	})
+	v.differencesOf, v.mendedOf = byCause(v.differences), byCause(v.mended)
 	v.findHarms()
 	slices.SortStableFunc(v.harms, func(a, b harm) int { return a.status.Compare(b.status) })
 	v.findDoubts()
@@ -65,6 +70,12 @@ func (s *replicaSet) judge() *verdict {
 // attribute gives the differences that only snapshots show to a cause that a log shows.
 func (v *verdict) attribute() {
 	s := v.set
+	var keyless []*loss // the first of each author
+	for _, l := range s.review().losses {
+		if l.mayHarm() && !l.keys.exact() && !slices.ContainsFunc(keyless, func(first *loss) bool { return first.author == l.author }) && !l.witnessesGone() {
+			keyless = append(keyless, l)
+		}
+	}
 	attribute := func(d *difference) {
 		if d.isDroppedBy(v.own.Node) && v.thirdCopyAgrees(*d) {
 			d.cause = nil
@@ -72,8 +83,8 @@ func (v *verdict) attribute() {
 		if d.cause != nil {
 			return
 		}
-		for _, l := range s.review().losses {
-			if l.mayHarm() && !l.witnessesGone() && !l.keys.exact() && (l.author == v.own.Node || l.author == d.other.Node) {
+		for _, l := range keyless {
+			if l.author == v.own.Node || l.author == d.other.Node {
 				d.cause = l
 				return
 			}
@@ -101,9 +112,16 @@ func (v *verdict) thirdCopyAgrees(d difference) bool {
 	})
 }
 
-// of returns the differences that have one cause.
-func of(differences []difference, cause any) []difference {
-	return slices.DeleteFunc(slices.Clone(differences), func(d difference) bool { return d.cause != cause })
+// byCause keeps the order within each cause.
+func byCause(differences []difference) map[any][]difference {
+	if len(differences) > 0 && !slices.ContainsFunc(differences, func(d difference) bool { return d.cause != differences[0].cause }) {
+		return map[any][]difference{differences[0].cause: differences} // they may be many, and need no copy
+	}
+	caused := map[any][]difference{}
+	for _, d := range differences {
+		caused[d.cause] = append(caused[d.cause], d)
+	}
+	return caused
 }
 
 func anyProven(differences []difference) bool {

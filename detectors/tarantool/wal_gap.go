@@ -3,11 +3,13 @@ package tarantool
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+	"github.com/replforensics/replforensics/timeline/interval"
 	"github.com/replforensics/replforensics/timeline/phrase"
 	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
@@ -117,11 +119,17 @@ func (s *replicaSet) peersCanFollow(h *wal.History) bool {
 // holes returns the gaps between xlogs that no snapshot covers and no log has named.
 func (s *replicaSet) holes(logged []*gap) (holes []*gap) {
 	for _, h := range s.Current() {
+		named := map[timeline.VClock]bool{}
+		for _, g := range logged {
+			if g.node == h.Node && !g.over {
+				named[g.next.Replicated()] = true
+			}
+		}
+		snapshots := interval.At(h.Snapshots, func(snapshot *timeline.WALFile) timeline.LSN { return snapshot.Start.Replicated().Sum() })
 		for i := 1; i < len(h.Xlogs); i++ {
 			before, after := h.Xlogs[i-1], h.Xlogs[i]
-			covered := slices.ContainsFunc(h.Snapshots, func(snapshot *timeline.WALFile) bool { return snapshot.Start.Covers(after.Start) })
-			named := slices.ContainsFunc(logged, func(g *gap) bool { return g.node == h.Node && !g.over && sameRows(g.next, after.Start) })
-			if !before.End.Covers(after.Start) && !covered && !named && len(before.Unreadable) == 0 {
+			covers := func(snapshot *timeline.WALFile) bool { return snapshot.Start.Covers(after.Start) }
+			if start := after.Start.Replicated(); !before.End.Covers(start) && !named[start] && len(before.Unreadable) == 0 && !snapshots.Any(start.Sum(), math.MaxInt64, covers) {
 				holes = append(holes, &gap{outcome: holeInFiles, node: h.Node, have: before.End, next: after.Start})
 			}
 		}
@@ -160,7 +168,7 @@ func (s *replicaSet) gapFinding(g *gap) detectors.Finding {
 	f := detectors.Finding{
 		ID: id, Verdict: detectors.Confirmed, Severity: detectors.Degraded, Versions: versionSeen(g.node, needy),
 		Nodes: s.known(g.node, needy), Steps: s.gapSteps(g), More: []string{"timeline", "--around", id},
-		States: s.masterStates(), Picture: s.gapPicture(g),
+		States: around(s.masterStates(), cmp.Or(g.atNode.Time, g.atReplica.Time)), Picture: s.gapPicture(g),
 	}
 	putBack := fmt.Sprintf("Put %s back into the WAL folder of %s if a backup has it.", xlogName(g.have), g.node.Name)
 	switch g.outcome {
@@ -246,7 +254,7 @@ func (s *replicaSet) gapSteps(g *gap) []detectors.Step {
 	var a argument
 	var files int
 	if h := s.HistoryOf(g.node); h != nil {
-		if at := slices.IndexFunc(h.Xlogs, func(file *timeline.WALFile) bool { return sameRows(file.Start, g.next) }); at >= 0 {
+		if at, found := h.XlogFrom(g.next); found {
 			if at > 0 && g.replica == nil {
 				a.citeHeader(h, h.Xlogs[at-1], "an xlog of %s ends at %v", g.node.Name, h.Xlogs[at-1].End)
 			}

@@ -11,19 +11,24 @@ import (
 
 var gapKinds = timeline.KindsOf(event.WALGap{}, event.GapIgnored{}, event.Positions{}, event.Ready{}, event.Bootstrapping{}, event.ReplicaJoining{}, event.BoxInfo{})
 
-// gapsLogged returns the gaps in the logs, with the repeats and the two sides of each merged.
-func (s *replicaSet) gapsLogged() (gaps []*gap) {
+// readGaps returns the gaps in the logs, with the repeats and the two sides of each merged.
+func (s *replicaSet) readGaps() (gaps []*gap) {
 	if !slices.ContainsFunc(s.Nodes, func(node *timeline.Node) bool { return node.Count(event.WALGap{}.Kind()) > 0 }) {
 		return nil
 	}
 	reached := map[string]timeline.VClock{} // by UUID, the furthest that any log shows
+	ending := map[timeline.VClock][]*gap{}  // those of replicas, by the next xlog
 	for _, node := range s.Nodes {
-		r := &gapReader{set: s, node: node, peers: replication.NewPeers(), reached: reached}
+		r := &gapReader{set: s, node: node, peers: replication.NewPeers(), reached: reached, met: map[gapKey]*gap{}}
 		for e := range s.Events(node, gapKinds, replication.PeerKinds) {
 			r.read(e)
 		}
 		for _, g := range r.gaps {
-			gaps = mergeSides(gaps, g)
+			if g.replica == nil {
+				gaps = append(gaps, g)
+			} else if next := g.next.Replicated(); !mergeSides(ending[next], g) {
+				gaps, ending[next] = append(gaps, g), append(ending[next], g)
+			}
 		}
 	}
 	for _, g := range gaps {
@@ -39,10 +44,10 @@ func (s *replicaSet) gapsLogged() (gaps []*gap) {
 	return gaps
 }
 
-// mergeSides adds a gap, or completes the one that the other end of the connection logged.
-func mergeSides(gaps []*gap, g *gap) []*gap {
+// mergeSides completes the gap that the other end of the connection logged, if it is among some with the same end.
+func mergeSides(gaps []*gap, g *gap) (merged bool) {
 	for _, known := range gaps {
-		if known.replica == nil || g.replica == nil || !sameRows(known.next, g.next) || !mayBeOne(known.node, g.node) || !mayBeOne(known.replica, g.replica) {
+		if !mayBeOne(known.node, g.node) || !mayBeOne(known.replica, g.replica) {
 			continue
 		}
 		if g.atNode.Known() {
@@ -51,13 +56,30 @@ func mergeSides(gaps []*gap, g *gap) []*gap {
 			known.replica, known.atReplica = g.replica, g.atReplica
 		}
 		known.have, known.over = known.have.Max(g.have), known.over || g.over
-		return gaps
+		return true
 	}
-	return append(gaps, g)
+	return false
 }
 
 func mayBeOne(a, b *timeline.Node) bool {
 	return a == b || a.ID == b.ID && a.ID != "" || (a.ID == "" || b.ID == "") && (!hasLog(a) || !hasLog(b))
+}
+
+// gapKey is equal for the repeats of one gap.
+type gapKey struct {
+	ends       gapEnds
+	have, next timeline.VClock
+}
+
+// gapEnds names the node that lacks the xlog, and the replica that needs it, if any.
+type gapEnds struct{ node, replica string }
+
+func (g *gap) key() gapKey {
+	key := gapKey{gapEnds{node: g.node.Name}, g.have.Replicated(), g.next.Replicated()}
+	if g.replica != nil {
+		key.ends.replica = g.replica.Name
+	}
+	return key
 }
 
 // gapReader follows the gaps of one log.
@@ -67,6 +89,8 @@ type gapReader struct {
 	peers   replication.Peers
 	reached map[string]timeline.VClock
 	gaps    []*gap
+	met     map[gapKey]*gap
+	open    []*gap // those that are not over
 
 	lastReplica string // the UUID of the latest to subscribe
 }
@@ -102,9 +126,10 @@ func (r *gapReader) reach(uuid string, position timeline.VClock) {
 }
 
 func (r *gapReader) end(applies func(*gap) bool) {
-	for _, g := range r.gaps {
-		g.over = g.over || applies(g)
-	}
+	r.open = slices.DeleteFunc(r.open, func(g *gap) bool {
+		g.over = applies(g)
+		return g.over
+	})
 }
 
 func (r *gapReader) add(e timeline.Event, line event.WALGap) {
@@ -121,18 +146,21 @@ func (r *gapReader) add(e timeline.Event, line event.WALGap) {
 		g.node, g.replica = r.set.PeerOf(r.peers, line.Link, e), r.node
 		g.atNode, g.atReplica = timeline.Place{}, e.Place
 	}
-	for i, known := range r.gaps {
-		sameReader := known.outcome == g.outcome && known.node.Name == g.node.Name && (g.replica == nil || known.replica.Name == g.replica.Name)
-		switch {
-		case sameReader && sameRows(known.have, g.have) && sameRows(known.next, g.next):
-			known.over = false
-			return
-		case sameReader && g.replica != nil && !known.over: // more xlogs have gone meanwhile
-			r.gaps[i] = g
+	key := g.key()
+	if known := r.met[key]; known != nil {
+		if known.over {
+			known.over, r.open = false, append(r.open, known)
+		}
+		return
+	}
+	for _, known := range r.open {
+		if g.replica != nil && known.key().ends == key.ends { // more xlogs have gone meanwhile
+			delete(r.met, known.key())
+			*known, r.met[key] = *g, known
 			return
 		}
 	}
-	r.gaps = append(r.gaps, g)
+	r.gaps, r.open, r.met[key] = append(r.gaps, g), append(r.open, g), g
 }
 
 // replicaAt returns who subscribed from a position. A relay is named only by a port.

@@ -97,8 +97,15 @@ func findWriteConflicts(pass *detectors.Pass) {
 
 // judgeOverlaps replays the concurrently written keys that no other fault explains.
 func (s *replicaSet) judgeOverlaps() (found conflicts) {
+	if len(s.overlaps().found) == 0 {
+		return found
+	}
+	lost := map[spaceKey]bool{}
+	for _, l := range s.review().losses {
+		maps.Copy(lost, l.atRisk.keys)
+	}
 	explained := func(key spaceKey) bool {
-		return slices.ContainsFunc(s.review().losses, func(l *loss) bool { return l.atRisk.keys[key] }) ||
+		return lost[key] ||
 			slices.ContainsFunc(s.splits(), func(sp *split) bool { return sp.atRisk.keys[key] }) ||
 			slices.ContainsFunc(s.missingTails(), func(st *missingTail) bool { return st.hasSignature() && st.atRisk.keys[key] })
 	}
