@@ -63,17 +63,16 @@ func setOffsets(nodes []*timeline.Node, skews []skew) {
 	}
 }
 
+// centre takes the first node's offset of the two in the middle of an even number.
 func centre(group []*timeline.Node) {
-	median, least := time.Duration(0), time.Duration(-1)
-	for _, candidate := range group {
-		var distance time.Duration
-		for _, other := range group {
-			distance += (other.Clock.Offset - candidate.Clock.Offset).Abs()
-		}
-		if least < 0 || distance < least {
-			median, least = candidate.Clock.Offset, distance
-		}
+	var offsets []time.Duration
+	for _, node := range group {
+		offsets = append(offsets, node.Clock.Offset)
 	}
+	sorted := slices.Sorted(slices.Values(offsets))
+	median := offsets[slices.IndexFunc(offsets, func(offset time.Duration) bool {
+		return offset == sorted[(len(sorted)-1)/2] || offset == sorted[len(sorted)/2]
+	})]
 	for _, node := range group {
 		node.Clock.Offset -= median
 	}

@@ -15,13 +15,23 @@ func openSearchNodes(streams []*timeline.Stream) (nodes []*timeline.Node) {
 	heads := searchFragments(streams)
 	maps.Copy(heads, dataFolders(streams))
 	whole := slices.DeleteFunc(slices.Clone(streams), func(s *timeline.Stream) bool { return heads[s] != nil && heads[s] != s })
-	for _, cluster := range searchClusters(whole) {
+	clusters, clusterOf, streamsOf := searchClusters(whole), map[*timeline.Stream]*searchCluster{}, map[*searchCluster][]*timeline.Stream{}
+	for _, cluster := range clusters {
+		for _, stream := range cluster.streams {
+			clusterOf[stream] = cluster
+		}
+	}
+	for _, stream := range streams {
+		cluster := clusterOf[cmp.Or(heads[stream], stream)]
+		streamsOf[cluster] = append(streamsOf[cluster], stream)
+	}
+	for _, cluster := range clusters {
 		key := cluster.key()
 		for taken[key] {
 			key += "+"
 		}
 		taken[key] = true
-		for _, node := range cluster.nodes(streams, heads) {
+		for _, node := range cluster.nodes(streamsOf[cluster], heads) {
 			node.Cluster, node.ClusterName = key, cluster.name
 			nodes = append(nodes, node)
 		}
@@ -63,9 +73,6 @@ func (c *searchCluster) nodes(all []*timeline.Stream, heads map[*timeline.Stream
 	byWriter, owners := map[writer]*timeline.Node{}, map[*timeline.Stream]*timeline.Node{}
 	for _, stream := range all {
 		head := cmp.Or(heads[stream], stream)
-		if !c.streams[head] {
-			continue
-		}
 		key := writer{name: head.Writer, dump: stream.Dump}
 		if !stream.Dump && head.Writer == "" {
 			key.label, key.source = stream.Label, stream.Source

@@ -13,11 +13,11 @@ import (
 
 // searchCluster is the streams that are known so far to be of one OpenSearch cluster.
 type searchCluster struct {
-	streams     map[*timeline.Stream]bool
+	streams     []*timeline.Stream
 	uuid, name  string
 	ids         map[string]bool                // the UUID and the node ids, which no two clusters share
 	members     map[string][]timeline.Identity // by node name
-	folders     map[string]bool
+	folders     map[string]int64               // those that hold its files, and all above them, with their depths
 	first, last timeline.Time
 	hasLogs     bool
 	hasRoster   bool // a log has seen nodes join or leave, so it would know other members
@@ -52,21 +52,27 @@ func joinBySearchIDs(streams []*timeline.Stream) (groups []*searchCluster) {
 					}
 				}
 				owner.absorb(group)
-				groups = slices.DeleteFunc(groups, func(g *searchCluster) bool { return g == group })
+				*group = searchCluster{}
 				group = owner
 			}
 			owners[id] = group
 		}
 	}
-	return groups
+	return slices.DeleteFunc(groups, func(absorbed *searchCluster) bool { return absorbed.streams == nil })
 }
 
 func newSearchCluster(stream *timeline.Stream) *searchCluster {
 	c := &searchCluster{
-		streams: map[*timeline.Stream]bool{stream: true}, folders: map[string]bool{folderOf(stream.Source): true},
+		streams: []*timeline.Stream{stream}, folders: map[string]int64{},
 		ids: map[string]bool{}, members: map[string][]timeline.Identity{},
 		first: stream.First.Wall, last: stream.Last.Wall,
 		hasLogs: !stream.Dump, hasRoster: stream.Kinds[event.MembersChanged{}.Kind()] > 0,
+	}
+	// The closing slash makes one folder deeper than two siblings.
+	var above string
+	for depth, name := range strings.Split(folderOf(stream.Source)+"/", "/") {
+		above += name + "/"
+		c.folders[above] = int64(depth + 1)
 	}
 	c.members[stream.Writer] = nil
 	for _, identity := range stream.Identities {
@@ -93,7 +99,7 @@ func (c *searchCluster) addMember(name string, identities ...timeline.Identity) 
 }
 
 func (c *searchCluster) absorb(other *searchCluster) {
-	maps.Copy(c.streams, other.streams)
+	c.streams = append(c.streams, other.streams...)
 	maps.Copy(c.ids, other.ids)
 	maps.Copy(c.folders, other.folders)
 	for name, identities := range other.members {
@@ -121,6 +127,9 @@ func (c *searchCluster) key() string {
 // likeliest returns the cluster that the group belongs to, if there is one. A
 // dump that suits two equally is left alone, since it could mislead either.
 func (c *searchCluster) likeliest(clusters []*searchCluster) (best *searchCluster) {
+	if c.uuid != "" { // those before it all have another
+		return nil
+	}
 	var bestAffinity []int64
 	tied := false
 	for _, candidate := range clusters {
@@ -181,15 +190,7 @@ func (c *searchCluster) timeApart(other *searchCluster) time.Duration {
 // sharedDepth counts the folders that the closest two files have in common.
 func (c *searchCluster) sharedDepth(other *searchCluster) (deepest int64) {
 	for folder := range c.folders {
-		for otherFolder := range other.folders {
-			// The closing slash makes one folder deeper than two siblings.
-			a, b := strings.Split(folder+"/", "/"), strings.Split(otherFolder+"/", "/")
-			depth := 0
-			for depth < min(len(a), len(b)) && a[depth] == b[depth] {
-				depth++
-			}
-			deepest = max(deepest, int64(depth))
-		}
+		deepest = max(deepest, other.folders[folder])
 	}
 	return deepest
 }

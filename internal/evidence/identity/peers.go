@@ -24,7 +24,7 @@ func setAbsentInstances(all instances, nodes []*timeline.Node, known directory) 
 		}
 	}
 	for i, node := range nodes {
-		for _, id := range slices.Sorted(slices.Values(all[i].members)) {
+		for _, id := range slices.Sorted(slices.Values(all[i].members.list)) {
 			peer := timeline.Identity{Peer: true, ID: id}
 			replaced := false // by an instance at the same address
 			for _, said := range known.about[id] {
@@ -42,7 +42,7 @@ func setAbsentInstances(all instances, nodes []*timeline.Node, known directory) 
 		if node.Cluster != "" {
 			mayBeThem += unidentified[""]
 		}
-		if node.ID == "" && !slices.ContainsFunc(node.AbsentPeers, func(peer timeline.Identity) bool { return !slices.Contains(all[i].downstreams, peer.ID) }) {
+		if node.ID == "" && !slices.ContainsFunc(node.AbsentPeers, func(peer timeline.Identity) bool { return !all[i].downstreams.has(peer.ID) }) {
 			mayBeThem-- // it does not replicate from itself
 		}
 		if len(node.AbsentPeers) <= mayBeThem {

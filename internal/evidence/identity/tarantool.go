@@ -73,15 +73,16 @@ type instance struct {
 	names       []string // from its configuration or its console's prompt
 	scripts     []string // which often bear its name
 	addresses   []string
-	members     []string        // UUIDs in its replica set, possibly its own too
-	downstreams []string        // UUIDs that replicate from it, so not its own
+	members     uuids           // in its replica set, possibly its own too
+	downstreams uuids           // that replicate from it, so not its own
 	configured  []string        // the replica sets of its sharded cluster, one of which is its own
 	abandoned   []string        // UUIDs of its starts that failed before they stored anything
 	logged      timeline.Period // from the earliest to the latest wall time in its logs
 
-	into      *instance // set once it has been joined to another
-	successor *instance // took over its log file under a new UUID
-	latest    *instance // the last of its successors, once asked for
+	index     *streamIndex // nil while it has few streams
+	into      *instance    // set once it has been joined to another
+	successor *instance    // took over its log file under a new UUID
+	latest    *instance    // the last of its successors, once asked for
 }
 
 func identitiesOf(stream *timeline.Stream) []timeline.Identity {
@@ -113,10 +114,10 @@ func newInstance(stream *timeline.Stream) *instance {
 				in.scripts = addNew(in.scripts, said.Name)
 			}
 		case said == timeline.Identity{Peer: true, ID: said.ID}:
-			in.downstreams = addNew(in.downstreams, said.ID)
-			in.members = addNew(in.members, said.ID)
+			in.downstreams.add(said.ID)
+			in.members.add(said.ID)
 		case said.ReplicaID != 0 || said.Version != "": // a row of _cluster, or an upstream's greeting
-			in.members = addNew(in.members, said.ID)
+			in.members.add(said.ID)
 		}
 	}
 	return in
@@ -167,9 +168,13 @@ func (in *instance) absorb(other *instance) {
 	in.names = addNew(in.names, other.names...)
 	in.scripts = addNew(in.scripts, other.scripts...)
 	in.addresses = addNew(in.addresses, other.addresses...)
-	in.members = addNew(in.members, other.members...)
-	in.downstreams = addNew(in.downstreams, other.downstreams...)
-	in.configured = append(in.configured, other.configured...)
+	in.members.add(other.members.list...)
+	in.downstreams.add(other.downstreams.list...)
+	for _, set := range other.configured {
+		if !slices.Contains(in.configured, set) {
+			in.configured = append(in.configured, set)
+		}
+	}
 	in.abandoned = append(in.abandoned, other.abandoned...)
 	in.logged = in.logged.Widen(other.logged)
 	in.successor = cmp.Or(in.successor, other.successor)
@@ -213,4 +218,37 @@ func (in *instance) node() *timeline.Node {
 			cmp.Compare(a.Rows, b.Rows))
 	})
 	return node
+}
+
+// uuids is a set in order of appearance. Most have a few, and a master's may have one for each rebuild of a replica.
+type uuids struct {
+	list []string
+	many map[string]bool // nil while the list is short
+}
+
+func (u *uuids) has(id string) bool {
+	return u.many[id] || u.many == nil && slices.Contains(u.list, id)
+}
+
+func (u *uuids) add(ids ...string) {
+	const few = 32
+	for _, id := range ids {
+		if u.has(id) {
+			continue
+		}
+		if u.list = append(u.list, id); len(u.list) == few {
+			u.many = map[string]bool{}
+		}
+		for u.many != nil && len(u.many) < len(u.list) {
+			u.many[u.list[len(u.many)]] = true
+		}
+	}
+}
+
+// disjoint reports whether both sets have members and none in common.
+func (u *uuids) disjoint(other *uuids) bool {
+	if len(other.list) < len(u.list) {
+		u, other = other, u
+	}
+	return len(u.list) > 0 && !slices.ContainsFunc(u.list, other.has)
 }

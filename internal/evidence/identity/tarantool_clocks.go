@@ -30,8 +30,9 @@ func setTarantoolClocks(nodes []*timeline.Node, reader Reader) {
 	}
 	for _, set := range sets {
 		if len(set) > 1 {
-			setZonesFromPeers(set, marks)
-			setOffsets(set, replicaSetSkews(set, marks))
+			logged := subscriptionsOf(set, marks)
+			setZonesFromPeers(set, logged)
+			setOffsets(set, replicaSetSkews(set, logged))
 		}
 	}
 }
@@ -162,24 +163,31 @@ func timeOfVClock(files []*timeline.WALFile, sum timeline.LSN) (earliest, latest
 
 // setZonesFromPeers takes a difference of whole quarter hours between two logs
 // of one subscription for a difference of zones.
-func setZonesFromPeers(set []*timeline.Node, marks map[*timeline.Node][]vclockMark) {
+func setZonesFromPeers(set []*timeline.Node, logged *subscriptions) {
 	const plausibleSkew = 3 * time.Minute
-	settled := slices.DeleteFunc(slices.Clone(set), lacksZone)
-	if len(settled) == 0 {
-		settled = []*timeline.Node{set[0]}
+	var queue []int
+	settled := make([]bool, len(set))
+	for i, node := range set {
+		if settled[i] = !lacksZone(node); settled[i] {
+			queue = append(queue, i)
+		}
 	}
-	for i := 0; i < len(settled); i++ {
-		for _, node := range set {
-			if slices.Contains(settled, node) {
+	if len(queue) == 0 {
+		queue, settled[0] = []int{0}, true
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		from := set[queue[0]]
+		for _, i := range logged.partnersOf(queue[0]) {
+			if settled[i] {
 				continue
 			}
-			lead, ok := subscriptionLead(settled[i], node, marks)
+			lead, _ := logged.lead(from, set[i])
 			east := lead.Round(zoneStep)
-			if !ok || east.Abs() > widestZone || (lead-east).Abs() > plausibleSkew {
+			if east.Abs() > widestZone || (lead-east).Abs() > plausibleSkew {
 				continue
 			}
-			if settled = append(settled, node); east != 0 || !lacksZone(settled[i]) {
-				setFixedZone(node, int32(east.Seconds()), "subscriptions that a peer logged too")
+			if queue, settled[i] = append(queue, i), true; east != 0 || !lacksZone(from) {
+				setFixedZone(set[i], int32(east.Seconds()), "subscriptions that a peer logged too")
 			}
 		}
 	}

@@ -27,7 +27,7 @@ func (all instances) joinBy(keysOf func(*instance) []string, mayBe func(a, b *in
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(sharing)) {
-		if group := sharing[key]; group.everyPair(mayBe) {
+		if group := sharing[key]; len(group) > 1 && group.everyPair(mayBe) {
 			for _, in := range group[1:] {
 				group[0].absorb(in)
 			}
@@ -50,14 +50,13 @@ func (all instances) everyPair(holds func(a, b *instance) bool) bool {
 	slices.SortStableFunc(roots, func(a, b *instance) int { return cmp.Compare(a.logged.From, b.logged.From) })
 	var firsts [8]*instance
 	for i, a := range roots {
-		for _, b := range slices.Concat(roots[max(0, i-neighbours):i], firsts[:]) {
-			if b != nil && !holds(a, b) {
-				return false
-			}
+		fails := func(b *instance) bool { return b != nil && !holds(a, b) }
+		if slices.ContainsFunc(roots[max(0, i-neighbours):i], fails) || slices.ContainsFunc(firsts[:], fails) {
+			return false
 		}
 		for fact, stated := range [len(firsts)]bool{
 			a.ID != "", a.Cluster != "", a.ClusterName != "", len(a.names) > 0,
-			len(a.scripts) > 0, len(a.addresses) > 0, len(a.members) > 0, len(a.streams) > neighbours,
+			len(a.scripts) > 0, len(a.addresses) > 0, len(a.members.list) > 0, len(a.streams) > neighbours,
 		} {
 			if stated && firsts[fact] == nil {
 				firsts[fact] = a
@@ -160,7 +159,7 @@ func (all instances) joinFailedStarts() instances {
 				continue
 			}
 			failed.abandoned = append(failed.abandoned, failed.ID)
-			failed.Identity, failed.members = timeline.Identity{Version: failed.Version}, nil
+			failed.Identity, failed.members = timeline.Identity{Version: failed.Version}, uuids{}
 			next.absorb(failed)
 		}
 	}
@@ -208,7 +207,7 @@ func (all instances) joinRestarts() instances {
 // contradicts reports whether what two instances say about themselves sets them apart.
 func (in *instance) contradicts(other *instance) bool {
 	return differ(in.ID, other.ID) || differ(in.Cluster, other.Cluster) || differ(in.ClusterName, other.ClusterName) ||
-		slices.Contains(in.downstreams, other.ID) || slices.Contains(other.downstreams, in.ID) ||
+		in.downstreams.has(other.ID) || other.downstreams.has(in.ID) ||
 		in.isOutside(other) || other.isOutside(in) ||
 		disagree(in.scripts, other.scripts) || disagree(in.boundAddresses(), other.boundAddresses())
 }
@@ -236,10 +235,37 @@ func (in *instance) boundAddresses() []string {
 // ranBeside reports whether two instances wrote different logs at one time.
 // Copies of one log begin or end on the same record.
 func (in *instance) ranBeside(other *instance) bool {
-	return in.logged.From < other.logged.To && other.logged.From < in.logged.To && in.anyPair(other, func(a, b *timeline.Stream) bool {
+	if in.logged.From >= other.logged.To || other.logged.From >= in.logged.To {
+		return false
+	}
+	beside := func(a, b *timeline.Stream) bool {
 		copies := a.Writer == b.Writer && (a.First == b.First || a.Last == b.Last)
 		return isLog(a) && isLog(b) && !copies && a.First.Wall < b.Last.Wall && b.First.Wall < a.Last.Wall && !isOneProcess(a, b)
-	})
+	}
+	if fewer, more := in.againstIndex(other); more != nil {
+		return slices.ContainsFunc(fewer, func(a *timeline.Stream) bool {
+			return more.during.Any(a.First.Wall, a.Last.Wall, func(b *timeline.Stream) bool { return beside(a, b) })
+		})
+	}
+	return in.anyPair(other, beside)
+}
+
+// againstIndex returns the streams of the smaller of two instances, and the index of the larger if it needs one.
+func (in *instance) againstIndex(other *instance) (fewer []*timeline.Stream, more *streamIndex) {
+	if len(in.streams) > len(other.streams) {
+		in, other = other, in
+	}
+	if len(other.streams) > fewStreams {
+		other.index = other.index.extended(other.streams, func(stamp timeline.Stamp) timeline.Time { return stamp.Wall })
+	}
+	return in.streams, other.index
+}
+
+func (in *instance) sharesFile(other *instance) bool {
+	if fewer, more := in.againstIndex(other); more != nil {
+		return slices.ContainsFunc(fewer, func(a *timeline.Stream) bool { return more.sources[a.Source] })
+	}
+	return in.anyPair(other, func(a, b *timeline.Stream) bool { return a.Source == b.Source })
 }
 
 // isOneProcess reports whether two streams have one pid in one log, whatever their clock did.
@@ -255,15 +281,14 @@ func (in *instance) anyPair(other *instance, holds func(a, b *timeline.Stream) b
 }
 
 func (in *instance) mayBe(other *instance) bool {
-	strangers := disagree(in.members, other.members) && !slices.Contains(in.members, other.ID) && !slices.Contains(other.members, in.ID)
+	strangers := in.members.disjoint(&other.members) && !in.members.has(other.ID) && !other.members.has(in.ID)
 	return !in.contradicts(other) && !strangers && !in.ranBeside(other)
 }
 
 // mayBeByPath is mayBe where only paths suggest it. One file holds several
 // writers only if it holds several nodes.
 func (in *instance) mayBeByPath(other *instance) bool {
-	return in.mayBe(other) && !disagree(in.names, other.names) &&
-		!in.anyPair(other, func(a, b *timeline.Stream) bool { return a.Source == b.Source })
+	return in.mayBe(other) && !disagree(in.names, other.names) && !in.sharesFile(other)
 }
 
 // mayShareFolder is mayBeByPath for files that merely lie together: a node has

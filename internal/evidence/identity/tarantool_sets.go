@@ -13,10 +13,15 @@ type directory struct {
 	atAddress map[string][]string
 	knownTo   map[string][]string // UUIDs of the writers that gave an instance's address; "" for one without
 	setNamed  map[string][]string // UUIDs of the replica sets with a name
+
+	placed    map[[2]string]bool // the entries of atAddress
+	witnessed map[[2]string]bool // those of knownTo
 }
 
 func newDirectory(all instances) directory {
-	d := directory{map[string][]timeline.Identity{}, map[string][]string{}, map[string][]string{}, map[string][]string{}}
+	d := directory{
+		map[string][]timeline.Identity{}, map[string][]string{}, map[string][]string{}, map[string][]string{}, map[[2]string]bool{}, map[[2]string]bool{},
+	}
 	for _, in := range all {
 		for _, stream := range in.streams {
 			for _, said := range identitiesOf(stream) {
@@ -38,9 +43,11 @@ func (d directory) add(said timeline.Identity, by *instance) {
 		d.about[said.ID] = append(d.about[said.ID], said)
 	}
 	if isSpecificAddress(said.Address) {
-		d.atAddress[said.Address] = addNew(d.atAddress[said.Address], said.ID)
-		if !slices.Contains(d.knownTo[said.ID], by.ID) {
-			d.knownTo[said.ID] = append(d.knownTo[said.ID], by.ID)
+		if entry := [2]string{said.Address, said.ID}; !d.placed[entry] {
+			d.placed[entry], d.atAddress[said.Address] = true, append(d.atAddress[said.Address], said.ID)
+		}
+		if entry := [2]string{said.ID, by.ID}; !d.witnessed[entry] {
+			d.witnessed[entry], d.knownTo[said.ID] = true, append(d.knownTo[said.ID], by.ID)
 		}
 	}
 }
@@ -51,9 +58,9 @@ func (d directory) complete(in *instance) {
 	if in.ID == "" {
 		var ids []string
 		for _, address := range in.addresses {
-			ids = addNew(ids, d.atAddress[address]...)
+			ids = addNew(ids, d.atAddress[address][:min(2, len(d.atAddress[address]))]...)
 		}
-		if len(ids) != 1 || slices.Contains(in.downstreams, ids[0]) || !d.vouchesFor(in, ids[0]) {
+		if len(ids) != 1 || in.downstreams.has(ids[0]) || !d.vouchesFor(in, ids[0]) {
 			return
 		}
 		in.ID = ids[0]
@@ -68,10 +75,10 @@ func (d directory) complete(in *instance) {
 // vouchesFor guards against an unrelated cluster on the same addresses: an
 // instance that knows its peers must have been seen among them.
 func (d directory) vouchesFor(in *instance, id string) bool {
-	if len(in.members) == 0 || slices.Contains(in.members, id) {
+	if len(in.members.list) == 0 || in.members.has(id) {
 		return true
 	}
-	return slices.ContainsFunc(d.knownTo[id], func(witness string) bool { return witness == "" || slices.Contains(in.members, witness) })
+	return slices.ContainsFunc(d.knownTo[id], func(witness string) bool { return witness == "" || in.members.has(witness) })
 }
 
 // setReplicaSets gives one Cluster to the nodes that replicate from each other.
@@ -79,8 +86,8 @@ func (d directory) vouchesFor(in *instance, id string) bool {
 func setReplicaSets(all instances, nodes []*timeline.Node, known directory) {
 	for i, in := range all {
 		nodes[i].Cluster, nodes[i].ClusterName = in.Cluster, in.ClusterName
-		if uuids := known.setNamed[in.ClusterName]; in.Cluster == "" && len(uuids) == 1 {
-			nodes[i].Cluster = uuids[0]
+		if sets := known.setNamed[in.ClusterName]; in.Cluster == "" && len(sets) == 1 {
+			nodes[i].Cluster = sets[0]
 		}
 	}
 	linked := newMembership(all)
@@ -97,8 +104,8 @@ func setReplicaSets(all instances, nodes []*timeline.Node, known directory) {
 			continue
 		case in.ClusterName != "":
 			nodes[i].Cluster = in.ClusterName
-		case len(in.members) > 0:
-			nodes[i].Cluster = unnamedSetPrefix + slices.Min(in.members)
+		case len(in.members.list) > 0:
+			nodes[i].Cluster = unnamedSetPrefix + slices.Min(in.members.list)
 		default:
 			continue
 		}
@@ -132,7 +139,7 @@ func newMembership(all instances) membership {
 	return m
 }
 
-func (in *instance) ownAndMembers() []string { return addNew(slices.Clone(in.members), in.ID) }
+func (in *instance) ownAndMembers() []string { return addNew(slices.Clone(in.members.list), in.ID) }
 
 // spread gives the Cluster of some nodes to all that are linked to them and have none.
 func (m membership) spread(nodes []*timeline.Node, from ...int) {

@@ -98,17 +98,29 @@ func xdcrCandidates(streams []*timeline.Stream) (candidates []*xdcrCandidate) {
 // joinXDCRByHost joins candidates that name one host, unless they are of two
 // clusters that use the same address.
 func joinXDCRByHost(candidates []*xdcrCandidate) (joined []*xdcrCandidate) {
+	atHost := map[string][]int{} // indexes into joined
 	for _, candidate := range candidates {
+		var namesakes []int
+		for _, host := range candidate.hosts {
+			namesakes = append(namesakes, atHost[host]...)
+		}
+		slices.Sort(namesakes)
 		var nearest *xdcrCandidate
-		for _, other := range joined {
-			if other.sameHost(candidate) && !other.contradicts(candidate) && (nearest == nil || other.distance(candidate) < nearest.distance(candidate)) {
-				nearest = other
+		at := len(joined)
+		for _, i := range slices.Compact(namesakes) {
+			if other := joined[i]; !other.contradicts(candidate) && (nearest == nil || other.distance(candidate) < nearest.distance(candidate)) {
+				nearest, at = other, i
 			}
 		}
 		if nearest == nil {
 			joined = append(joined, candidate)
 		} else {
 			nearest.absorb(candidate)
+		}
+		for _, host := range candidate.hosts {
+			if !slices.Contains(atHost[host], at) {
+				atHost[host] = append(atHost[host], at)
+			}
 		}
 	}
 	return joined
@@ -167,13 +179,18 @@ func nearbyPairs(candidates []*xdcrCandidate) (pairs [][2]int) {
 
 // attachXDCRDumps gives a dump that names no host to the only node with files in its folder.
 func attachXDCRDumps(candidates []*xdcrCandidate) []*xdcrCandidate {
+	inFolder := map[string][]*xdcrCandidate{}
+	for _, candidate := range candidates {
+		candidate.indexLogs()
+		for folder := range candidate.names {
+			inFolder[folder] = append(inFolder[folder], candidate)
+		}
+	}
 	for _, dump := range candidates {
 		if len(dump.logs) > 0 || dump.bundle != "" {
 			continue
 		}
-		neighbours := slices.DeleteFunc(slices.Clone(candidates), func(t *xdcrCandidate) bool {
-			return len(t.logs) == 0 || !t.hasFolder(folderOf(dump.dumps[0].Source))
-		})
+		neighbours := inFolder[folderOf(dump.dumps[0].Source)]
 		if len(neighbours) == 1 && !neighbours[0].otherHost(dump) {
 			neighbours[0].absorb(dump)
 		}
@@ -205,13 +222,14 @@ func setXDCRClusters(candidates []*xdcrCandidate, nodes []*timeline.Node) {
 			nodes[i].Cluster = slices.Min(candidate.buckets)
 		}
 	}
+	least := map[string]string{} // of the clusters of the nodes that have a bucket
 	for changed := true; changed; {
 		changed = false
-		for i, a := range candidates {
-			for j, b := range candidates {
-				if nodes[j].Cluster < nodes[i].Cluster && shareAny(a.buckets, b.buckets) {
-					nodes[i].Cluster, changed = nodes[j].Cluster, true
-				}
+		for i, candidate := range candidates {
+			for _, bucket := range candidate.buckets {
+				cluster := min(cmp.Or(least[bucket], nodes[i].Cluster), nodes[i].Cluster)
+				changed = changed || cluster != least[bucket] || cluster != nodes[i].Cluster
+				least[bucket], nodes[i].Cluster = cluster, cluster
 			}
 		}
 	}

@@ -14,8 +14,10 @@ import (
 // xdcrCandidate is the streams that are known so far to be of one Couchbase node.
 type xdcrCandidate struct {
 	logs, dumps []*timeline.Stream
-	into        *xdcrCandidate  // the candidate that absorbed it
-	logged      timeline.Period // from the first to the last record of its logs
+	into        *xdcrCandidate                           // the candidate that absorbed it
+	logged      timeline.Period                          // from the first to the last record of its logs
+	index       *streamIndex                             // of its logs, once they are compared
+	names       map[string]map[string][]*timeline.Source // of its logs by folder and stem: up to two, which is enough to find another
 
 	bundle    string   // the host in its bundle's name
 	hosts     []string // that tell nodes apart, so no loopback
@@ -70,8 +72,6 @@ func (t *xdcrCandidate) root() *xdcrCandidate {
 	return t
 }
 
-func (t *xdcrCandidate) sameHost(other *xdcrCandidate) bool { return shareAny(t.hosts, other.hosts) }
-
 func (t *xdcrCandidate) otherHost(other *xdcrCandidate) bool {
 	if len(t.hosts) > 0 || len(other.hosts) > 0 {
 		return disagree(t.hosts, other.hosts)
@@ -84,31 +84,63 @@ func (t *xdcrCandidate) contradicts(other *xdcrCandidate) bool {
 	if t.complete && other.complete && disagree(t.buckets, other.buckets) {
 		return true
 	}
-	return t.logged.Overlaps(other.logged) && t.anyPair(other, func(a, b *timeline.Stream) bool {
+	return t.logged.Overlaps(other.logged) && t.anyWithin(0, other, func(a, b *timeline.Stream) bool {
 		twoProcesses := a.Starts && b.Starts && a.First.Nominal() != b.First.Nominal()
 		return concurrent(a, b) && (twoProcesses || disagree(t.specs, other.specs))
 	})
 }
 
 func (t *xdcrCandidate) overlaps(other *xdcrCandidate) bool {
-	return t.logged.Overlaps(other.logged) && t.anyPair(other, concurrent)
+	return t.logged.Overlaps(other.logged) && t.anyWithin(0, other, concurrent)
 }
 
-func (t *xdcrCandidate) anyPair(other *xdcrCandidate, holds func(a, b *timeline.Stream) bool) bool {
-	return slices.ContainsFunc(t.logs, func(a *timeline.Stream) bool {
-		return slices.ContainsFunc(other.logs, func(b *timeline.Stream) bool { return holds(a, b) })
+// indexLogs takes in the logs that have joined since it was last called.
+func (t *xdcrCandidate) indexLogs() {
+	if t.index == nil {
+		t.index, t.names = t.index.extended(nil, timeline.Stamp.Nominal), map[string]map[string][]*timeline.Source{}
+	}
+	for _, log := range t.logs[len(t.index.streams):] {
+		folder, stem := folderOf(log.Source), strings.ToLower(stemOf(log.Source))
+		if t.names[folder] == nil {
+			t.names[folder] = map[string][]*timeline.Source{}
+		}
+		if known := t.names[folder][stem]; len(known) < 2 && !slices.Contains(known, log.Source) {
+			t.names[folder][stem] = append(known, log.Source)
+		}
+	}
+	t.index.extended(t.logs, timeline.Stamp.Nominal)
+}
+
+// bySize returns two candidates indexed, the one with fewer logs first.
+func (t *xdcrCandidate) bySize(other *xdcrCandidate) (fewer, more *xdcrCandidate) {
+	t.indexLogs()
+	if other.indexLogs(); len(t.logs) > len(other.logs) {
+		return other, t
+	}
+	return t, other
+}
+
+// anyWithin reports whether something holds of two logs, one of each in either order, that are at most so far apart.
+func (t *xdcrCandidate) anyWithin(apart time.Duration, other *xdcrCandidate, holds func(a, b *timeline.Stream) bool) bool {
+	fewer, more := t.bySize(other)
+	return slices.ContainsFunc(fewer.logs, func(a *timeline.Stream) bool {
+		return more.index.during.Any(a.First.Nominal()-timeline.Time(apart), a.Last.Nominal()+timeline.Time(apart), func(b *timeline.Stream) bool { return holds(a, b) })
 	})
 }
 
 // distance is how closely a log of t meets the start or the end of one of other.
 func (t *xdcrCandidate) distance(other *xdcrCandidate) time.Duration {
+	const farthest = 100 * 365 * 24 * time.Hour // a log without times lies in 1970
 	least := time.Duration(math.MaxInt64)
-	for _, a := range t.logs {
-		for _, b := range other.logs {
+	for apart := time.Second; ; apart = min(4*apart, farthest) {
+		t.anyWithin(apart, other, func(a, b *timeline.Stream) bool {
 			least = min(least, a.First.Nominal().Sub(b.Last.Nominal()).Abs(), b.First.Nominal().Sub(a.Last.Nominal()).Abs())
+			return false
+		})
+		if least <= apart || apart == farthest {
+			return least
 		}
 	}
-	return least
 }
 
 // xdcrLikeness ranks the reasons to take two logs for one node's.
@@ -124,18 +156,16 @@ const (
 func (t *xdcrCandidate) likeness(other *xdcrCandidate) xdcrLikeness {
 	// goxdcr writes every ten seconds, even when idle.
 	const longestSilence = time.Minute
-	sameFolder := func(a, b *timeline.Stream) bool { return folderOf(a.Source) == folderOf(b.Source) }
+	sameFolder, sameName := t.sharesPaths(other)
 	switch {
-	case t.anyPair(other, func(a, b *timeline.Stream) bool {
+	case t.anyWithin(0, other, func(a, b *timeline.Stream) bool {
 		return a.First == b.First && a.Last == b.Last && a.Records == b.Records ||
 			concurrent(a, b) && (a.First == b.First || a.Last == b.Last)
 	}):
 		return xdcrCopies
-	case !t.anyPair(other, sameFolder):
+	case !sameFolder:
 		return xdcrUnrelated
-	case t.anyPair(other, func(a, b *timeline.Stream) bool {
-		return a.Source != b.Source && sameFolder(a, b) && strings.EqualFold(stemOf(a.Source), stemOf(b.Source))
-	}):
+	case sameName:
 		return xdcrRotations
 	case t.distance(other) <= longestSilence:
 		return xdcrAdjacent
@@ -144,8 +174,17 @@ func (t *xdcrCandidate) likeness(other *xdcrCandidate) xdcrLikeness {
 	}
 }
 
-func (t *xdcrCandidate) hasFolder(folder string) bool {
-	return slices.ContainsFunc(t.logs, func(s *timeline.Stream) bool { return folderOf(s.Source) == folder })
+// sharesPaths reports whether two candidates have logs in one folder, and whether there they have two files of one name.
+func (t *xdcrCandidate) sharesPaths(other *xdcrCandidate) (folder, name bool) {
+	fewer, more := t.bySize(other)
+	for path, stems := range fewer.names {
+		folder = folder || more.names[path] != nil
+		for stem, own := range stems {
+			others := more.names[path][stem]
+			name = name || len(others) > 0 && (len(own)+len(others) > 2 || own[0] != others[0])
+		}
+	}
+	return folder, name
 }
 
 func (t *xdcrCandidate) node() *timeline.Node {

@@ -19,8 +19,9 @@ type Activity struct {
 
 // Activity returns when a node has data, by block of the index, sorted by time.
 func (in *Incident) Activity(node *timeline.Node) (all []Activity) {
-	for _, chain := range in.chainsOf(node) {
-		for _, runs := range chain.source.summary.Runs {
+	for _, chain := range in.logOf(node).chains {
+		summary := chain.source.summary
+		for _, runs := range summary.Runs[summary.BlockAt(chain.firstLine) : summary.BlockAt(chain.lastLine)+1] {
 			for _, run := range runs {
 				if stream := chain.streams[run.Stream]; stream != nil && run.First.Form != timeline.NoStamp {
 					all = append(all, Activity{From: node.TimeOf(stream, run.First), To: node.TimeOf(stream, run.Last), Records: run.Records, Events: run.Events})

@@ -58,6 +58,7 @@ type cursor struct {
 	block, lastBlock int
 	runStreams       []*timeline.Stream // of the current block; nil for a run outside the chain
 	excerpt          logtext.Excerpt
+	text             []byte // of the block that the excerpt points into
 	records          []logtext.Record
 	record           logtext.Record
 	atRejoined       bool
@@ -85,7 +86,7 @@ func (in *Incident) newCursor(chain *chain, wanted selection) *cursor {
 // next moves to the next entry. After the last it gives up the cursor's buffers.
 func (c *cursor) next() bool {
 	for {
-		message, matched := c.excerpt.Next(c.messages, c.buffers.block, &c.record)
+		message, matched := c.excerpt.Next(c.messages, c.text, &c.record)
 		if !matched {
 			if len(c.records) == 0 {
 				if c.load() {
@@ -159,6 +160,9 @@ func (c *cursor) load() bool {
 }
 
 func (c *cursor) loadExcerpt(block int) (err error) {
+	if c.chain.source.writers > fewWriters {
+		return c.loadShared(block)
+	}
 	id := c.chain.source.stored.ID
 	if c.derived, err = c.in.index.Derived(id, ingest.ExcerptPart(block, c.notable), c.derived); err != nil {
 		return err
@@ -166,6 +170,7 @@ func (c *cursor) loadExcerpt(block int) (err error) {
 	if c.excerpt = c.derived; c.excerpt.NeedsBlock(c.messages) {
 		c.buffers.block, err = c.chain.source.summary.Block(c.in.index, id, block, c.buffers.block)
 	}
+	c.text = c.buffers.block
 	return err
 }
 

@@ -2,6 +2,7 @@ package incident
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/replforensics/replforensics/internal/catalog"
@@ -15,7 +16,7 @@ import (
 // written, each once. Records without a time are only in the open window.
 func (in *Incident) Records(node *timeline.Node, window timeline.Period) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
-		in.merge(in.chainsOf(node), selection{node: node, window: window}, yield)
+		in.merge(in.logOf(node).chains, selection{node: node, window: window}, yield)
 	}
 }
 
@@ -23,21 +24,46 @@ func (in *Incident) Records(node *timeline.Node, window timeline.Period) iter.Se
 func (in *Incident) Events(node *timeline.Node, kinds ...timeline.Kind) iter.Seq[timeline.Event] {
 	wanted := kindSet(kinds)
 	return func(yield func(timeline.Event) bool) {
+		log := in.logOf(node)
+		if !wanted.among(log.kinds) {
+			return
+		}
 		messages, notable := make([]bool, len(messageKinds)), true
 		for i, kind := range messageKinds {
 			messages[i] = kind != "" && wanted.has(kind)
 			notable = notable && (!messages[i] || logtext.IsNotable(i))
 		}
-		chains := slices.DeleteFunc(in.chainsOf(node), func(c *chain) bool { return !wanted.inChain(c) })
+		chains := slices.DeleteFunc(slices.Clone(log.chains), func(c *chain) bool { return !wanted.inChain(c) })
 		more := in.merge(chains, selection{node: node, messages: messages, notable: notable}, func(e *Entry) bool {
 			return yield(timeline.Event{Place: e.Place, Stamp: e.Record.Stamp, Stream: e.Stream, Payload: e.payload})
 		})
-		for _, stream := range node.Streams {
-			if more && stream.Dump && wanted.inStream(stream) {
+		for _, stream := range log.dumps {
+			if more && wanted.among(stream.Kinds) {
 				more = in.readDump(&dumpReader{node: node, stream: stream, wanted: wanted, yield: yield})
 			}
 		}
 	}
+}
+
+// nodeLog is what each reading of a node starts from.
+type nodeLog struct {
+	chains []*chain
+	dumps  []*timeline.Stream
+	kinds  map[timeline.Kind]int64 // only the keys count
+}
+
+// logOf works it out anew until the clocks, which order the chains, are set.
+func (in *Incident) logOf(node *timeline.Node) *nodeLog {
+	if log := in.logs[node]; log != nil {
+		return log
+	}
+	log := &nodeLog{chains: in.chainsOf(node), kinds: map[timeline.Kind]int64{}}
+	for _, stream := range node.Streams {
+		if maps.Copy(log.kinds, stream.Kinds); stream.Dump {
+			log.dumps = append(log.dumps, stream)
+		}
+	}
+	return log
 }
 
 // kindSet holds all kinds if it is empty.
@@ -45,18 +71,13 @@ type kindSet []timeline.Kind
 
 func (s kindSet) has(kind timeline.Kind) bool { return len(s) == 0 || slices.Contains(s, kind) }
 
-func (s kindSet) inStream(stream *timeline.Stream) bool {
-	for kind := range stream.Kinds {
-		if s.has(kind) {
-			return true
-		}
-	}
-	return false
+func (s kindSet) among(held map[timeline.Kind]int64) bool {
+	return len(s) == 0 && len(held) > 0 || slices.ContainsFunc(s, func(kind timeline.Kind) bool { _, ok := held[kind]; return ok })
 }
 
 func (s kindSet) inChain(c *chain) bool {
 	for _, stream := range c.streams {
-		if s.inStream(stream) {
+		if s.among(stream.Kinds) {
 			return true
 		}
 	}

@@ -65,17 +65,18 @@ func masked(texts []string) []string {
 // ranked puts the worst finding first, but each cause before what follows from it.
 func ranked(findings []report.Finding) []report.Finding {
 	slices.SortStableFunc(findings, report.WorstFirst)
-	byID := map[string]int{}
+	byID, lastTwin := map[string]int{}, map[string]string{}
 	for i := range findings {
 		f := &findings[i]
-		for _, taken := byID[f.ID]; taken; _, taken = byID[f.ID] { // twins in two clusters
-			twin := detectors.NewID(f.Detector, f.ID)
-			if at := slices.Index(f.Detail.More, f.ID); at >= 0 {
-				f.Detail.More[at] = twin
-			}
-			f.ID = twin
+		id := cmp.Or(lastTwin[f.ID], f.ID)
+		for _, taken := byID[id]; taken; _, taken = byID[id] { // twins in two clusters
+			id = detectors.NewID(f.Detector, id)
 		}
-		byID[f.ID] = i
+		if at := slices.Index(f.Detail.More, f.ID); at >= 0 {
+			f.Detail.More[at] = id
+		}
+		lastTwin[f.ID], byID[id] = id, i
+		f.ID = id
 	}
 	for _, f := range findings {
 		// The repair of a cause may be just what its consequence forbids.

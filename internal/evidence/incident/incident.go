@@ -30,6 +30,7 @@ type Incident struct {
 	stored  map[*timeline.Source]*source
 	numbers map[*timeline.Stream]int // within their source's summary
 	nodes   []*timeline.Node
+	logs    map[*timeline.Node]*nodeLog
 	faults  []fault
 	skipped skippedFiles
 	rows    *walrows.Cache
@@ -38,6 +39,7 @@ type Incident struct {
 	err       error
 	garbled   map[*source]map[int]bool // lines of events that did not decode
 	schemas   sync.Map                 // of nodes, for quoting their rows
+	shared    sharedBlocks
 	quoted    quotedBlocks
 	scratches []*index.Scratch
 }
@@ -50,6 +52,7 @@ type source struct {
 	copyOf    *source
 	file      string // its entry in the index
 	indexOnly bool   // no PATH of this command holds it
+	writers   int    // the nodes whose logs it holds
 	rejoined  rejoinedRecord
 }
 

@@ -61,7 +61,7 @@ func (in *Incident) loadSources() error {
 		in.faults = append(in.faults, fault{path: path, message: "adding it to the index was cut short; give it again as a PATH", lost: true})
 	}
 	in.skipped.Examples, in.skipped.emptyLogs = []string{}, map[string][]string{}
-	taken := map[string]bool{}
+	taken := map[string]int{}
 	for _, file := range files {
 		in.skipped.add(&file)
 		for _, stored := range file.Faults {
@@ -84,13 +84,14 @@ func (in *Incident) loadSources() error {
 	return in.applyCollectNotes()
 }
 
-// unique numbers namesakes, which an archive or a mail may hold.
-func unique(name string, taken map[string]bool) string {
+// unique numbers namesakes, which an archive or a mail may hold. taken has the last number that each name has had.
+func unique(name string, taken map[string]int) string {
 	numbered := name
-	for n := 2; taken[numbered]; n++ {
-		numbered = fmt.Sprintf("%s (%d)", name, n)
+	for taken[numbered] > 0 {
+		taken[name]++
+		numbered = fmt.Sprintf("%s (%d)", name, taken[name])
 	}
-	taken[numbered] = true
+	taken[numbered] = 1
 	return numbered
 }
 

@@ -30,9 +30,30 @@ func (in *Incident) findNodes() {
 	}
 	identity.Sort(in.nodes)
 	in.orderDumps()
+	in.countWriters()
 	in.setClocks()
+	in.keepLogs()
 	in.warnOfFlaws()
 	in.warnOfSkippedLogs()
+}
+
+func (in *Incident) countWriters() {
+	for _, node := range in.nodes {
+		written := map[*timeline.Source]bool{}
+		for _, stream := range node.Streams {
+			if !written[stream.Source] {
+				written[stream.Source] = true
+				in.stored[stream.Source].writers++
+			}
+		}
+	}
+}
+
+func (in *Incident) keepLogs() {
+	in.logs = map[*timeline.Node]*nodeLog{}
+	for _, node := range in.nodes {
+		in.logs[node] = in.logOf(node)
+	}
 }
 
 // markCopies leaves the streams of identical logs and WAL files to one of

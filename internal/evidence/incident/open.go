@@ -57,7 +57,7 @@ func FromFiles(ctx context.Context, files []File, options Options) (*Incident, e
 	options.setDefaults()
 	options.Paths, options.IndexDir = nil, ""
 	input := input{ctx: ctx, options: options}
-	taken := map[string]bool{}
+	taken := map[string]int{}
 	for _, file := range files {
 		input.files = append(input.files, unwrap.File{Path: unique(file.Path, taken), Open: file.Open})
 	}
