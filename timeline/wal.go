@@ -115,13 +115,6 @@ type Rows interface {
 	Next() *Row
 }
 
-// PartRows is Rows that can pass over parts of the file without decoding them.
-type PartRows interface {
-	Rows
-	// Only has wanted asked about each of the file's Parts when the rows before it are used up.
-	Only(wanted func(part int) bool)
-}
-
 // WALFile sums up an xlog or a snapshot.
 type WALFile struct {
 	Source   *Source `json:"-"`
@@ -141,6 +134,8 @@ type WALFile struct {
 	Spaces     []SpaceExtent // that its rows belong to, sorted by id
 	Parts      []WALPart     // in file order; none if it has no rows
 	Identities []Identity    // from its rows of _cluster and _schema, in order
+	// Index fetches a page of the index of its rows, into buffer if that has room. It is nil if none was kept.
+	Index func(page int, buffer []IndexedRow) []IndexedRow `json:"-"`
 
 	// What the first pass keeps of an xlog's replicated rows, so that most need no second.
 	Digests []Digest   // in the order in which they begin
@@ -160,6 +155,7 @@ func (f *WALFile) Whole() bool { return f.Closed && f.TornAt == 0 && len(f.Unrea
 // a few thousand rows, or fewer if the writer paused for five minutes.
 type WALPart struct {
 	Offset      int64 // of its first block
+	Page        int   // its first in the index
 	Rows        int64
 	Bytes       int64         // of its rows, decompressed
 	First, Last Time          // the earliest and the latest; unknown in a snapshot

@@ -113,6 +113,7 @@ func (s *replicaSet) keyHistories(h *wal.History, keys []spaceKey) map[spaceKey]
 				f.spaces[key.space] = map[wal.Key]*keyHistory{}
 			}
 			f.spaces[key.space][key.key] = known[key]
+			f.keys.Add(key.space, []byte(key.key))
 		}
 		keyHistories[key] = known[key]
 	}
@@ -147,6 +148,7 @@ func (s *replicaSet) floor() timeline.VClock {
 type keyFollower struct {
 	floor  timeline.VClock
 	spaces map[uint32]map[wal.Key]*keyHistory
+	keys   wal.KeyFilter // the same
 	steps  int
 
 	marks  []wal.Span
@@ -161,6 +163,7 @@ func (f *keyFollower) run(s *replicaSet, h *wal.History) {
 		Track:   func(space *wal.Space, key wal.Key) bool { return f.spaces[space.ID][key] != nil },
 		Skip:    func(file *timeline.WALFile) bool { return !slices.ContainsFunc(file.Spaces, mayHold) },
 		Extents: mayHold,
+		Rows:    f.keys.Rows,
 	})
 	started := false
 	for change := range replay.Changes() {

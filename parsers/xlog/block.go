@@ -54,9 +54,8 @@ func (e limitError) Error() string {
 
 // block is one checked and decompressed block.
 type block struct {
-	offset   int64 // in the file
-	expanded int   // the bytes of all its rows
-	rows     []byte
+	offset int64 // in the file
+	rows   []byte
 }
 
 // checksum is CRC-32C with neither the initial nor the final inversion.
@@ -90,11 +89,7 @@ func (r *Reader) takeBlock() error {
 			return err
 		}
 	}
-	if r.kept != nil {
-		r.kept = append(r.kept, payload...)
-		payload = r.kept[len(r.kept)-len(payload):]
-	}
-	r.block = block{offset: r.input.offset, expanded: len(payload), rows: payload}
+	r.block = block{offset: r.input.offset, rows: payload}
 	r.input.skip(size)
 	return nil
 }

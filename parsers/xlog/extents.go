@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/wal/msgpack"
 )
@@ -22,7 +20,7 @@ type spaceExtents struct {
 type spaceExtent struct{ part, earlier timeline.SpaceExtent }
 
 // add returns how many rows the row's space has had.
-func (e *spaceExtents) add(row *timeline.Row, inSnapshot bool) int64 {
+func (e *spaceExtents) add(row *timeline.Row, tupleHash uint64) int64 {
 	if row.Space == 0 {
 		return 0
 	}
@@ -33,9 +31,7 @@ func (e *spaceExtents) add(row *timeline.Row, inSnapshot bool) int64 {
 	extent := &space.part
 	lowest, highest := firstField(row)
 	extent.Last, extent.Lowest, extent.Highest = row.Offset, min(extent.Lowest, lowest), max(extent.Highest, highest)
-	if extent.Rows++; inSnapshot {
-		extent.Sum += xxh3.Hash(row.Tuple)
-	}
+	extent.Rows, extent.Sum = extent.Rows+1, extent.Sum+tupleHash
 	return space.earlier.Rows + extent.Rows
 }
 

@@ -27,14 +27,14 @@ func (c *partCutter) addBlock(first *timeline.Row, bytes int) {
 	paused := first.Time.Known() && c.latest.Known() && first.Time.Sub(c.latest).Abs() >= partPause
 	if c.part == nil || !c.continued && (paused || c.part.Bytes >= partBytes+bytesPerSpace*int64(len(c.spaces.inPart))) {
 		c.closePart()
-		c.file.Parts = append(c.file.Parts, timeline.WALPart{Offset: first.Offset, Start: c.file.End})
+		c.file.Parts = append(c.file.Parts, timeline.WALPart{Offset: first.Offset, Page: c.file.Pages(), Start: c.file.End})
 		c.part = &c.file.Parts[len(c.file.Parts)-1]
 	}
 	c.part.Bytes += int64(bytes)
 }
 
 // add returns how many rows the row's space has had in the file.
-func (c *partCutter) add(row *timeline.Row) (spaceRows int64) {
+func (c *partCutter) add(row *timeline.Row, tupleHash uint64) (spaceRows int64) {
 	part := c.part
 	if part.Rows++; !c.file.Snapshot { // whose times are stale, and whose LSNs only count rows
 		widen(&part.First, &part.Last, row.Time)
@@ -43,7 +43,7 @@ func (c *partCutter) add(row *timeline.Row) (spaceRows int64) {
 			part.Irregular = true
 		}
 	}
-	return c.spaces.add(row, c.file.Snapshot)
+	return c.spaces.add(row, tupleHash)
 }
 
 func (c *partCutter) closePart() {

@@ -18,11 +18,11 @@ type Reader struct {
 	wasted   int64 // bytes checked or expanded in vain
 	zstd     *zstd.Decoder
 	expanded []byte
-	kept     []byte // if not nil, it gets a copy of each block, for the rows to point into
 
-	block   block // its rows are those not yet returned
-	ordinal int
-	row     timeline.Row
+	block         block
+	start, unread int // within the block: where the current row and the next begin
+	ordinal       int // of the next
+	row           timeline.Row
 
 	found findings
 }
@@ -36,46 +36,33 @@ func NewReader(r io.Reader, offset, maxBlock int64) *Reader {
 
 // Next returns the next row, or nil after the last. The row is valid until the next call.
 func (r *Reader) Next() *timeline.Row {
-	for len(r.block.rows) > 0 || r.nextBlock() {
-		size := decodeRow(r.block.rows, &r.row)
-		if size == 0 {
-			r.found.unreadable(r.block.offset, r.input.offset, errRow)
-			r.wasted += int64(len(r.block.rows))
-			if r.block.rows = nil; r.kept != nil && r.ordinal == 0 { // no row points into it
-				r.kept = r.kept[:len(r.kept)-r.block.expanded]
-			}
-			continue
+	for r.unread < len(r.block.rows) || r.nextBlock() {
+		if r.decodeAt(r.unread, r.ordinal) {
+			return &r.row
 		}
-		r.block.rows = r.block.rows[size:]
-		r.row.Offset, r.row.Ordinal = r.block.offset, r.ordinal
-		r.ordinal++
-		if testHookDecoded != nil {
-			testHookDecoded(&r.row)
-		}
-		return &r.row
+		r.found.unreadable(r.block.offset, r.input.offset, errRow)
+		r.wasted += int64(len(r.block.rows) - r.unread)
+		r.unread = len(r.block.rows)
 	}
 	return nil
 }
 
+// decodeAt makes a row of the block the current one, unless it is malformed.
+func (r *Reader) decodeAt(start, ordinal int) bool {
+	size := decodeRow(r.block.rows[start:], &r.row)
+	if size == 0 {
+		return false
+	}
+	r.row.Offset, r.row.Ordinal = r.block.offset, ordinal
+	r.start, r.unread, r.ordinal = start, start+size, ordinal+1
+	if testHookDecoded != nil {
+		testHookDecoded(&r.row)
+	}
+	return true
+}
+
 // testHookDecoded lets a test count how often a row is decoded.
 var testHookDecoded func(*timeline.Row)
-
-// Reset goes on with another source, which stands at the start of a block, and keeps the buffers.
-func (r *Reader) Reset(source io.Reader, offset int64) {
-	r.input = window{source: source, offset: offset, buffer: r.input.buffer}
-	r.block, r.found = block{}, findings{}
-}
-
-// ReadPart returns all rows of a source that is one part of a file. They stay valid.
-func (r *Reader) ReadPart(part *timeline.WALPart) []timeline.Row {
-	rows := make([]timeline.Row, 0, part.Rows)
-	r.kept = make([]byte, 0, part.Bytes)
-	for row := r.Next(); row != nil; row = r.Next() {
-		rows = append(rows, *row)
-	}
-	r.kept = nil
-	return rows
-}
 
 // Err returns the error of the underlying reader, if one ended the rows early.
 func (r *Reader) Err() error { return r.input.err }
@@ -85,7 +72,7 @@ func (r *Reader) nextBlock() bool {
 	if r.input.offset == 0 {
 		r.readHeader()
 	}
-	r.ordinal = 0
+	r.block, r.unread, r.ordinal = block{}, 0, 0
 	var cause error // of the damage being passed over
 	var from int64
 	for {

@@ -1,6 +1,7 @@
 package xlog
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -15,17 +16,32 @@ type Summary struct {
 
 // Scan reads a whole file. Damage goes into the summary; an error is r's own.
 func Scan(r io.Reader, maxBlock int64) (*Summary, error) {
+	return ScanAndIndex(r, maxBlock, func(int, []byte) error { return nil })
+}
+
+// ScanAndIndex is Scan, and gives store each page of the index of the rows, for DecodePage to read.
+// The page is borrowed. An error of store ends the scan.
+func ScanAndIndex(r io.Reader, maxBlock int64, store func(page int, encoded []byte) error) (*Summary, error) {
 	reader := NewReader(r, 0, maxBlock)
 	row := reader.Next() // which reads the header too
 	file := &reader.found.file
 	file.End = file.Start
 	parts, digests := partCutter{file: file}, digester{file: file}
 	var purges purgeFinder
+	indexer, pages := wal.NewIndexer(file.Snapshot), pageWriter{snapshot: file.Snapshot, store: store}
 	for ; row != nil; row = reader.Next() {
 		if row.Ordinal == 0 {
-			parts.addBlock(row, reader.block.expanded)
+			parts.addBlock(row, len(reader.block.rows))
 		}
-		if spaceRows := parts.add(row); row.Type == timeline.Delete && row.Space != 0 && row.Origin != 0 {
+		if parts.part.Rows%timeline.PageRows == 0 {
+			if err := pages.turn(); err != nil {
+				return nil, err
+			}
+		}
+		indexed := indexer.Index(row)
+		indexed.Start = uint32(reader.start)
+		pages.add(indexed)
+		if spaceRows := parts.add(row, indexed.Tuple); row.Type == timeline.Delete && row.Space != 0 && row.Origin != 0 {
 			purges.add(row, spaceRows)
 		}
 		if !file.Snapshot {
@@ -36,7 +52,7 @@ func Scan(r io.Reader, maxBlock int64) (*Summary, error) {
 			noteIdentity(file, row)
 		}
 	}
-	if err := reader.Err(); err != nil {
+	if err := cmp.Or(reader.Err(), pages.turn()); err != nil {
 		return nil, err
 	}
 	parts.finish()

@@ -47,6 +47,16 @@ func (w *window) skip(n int) {
 	w.offset += int64(n)
 }
 
+// seek moves to an offset. The source must be an io.Seeker.
+func (w *window) seek(offset int64) {
+	if ahead := offset - w.offset; ahead >= 0 && ahead <= int64(len(w.ahead)) {
+		w.skip(int(ahead))
+		return
+	}
+	_, w.err = w.source.(io.Seeker).Seek(offset, io.SeekStart)
+	w.ahead, w.offset, w.ended = w.buffer[:0], offset, w.err != nil
+}
+
 func (w *window) skipAll() {
 	for len(w.peek(1)) > 0 {
 		w.skip(len(w.ahead))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 
 	w "github.com/replforensics/replforensics/internal/dev/waltest"
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/wal"
 )
 
 const testLimit = 1 << 20
@@ -203,17 +205,51 @@ func TestPartsEndBySizeAndAtPauses(t *testing.T) {
 	}
 }
 
-func TestTheRowsOfAPartOutlastLaterBlocks(t *testing.T) {
-	junk := w.Block(bytes.Repeat([]byte{0xc1}, 1000))
-	data := w.Xlog(1, "{}", order(1), junk, junk, zstdBlock(t, order(2)[headSize:]), zstdBlock(t, order(3)[headSize:]))
-	part := &mustScan(t, data).File.Parts[0]
-	rows := NewReader(bytes.NewReader(data), 0, testLimit).ReadPart(part)
-	if len(rows) != 3 {
-		t.Fatalf("%d rows", len(rows))
+// checkIndex requires that the index leads to each row that a Reader finds, even from the last to the first.
+func checkIndex(t *testing.T, data []byte) {
+	t.Helper()
+	var pages [][]byte
+	summary, err := ScanAndIndex(bytes.NewReader(data), testLimit, func(_ int, encoded []byte) error {
+		pages = append(pages, slices.Clone(encoded))
+		return nil
+	})
+	if err != nil || len(pages) != summary.File.Pages() {
+		t.Fatalf("%d pages: %v", len(pages), err)
 	}
-	for i, row := range rows {
-		if !bytes.HasSuffix(order(i+1), row.Body) {
-			t.Errorf("row %d has the body %x", i+1, row.Body)
+	var indexed []timeline.IndexedRow
+	for _, page := range pages {
+		indexed = append(indexed, DecodePage(&summary.File, page, nil)...)
+	}
+	var want []*timeline.Row
+	for row := range wal.All(NewReader(bytes.NewReader(data), 0, testLimit)) {
+		want = append(want, wal.Clone(row))
+	}
+	if len(indexed) != len(want) {
+		t.Fatalf("%d of %d rows are indexed", len(indexed), len(want))
+	}
+	reader := NewIndexReader(bytes.NewReader(data))
+	for i, at := range slices.Backward(indexed) {
+		if got := reader.Row(&at); !reflect.DeepEqual(got, want[i]) || at.Space != got.Space {
+			t.Fatalf("%+v leads to %+v, want %+v", at, got, want[i])
+		}
+	}
+}
+
+func TestTheIndexLeadsToEveryRow(t *testing.T) {
+	junk := w.Block(bytes.Repeat([]byte{0xc1}, 1000))
+	checkIndex(t, w.Xlog(1, "{}", order(1), junk, junk, zstdBlock(t, order(2)[headSize:], order(3)[headSize:], junk), []byte("junk"), order(4)))
+	checkIndex(t, manyRows(10_000))
+	var rows [][]byte
+	for lsn := range 2*timeline.PageRows + 1 {
+		rows = append(rows, w.Delete(w.Orders+lsn%3, lsn).Encode(1, lsn+2, 0))
+	}
+	checkIndex(t, w.Xlog(1, "{}", order(1), zstdBlock(t, rows...)))
+}
+
+func TestAFailureToStoreTheIndexEndsTheScan(t *testing.T) {
+	for _, rows := range []int{1, 10_000} {
+		if _, err := ScanAndIndex(bytes.NewReader(manyRows(rows)), testLimit, func(int, []byte) error { return io.ErrShortWrite }); !errors.Is(err, io.ErrShortWrite) {
+			t.Errorf("%d rows: %v", rows, err)
 		}
 	}
 }
@@ -262,11 +298,12 @@ func TestTheUsualStartsDecodeLikeAnyOther(t *testing.T) {
 	}
 }
 
-// FuzzScan checks that a reader that starts at any part agrees with Scan.
+// FuzzScan checks that the index, and a reader that starts at any part, agree with Scan.
 func FuzzScan(f *testing.F) {
 	f.Add(w.Xlog(1, "{1: 1}", order(2), []byte("junk"), order(400), zstdBlock(f, order(401)[headSize:])))
 	f.Add(w.Snap(1, "{}", w.A{1, "new"}))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		checkIndex(t, data)
 		summary := mustScan(t, data)
 		left := summary.File.Rows
 		for _, part := range summary.File.Parts {
@@ -284,6 +321,7 @@ func FuzzRows(f *testing.F) {
 	f.Add(w.Upsert(1, w.A{1}, w.A{"+", 2, 1}).With(0x08, 3, 0x09, 1).Encode(1, 5, 0))
 	f.Add(w.Insert(320, 1, w.UUID(1)).Encode(1, 5, 0))
 	f.Fuzz(func(t *testing.T, rows []byte) {
+		checkIndex(t, w.Xlog(1, "{}", w.Block(rows)))
 		if summary := mustScan(t, w.Xlog(1, "{}", w.Block(rows))); summary.File.Rows == 0 && len(summary.Damage) == 0 {
 			t.Error("a block gave neither rows nor damage")
 		}

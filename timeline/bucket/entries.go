@@ -64,14 +64,18 @@ type Store interface {
 // happened to each key. Memory holds one key's entries at a time; the rest is in
 // stores from newStore, whose All must yield in key order.
 func ByKey(ledgers []*Ledger, reader wal.Reader, newStore func() Store, selected Selection) iter.Seq[*KeyEntries] {
-	store := newStore()
+	store, hashes := newStore(), map[uint32]bool{}
+	for subject := range selected.Keys {
+		hashes[wal.KeyHash([]byte(subject.Key))] = true
+	}
 	for number, l := range ledgers {
 		var ofReplay []Store
-		t := tracer{sharder: sharder{ledger: l}, selected: selected, store: store, number: number}
+		t := tracer{sharder: sharder{ledger: l}, selected: selected, hashes: hashes, store: store, number: number}
 		t.replay = l.layout.set.NewReplay(reader, l.History, wal.Options{
 			Spaces: func(space *wal.Space) bool { return t.indexOf(space) != nil },
 			Track:  func(space *wal.Space, _ wal.Key) bool { return t.indexOf(space) != nil },
 			Keep:   t.selects,
+			Rows:   inSnapshots(t.maySelect),
 			NewStore: func() wal.Store {
 				ofReplay = append(ofReplay, newStore())
 				return ofReplay[len(ofReplay)-1]
@@ -113,6 +117,7 @@ const entrySuffix = 4 + 8
 type tracer struct {
 	sharder
 	selected Selection
+	hashes   map[uint32]bool // of the selected keys
 	replay   *wal.Replay
 	store    wal.Store
 	number   int
@@ -133,6 +138,12 @@ func (t *tracer) selects(space *wal.Space, tuple wal.Value) bool {
 	}
 	t.key = space.Primary().AppendKey(t.key[:0], tuple)
 	return t.selected.Keys[wal.Subject{Space: space.Name, Key: wal.Key(t.key)}]
+}
+
+// maySelect is selects for a snapshot's tuple that has not been decoded.
+func (t *tracer) maySelect(space *wal.Space, row *timeline.IndexedRow) bool {
+	id, known := t.indexedBucket(space, row)
+	return !known || t.selected.Buckets[id] || t.hashes[row.Key] || !space.InSnapshots()
 }
 
 func (t *tracer) follow(c *wal.Change) {

@@ -39,7 +39,8 @@ func ledgerOf(history *wal.History, found layout, reader wal.Reader) *Ledger {
 	}
 	start := history.Start()
 	l.Start = clockOf(&start)
-	f := follower{Ledger: l, sharder: sharder{ledger: l}, replay: found.set.NewReplay(reader, history, wal.Options{})}
+	f := follower{Ledger: l, sharder: sharder{ledger: l}}
+	f.replay = found.set.NewReplay(reader, history, wal.Options{Rows: inSnapshots(f.needsTuple)})
 	f.everyRowCounts = len(l.ShardedSpaces()) == 0
 	for change := range f.replay.Changes() {
 		f.follow(change)
@@ -56,6 +57,15 @@ type follower struct {
 	everyRowCounts bool      // nothing tells the sharded spaces from others
 	untimed        []*Change // from a snapshot, waiting for the next row to date them
 	unfollowed     []*Change // waiting for the next own row
+}
+
+// needsTuple is note for a snapshot's tuple, as far as its index tells. It reports whether more is to be read.
+func (f *follower) needsTuple(space *wal.Space, row *timeline.IndexedRow) bool {
+	id, known := f.indexedBucket(space, row)
+	if id != 0 {
+		f.populated[id] = true
+	}
+	return !known || row.Space == f.layout.space
 }
 
 func (f *follower) follow(c *wal.Change) {

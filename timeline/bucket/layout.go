@@ -90,7 +90,7 @@ func looksLikeBucket(tuple wal.Value) bool {
 }
 
 // ShardIndex returns vshard's shard_index on a node, which is stored nowhere: a name or a number.
-func ShardIndex(node *timeline.Node) string { return cmp.Or(node.ShardIndex, "bucket_id") }
+func ShardIndex(node *timeline.Node) string { return cmp.Or(node.ShardIndex, wal.DefaultShardIndex) }
 
 // shardIndex returns the index that makes a space sharded, or nil.
 func shardIndex(space *wal.Space, node *timeline.Node) *wal.Index {
@@ -120,9 +120,19 @@ type sharder struct {
 	ledger  *Ledger
 	indexes map[*wal.Space]*wal.Index
 	key     []byte
+
+	recent      *wal.Space // spares most rows the map
+	recentIndex *wal.Index
 }
 
 func (s *sharder) indexOf(space *wal.Space) *wal.Index {
+	if space != s.recent {
+		s.recent, s.recentIndex = space, s.lookUp(space)
+	}
+	return s.recentIndex
+}
+
+func (s *sharder) lookUp(space *wal.Space) *wal.Index {
 	index, known := s.indexes[space]
 	if known || space == nil {
 		return index
@@ -148,6 +158,25 @@ func (s *sharder) bucketOf(space *wal.Space, tuple wal.Value) vshard.BucketID {
 	}
 	s.key = index.AppendKey(s.key[:0], tuple)
 	return bucketID(wal.Value(s.key).Field(0))
+}
+
+// indexedBucket is bucketOf for a snapshot's tuple that has not been decoded, if the index of its rows knows.
+func (s *sharder) indexedBucket(space *wal.Space, row *timeline.IndexedRow) (id vshard.BucketID, known bool) {
+	index := s.indexOf(space)
+	if index == nil || index.Name != wal.DefaultShardIndex {
+		return 0, index == nil
+	}
+	return vshard.BucketID(row.Bucket), row.Bucket != 0
+}
+
+// inSnapshots returns a wal.Options.Rows that leaves out no row of an xlog.
+func inSnapshots(filter wal.RowFilter) func(*timeline.WALFile) wal.RowFilter {
+	return func(file *timeline.WALFile) wal.RowFilter {
+		if !file.Snapshot {
+			return nil
+		}
+		return filter
+	}
 }
 
 // reassigned returns the bucket that an UPDATE puts its tuple into, or zero.

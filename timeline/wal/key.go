@@ -70,7 +70,7 @@ func (i *Index) AppendKey(dst []byte, tuple Value) []byte {
 	}
 	for at := range i.Parts {
 		part := &i.Parts[at]
-		dst = appendKeyPart(dst, tuple.Field(part.Field).follow(part.path), part.collation)
+		dst = appendKeyPart(dst, part.in(tuple), part.collation)
 	}
 	return dst
 }
@@ -95,9 +95,17 @@ func (i *Index) keysAlike(other *Index) bool {
 	})
 }
 
+// ledByFirstField reports whether a key begins with the first field of its tuple, as it is. i may be nil.
+func (i *Index) ledByFirstField() bool {
+	return i != nil && len(i.Parts) > 0 && i.Parts[0].Field == 0 && i.Parts[0].path == nil && i.Parts[0].collation == nil
+}
+
+// in returns the part's value in a tuple, or nil.
+func (p *Part) in(tuple Value) Value { return tuple.Field(p.Field).follow(p.path) }
+
 // MayHold returns a test of whether an extent can have one of some keys of this primary index. i may be nil.
 func (i *Index) MayHold(keys iter.Seq[Key]) func(timeline.SpaceExtent) bool {
-	bounded := i != nil && len(i.Parts) > 0 && i.Parts[0].Field == 0 && len(i.Parts[0].path) == 0
+	bounded := i.ledByFirstField()
 	var firsts []uint64
 	for key := range keys {
 		first, isNumber := Value(key).Field(0).Uint()
@@ -117,7 +125,7 @@ func (i *Index) MayHold(keys iter.Seq[Key]) func(timeline.SpaceExtent) bool {
 func (i *Index) Extract(tuple Value) Value {
 	parts := make([]Value, len(i.Parts))
 	for at, part := range i.Parts {
-		if parts[at] = tuple.Field(part.Field).follow(part.path); parts[at] == nil {
+		if parts[at] = part.in(tuple); parts[at] == nil {
 			parts[at] = msgp.AppendNil(nil)
 		}
 	}

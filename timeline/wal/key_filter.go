@@ -1,57 +1,72 @@
 package wal
 
-import (
-	"github.com/zeebo/xxh3"
+import "github.com/replforensics/replforensics/timeline"
 
-	"github.com/replforensics/replforensics/timeline/wal/msgpack"
-)
-
-// keyFilter is a set of keys in fixed memory, which holds a few others too.
-type keyFilter struct {
-	spaces map[uint32]bool // true for all keys
-	whole  bool            // some space is
-	// While keys are few, the coarse bits stay in the processor's cache and spare most lookups the fine ones.
-	coarse, fine bitSet
+// KeyFilter is a set of keys by their hashes, so it holds a few others too. The zero value is empty.
+// It is not safe for concurrent use.
+type KeyFilter struct {
+	spaces map[uint32]*keyHashes
+	recent *keyHashes // spares most rows the map
 }
 
-type bitSet []uint64
-
-func (b bitSet) set(hash uint64)      { b[hash/64&uint64(len(b)-1)] |= 1 << (hash % 64) }
-func (b bitSet) has(hash uint64) bool { return b[hash/64&uint64(len(b)-1)]&(1<<(hash%64)) != 0 }
-
-func (f *keyFilter) addSpace(space uint32) {
-	f.add(space, nil)
-	f.spaces[space], f.whole = true, true
+// keyHashes is a bit for each hash of one space, in words of 64.
+type keyHashes struct {
+	space uint32
+	all   bool
+	words map[uint32]uint64
+	// The word that was used last, and its number.
+	word   uint64
+	number uint32
 }
 
-func (f *keyFilter) add(space uint32, key []byte) {
+func (h *keyHashes) add(hash uint32) {
+	h.number, h.word = hash/64, h.words[hash/64]|1<<(hash%64)
+	h.words[h.number] = h.word
+}
+
+func (h *keyHashes) has(hash uint32) bool {
+	if hash/64 != h.number {
+		h.number, h.word = hash/64, h.words[hash/64]
+	}
+	return h.all || h.word&(1<<(hash%64)) != 0
+}
+
+func (f *KeyFilter) of(space uint32) *keyHashes {
+	if f.recent == nil || f.recent.space != space {
+		f.recent = f.spaces[space]
+	}
+	return f.recent
+}
+
+func (f *KeyFilter) enter(space uint32) *keyHashes {
 	if f.spaces == nil {
-		f.spaces, f.coarse, f.fine = map[uint32]bool{}, make(bitSet, 1<<17), make(bitSet, 1<<21)
+		f.spaces = map[uint32]*keyHashes{}
 	}
-	if _, known := f.spaces[space]; !known {
-		f.spaces[space] = false
+	if f.of(space) == nil {
+		f.spaces[space] = &keyHashes{space: space, words: map[uint32]uint64{}}
 	}
-	f.coarse.set(coarseHash(space, key))
-	f.fine.set(fineHash(space, key))
+	return f.of(space)
 }
 
-// coarseHash keeps ids in their order, which is that of a snapshot's tuples.
-func coarseHash(space uint32, key []byte) uint64 {
-	if id, size := msgpack.Unsigned(msgpack.FirstItem(key)); size > 0 && size == len(key)-1 {
-		return id + uint64(space)*oddMultiplier
+// Add takes a canonical key.
+func (f *KeyFilter) Add(space uint32, key []byte) {
+	hashes := f.enter(space)
+	if hashes.add(KeyHash(key)); Value(key).Len() > 1 {
+		hashes.add(partHash(Value(key).Field(0)))
 	}
-	return fineHash(space, key) >> 32
 }
 
-func fineHash(space uint32, key []byte) uint64 { return xxh3.Hash(key) + uint64(space) }
+func (f *KeyFilter) addSpace(space uint32) { f.enter(space).all = true }
 
-func (f *keyFilter) has(space uint32, key []byte) bool {
-	if f.spaces == nil || f.whole && f.spaces[space] {
-		return f.whole
+func (f *KeyFilter) has(space, hash uint32) bool {
+	hashes := f.of(space)
+	return hashes != nil && hashes.has(hash)
+}
+
+// Rows is an Options.Rows that picks all rows that may write one of the keys.
+func (f *KeyFilter) Rows(file *timeline.WALFile) RowFilter {
+	return func(space *Space, row *timeline.IndexedRow) bool {
+		hashes := f.of(row.Space)
+		return hashes != nil && (hashes.has(row.Key) || row.Key == 0 || !file.Snapshot && !space.Primary().ledByFirstField())
 	}
-	if !f.coarse.has(coarseHash(space, key)) || !f.fine.has(fineHash(space, key)) {
-		return false
-	}
-	_, written := f.spaces[space]
-	return written
 }

@@ -81,6 +81,18 @@ func (q *queue) confirms(rows Span) bool {
 	return true
 }
 
+// rollsBack reports whether a ROLLBACK decides on some row of a span.
+func (q *queue) rollsBack(rows Span) bool {
+	for rows.Rows() > 0 {
+		d := q.decide(RowID{rows.Origin, rows.From})
+		if d.explicit {
+			return true
+		}
+		rows.From = min(d.upTo, rows.To) + 1
+	}
+	return false
+}
+
 // waiting says, of each origin, up to which LSN transactions stand behind one that does not count.
 type waiting timeline.VClock
 

@@ -21,6 +21,7 @@ type Replay struct {
 	file    *timeline.WALFile
 	rows    timeline.Rows
 	skipped bool            // Options.Skip has picked the file
+	picking bool            // rows of the current part are being left out
 	lastAt  int64           // offset of the file's last block that matters
 	held    []*timeline.Row // read, but not yet shown
 	sum     timeline.LSN    // of Position, without component 0
@@ -120,7 +121,7 @@ func (r *Replay) show(kind Kind, row *timeline.Row) *Change {
 // open enters the next file, and says whether that is a change.
 func (r *Replay) open() (kind Kind, shown bool) {
 	file := r.files[0]
-	r.file, r.lastAt, r.damage = file, math.MaxInt64, file.Unreadable
+	r.file, r.lastAt, r.damage, r.picking = file, math.MaxInt64, file.Unreadable, false
 	if file.Snapshot && r.options.Limit != nil && !r.options.Limit.Covers(file.Start) {
 		r.files = r.files[1:]
 		return 0, false
@@ -151,7 +152,7 @@ func (r *Replay) open() (kind Kind, shown bool) {
 	if r.lastAt < 0 {
 		r.advance(file.End)
 	} else {
-		r.rows = OnlyParts(r.reader.Rows(file), r.enters)
+		r.rows = r.read(file)
 	}
 	return 0, false
 }
@@ -187,7 +188,7 @@ func (r *Replay) forget() {
 
 func (r *Replay) reset(snapshot *timeline.WALFile) {
 	r.forget()
-	r.whole, r.rows = snapshot.Whole(), OnlyParts(r.reader.Rows(snapshot), r.enters)
+	r.whole, r.rows = snapshot.Whole(), r.read(snapshot)
 	// The definitions must be known before it can be told where reading may stop.
 	r.Schema.Follow(snapshot, r.reader.Rows)
 	r.redefine()

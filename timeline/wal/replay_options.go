@@ -19,6 +19,9 @@ type Options struct {
 	Skip func(file *timeline.WALFile) bool
 	// Extents, if set, picks the stretches of a file whose rows of a user space matter to the caller.
 	Extents func(extent timeline.SpaceExtent) bool
+	// Rows, if set, returns what picks the rows of user spaces that matter in a file, or nil for all. Where rows
+	// of an xlog are left out, by it or by Skip, Position is exact only for the origin of the current one.
+	Rows func(file *timeline.WALFile) RowFilter
 	// EverySnapshot takes up all snapshots, as they say what the node really held.
 	EverySnapshot bool
 	// Dropped is rows that the node is known to have gone on without, as under force_recovery.
@@ -31,3 +34,6 @@ type Options struct {
 	// Schema, if set, stands for the definitions that precede the first file. The replay takes it over.
 	Schema *Schema
 }
+
+// RowFilter reports whether a row matters. Its space is as defined at that point, or nil if it is unknown.
+type RowFilter func(space *Space, row *timeline.IndexedRow) bool

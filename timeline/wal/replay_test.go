@@ -7,23 +7,16 @@ import (
 	"testing"
 
 	w "github.com/replforensics/replforensics/internal/dev/waltest"
-	"github.com/replforensics/replforensics/parsers/xlog"
+	"github.com/replforensics/replforensics/internal/dev/waltest/indexed"
+	"github.com/replforensics/replforensics/internal/evidence/walrows"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
 func scanAll(t *testing.T, contents ...[]byte) (files []*timeline.WALFile, open wal.Opener) {
 	t.Helper()
-	for _, content := range contents {
-		summary, err := xlog.Scan(bytes.NewReader(content), blockLimit)
-		if err != nil {
-			t.Fatal(err)
-		}
-		files = append(files, &summary.File)
-	}
-	return files, func(file *timeline.WALFile) timeline.Rows {
-		return xlog.NewReader(bytes.NewReader(contents[slices.Index(files, file)]), 0, blockLimit)
-	}
+	stored := indexed.New(t, walrows.Budget, contents...)
+	return stored.Files, stored.Rows
 }
 
 type opener wal.Opener

@@ -10,6 +10,7 @@ func (r *Replay) follow() *Change {
 	if len(r.held) > 0 {
 		row = r.held[0]
 	} else if row = r.rows.Next(); row == nil {
+		r.passPicked(r.file.End)
 		if r.rows = nil; len(r.damage) > 0 && r.endsHidden() {
 			r.Left = r.Position
 			r.forget()
@@ -22,7 +23,7 @@ func (r *Replay) follow() *Change {
 		return nil
 	}
 	last := r.Position[row.Origin]
-	if row.LSN > last && (row.LSN > last+1 || len(r.damage) > 0) && r.lacksRowsBefore(row, last) {
+	if row.LSN > last && (row.LSN > last+1 && !r.picking || len(r.damage) > 0) && r.lacksRowsBefore(row, last) {
 		if len(r.held) == 0 {
 			r.held = append(r.held, row)
 		}
@@ -40,7 +41,7 @@ func (r *Replay) follow() *Change {
 		r.sum += row.LSN - last
 	}
 	kind := Written
-	if r.History.queue.used || r.synchronous {
+	if (r.History.queue.used || r.synchronous) && !r.picking {
 		row, kind = r.decide(row)
 	}
 	if (Span{row.Origin, row.LSN, row.LSN}).CoveredBy(r.options.Dropped) {

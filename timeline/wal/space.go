@@ -65,3 +65,13 @@ func (s *Space) Primary() *Index {
 	}
 	return &s.Indexes[0]
 }
+
+// IndexNamed returns an index, or nil. s may be nil.
+func (s *Space) IndexNamed(name string) *Index {
+	for at := 0; s != nil && at < len(s.Indexes); at++ {
+		if s.Indexes[at].Name == name {
+			return &s.Indexes[at]
+		}
+	}
+	return nil
+}

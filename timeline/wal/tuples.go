@@ -1,7 +1,6 @@
 package wal
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -12,7 +11,7 @@ import (
 type TupleComparison struct {
 	Reader    Reader
 	Histories [2]*History
-	Snapshots [2]*timeline.WALFile // whole ones, of these histories
+	Snapshots [2]*timeline.WALFile // whole ones with an Index, of these histories
 	Dropped   [2][]Span            // as in Options
 	// Limit is where the keys that were written between the two are compared. It covers both.
 	Limit    timeline.VClock
@@ -20,34 +19,26 @@ type TupleComparison struct {
 	// Report takes each key that may differ, and returns false once it wants no more.
 	Report func(space uint32, key Key) bool
 
-	written keyFilter
-	ended   bool
+	written   KeyFilter
+	unmatched *tupleSet
+	ended     bool
 }
 
 // Run reports whether all tuples of replicated memtx spaces were compared. They
 // are not if no xlog of the two holds the rows between the snapshots.
 //
-// Only keys that those rows write are kept. The rest are streamed side by side,
-// and spaces whose digests agree are not even read.
+// Only keys that those rows write are replayed. The rest are compared by their hashes
+// in the index, and only those that differ are decoded.
 func (c *TupleComparison) Run() bool {
 	if !c.noteWritten() {
 		return false
 	}
-	var replays [2]*Replay
-	for side := range replays {
-		replays[side] = c.openSnapshot(side, Options{
-			Spaces: c.mayDiffer, Limit: &c.Limit, Dropped: c.Dropped[side], NewStore: c.NewStore,
-			Track: func(space *Space, key Key) bool { return c.written.has(space.ID, []byte(key)) },
-			Skip: func(file *timeline.WALFile) bool {
-				return !file.Snapshot && (len(c.written.spaces) == 0 || file.Start.Covers(c.Limit))
-			},
-		})
+	a, b := c.openSnapshot(0), c.openSnapshot(1)
+	c.unmatched = unmatched([2]*tupleHashes{c.unwritten(a), c.unwritten(b)})
+	c.reportUnmatched(a)
+	if c.reportUnmatched(b); !c.ended {
+		c.matchWritten(a, b)
 	}
-	c.matchUnwritten(replays)
-	if c.ended {
-		return false
-	}
-	c.matchWritten(replays[0].Finish(), replays[1].Finish())
 	return !c.ended
 }
 
@@ -78,7 +69,7 @@ func (c *TupleComparison) noteWritten() bool {
 			case change.Kind == Emptied && change.Space != nil:
 				c.written.addSpace(change.Space.ID)
 			case change.Kind != Passed && !IsSystem(row.Space):
-				c.written.add(row.Space, change.KeyBytes())
+				c.written.Add(row.Space, change.KeyBytes())
 			}
 			if replay.Position.Covers(other) && (row == nil || !IsSystem(row.Space) || change.Kind == Emptied) {
 				break
@@ -104,77 +95,39 @@ func (c *TupleComparison) mayDiffer(space *Space) bool {
 }
 
 // openSnapshot returns a replay that stands before the first tuple of one side's snapshot.
-func (c *TupleComparison) openSnapshot(side int, options Options) *Replay {
-	r := c.Histories[side].Since(c.Snapshots[side]).Replay(c.Reader, options)
+func (c *TupleComparison) openSnapshot(side int) *Replay {
+	r := c.Histories[side].Since(c.Snapshots[side]).Replay(c.Reader, Options{
+		Spaces: c.mayDiffer, Limit: &c.Limit, Dropped: c.Dropped[side], NewStore: c.NewStore,
+		Track: func(space *Space, key Key) bool { return c.written.has(space.ID, KeyHash([]byte(key))) },
+		Skip: func(file *timeline.WALFile) bool {
+			return !file.Snapshot && (len(c.written.spaces) == 0 || file.Start.Covers(c.Limit))
+		},
+		Rows: func(file *timeline.WALFile) RowFilter {
+			written := c.written.Rows(file)
+			return func(space *Space, row *timeline.IndexedRow) bool {
+				return written(space, row) || c.unmatched.has(row.Tuple)
+			}
+		},
+	})
 	r.Next()
 	return r
 }
 
-// nextTuple returns the next tuple of a user space in the replay's snapshot, not yet loaded, or nil after the last.
-func nextTuple(r *Replay) *timeline.Row {
-	row := r.nextOfSnapshot()
-	for row != nil && (!IsWrite(row) || IsSystem(row.Space)) {
-		row = r.nextOfSnapshot()
+// unwritten returns the tuples of a replay's snapshot that may differ, less those that it will track.
+func (c *TupleComparison) unwritten(r *Replay) *tupleHashes {
+	tuples := &tupleHashes{file: r.file, except: &c.written, wanted: func(space uint32) bool { return !IsSystem(space) && r.space(space).shown }}
+	if !slices.ContainsFunc(r.file.Spaces, func(extent timeline.SpaceExtent) bool { return tuples.wanted(extent.Space) }) {
+		tuples.page = r.file.Pages()
 	}
-	return row
+	return tuples
 }
 
-// matchUnwritten pairs equal tuples off, and loads the written ones. Tree indexes list them in
-// one order, so only the differences wait. Those of a hash index wait as 16 bytes each.
-func (c *TupleComparison) matchUnwritten(replays [2]*Replay) {
-	waiting := tupleBalance{sides: map[uint64]uint8{}, keys: map[uint64]spaceKey{}}
-	sameKeys := samePrimaryKeys(replays[0].Schema, replays[1].Schema)
-	heads := [2]*timeline.Row{nextTuple(replays[0]), nextTuple(replays[1])}
-	for heads[0] != nil || heads[1] != nil {
-		equal := heads[0] != nil && heads[1] != nil && heads[0].Space == heads[1].Space && bytes.Equal(heads[0].Tuple, heads[1].Tuple)
-		if equal && sameKeys && !replays[0].load(heads[0]).Tracked {
-			heads[0], heads[1] = nextTuple(replays[0]), nextTuple(replays[1])
-			continue
-		}
-		var loaded [2]*Change
-		var moves [2]bool
-		for side, head := range heads {
-			if head != nil {
-				loaded[side] = replays[side].load(head)
-				moves[side] = loaded[side].Tracked
-			}
-		}
-		if moves == [2]bool{} {
-			if moves = [2]bool{true, true}; !equal {
-				moves = waiting.take(loaded)
-			}
-		}
-		for side, move := range moves {
-			if move {
-				heads[side] = nextTuple(replays[side])
-			}
-		}
-	}
-	c.reportUnmatched(waiting)
-}
-
-func samePrimaryKeys(a, b *Schema) bool {
-	for id, space := range a.all() {
-		if other := b.Space(id).Primary(); !IsSystem(id) && other != nil && !other.keysAlike(space.Primary()) {
-			return false
-		}
-	}
-	return true
-}
-
-func (c *TupleComparison) reportUnmatched(waiting tupleBalance) {
-	if len(waiting.keys) == len(waiting.sides) {
-		for _, unmatched := range waiting.keys {
-			c.report(unmatched.space, unmatched.key)
-		}
-		return
-	}
-	for side := range c.Histories {
-		replay := c.openSnapshot(side, Options{Spaces: c.mayDiffer})
-		for row := nextTuple(replay); row != nil && !c.ended; row = nextTuple(replay) {
-			if _, unmatched := waiting.sides[tupleHash(row)]; unmatched {
-				c.report(row.Space, replay.load(row).Key())
-			}
+// reportUnmatched takes a replay to its end, unless enough has been reported.
+func (c *TupleComparison) reportUnmatched(r *Replay) {
+	snapshot := r.file
+	for change := r.Next(); change != nil && !c.ended; change = r.Next() {
+		if change.Kind == Loaded && change.File == snapshot && !change.Tracked && c.unmatched.has(tupleHash(change.Row)) {
+			c.report(change.Row.Space, change.Key())
 		}
 	}
 }

@@ -122,6 +122,5 @@ func keyedByFirstField(schema *Schema, id uint32) bool {
 	if IsSystem(id) {
 		return id != TruncateSpace
 	}
-	primary := schema.Space(id).Primary()
-	return primary != nil && len(primary.Parts) > 0 && primary.Parts[0].Field == 0 && primary.Parts[0].path == nil && primary.Parts[0].collation == nil
+	return schema.Space(id).Primary().ledByFirstField()
 }

@@ -32,6 +32,8 @@ func (in *Incident) Analyze(selected []*detectors.Detector) (*report.Report, err
 }
 
 func (in *Incident) analyze(selected []*detectors.Detector) (*report.Report, error) {
+	in.rows.KeepAll(true)
+	defer in.rows.KeepAll(false)
 	answer := &report.Report{Schema: report.Schema, Checks: []report.Check{}, Skipped: in.skipped.Skipped}
 	found, err := in.detect(selected)
 	answer.Nodes = detectors.InParallel(in.nodes, in.describeNode)

@@ -16,7 +16,7 @@ func (in *Incident) applyCollectNotes() error {
 		if !notes.isCollectNotes() {
 			continue
 		}
-		read, err := collected.Read(ingest.ReadStored(in.index, notes.stored, 0))
+		read, err := collected.Read(ingest.ReadStored(in.index, notes.stored))
 		if err != nil {
 			return err
 		}

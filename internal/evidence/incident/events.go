@@ -86,7 +86,7 @@ func (s kindSet) inChain(c *chain) bool {
 
 func (in *Incident) readDump(reader *dumpReader) (more bool) {
 	format := slices.IndexFunc(catalog.Documents, func(d *parsers.Document) bool { return d.Name == reader.stream.Format })
-	stored := ingest.ReadStored(in.index, in.stored[reader.stream.Source].stored, 0)
+	stored := ingest.ReadStored(in.index, in.stored[reader.stream.Source].stored)
 	_ = catalog.Documents[format].Parse(stored, reader) // the summary has the document's own faults
 	return in.usable(stored.Err) && !reader.stopped
 }

@@ -58,7 +58,7 @@ type source struct {
 
 // Close releases the index. One in the cache that proved damaged is removed.
 func (in *Incident) Close() error {
-	err := errors.Join(in.closeScratches(), in.index.Close())
+	err := errors.Join(in.closeScratches(), in.rows.Close(), in.index.Close())
 	if in.err != nil && in.cached() {
 		_ = cache.Remove(in.dir) // if it is in use, the next run finds the damage again
 	}

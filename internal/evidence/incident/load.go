@@ -9,6 +9,7 @@ import (
 
 	"github.com/replforensics/replforensics/index"
 	"github.com/replforensics/replforensics/internal/evidence/ingest"
+	"github.com/replforensics/replforensics/internal/evidence/walrows"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -18,6 +19,7 @@ func load(ctx context.Context, dir string, options Options, update func(*index.I
 		ctx: ctx, options: options, index: index.Temporary(), dir: dir,
 		stored: map[*timeline.Source]*source{}, numbers: map[*timeline.Stream]int{}, garbled: map[*source]map[int]bool{},
 	}
+	in.rows = walrows.New(in.readWAL, walrows.Budget)
 	if dir != "" {
 		if in.index, err = index.Open(ctx, dir); err != nil {
 			return nil, in.indexError(err)

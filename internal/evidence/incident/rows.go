@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/replforensics/replforensics/internal/evidence/ingest"
-	"github.com/replforensics/replforensics/internal/evidence/walrows"
+	"github.com/replforensics/replforensics/parsers/xlog"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
@@ -43,13 +43,12 @@ func (in *Incident) RowsIn(node *timeline.Node, file *timeline.WALFile, window t
 
 // attachWAL ties the summaries of the WAL files to what the index has of them.
 func (in *Incident) attachWAL() {
-	var files []*timeline.WALFile
 	for _, s := range in.sources {
 		if !s.stored.WAL {
 			continue
 		}
 		file := s.summary.Streams[0].WAL
-		file.Source, files = &s.Source, append(files, file)
+		file.Source = &s.Source
 		file.Keys.Hashes = func() (hashes []byte) {
 			if file.Keys.Size > 0 {
 				var err error
@@ -58,18 +57,32 @@ func (in *Incident) attachWAL() {
 			}
 			return hashes
 		}
+		file.Index = func(page int, buffer []timeline.IndexedRow) []timeline.IndexedRow {
+			space := spareBuffers.Get().(*buffers)
+			defer spareBuffers.Put(space)
+			var err error
+			if space.block, err = in.index.Derived(s.stored.ID, ingest.RowIndexPart(page), space.block); !in.usable(err) {
+				return nil
+			}
+			return xlog.DecodePage(file, space.block, buffer)
+		}
 	}
-	in.rows = walrows.New(files, in.readWAL, in.options.Limits.WALBlock, walrows.Budget)
 }
 
-func (in *Incident) readWAL(file *timeline.WALFile, offset int64) io.Reader {
-	return &watchedReader{in, ingest.ReadStored(in.index, in.stored[file.Source].stored, offset)}
+func (in *Incident) readWAL(file *timeline.WALFile) io.ReadSeeker {
+	return &watchedReader{in, ingest.ReadStored(in.index, in.stored[file.Source].stored)}
 }
 
 // watchedReader reports the failures that timeline.Rows has no way to return.
 type watchedReader struct {
 	in     *Incident
 	stored *ingest.StoredReader
+}
+
+// Seek counts from the start only.
+func (w *watchedReader) Seek(offset int64, _ int) (int64, error) {
+	w.stored.MoveTo(offset)
+	return offset, nil
 }
 
 func (w *watchedReader) Read(into []byte) (int, error) {

@@ -102,7 +102,7 @@ func (r *run) deriveBinary(_ context.Context, source *index.Source) error {
 			Binary: &timeline.BinaryFile{Size: binary.Size, Head: header, Tail: binary.Tail, CRC: binary.CRC},
 		}
 		if format.Whole(header) {
-			stream.Identities = format.Identify(header, ReadStored(r.index, source, 0))
+			stream.Identities = format.Identify(header, ReadStored(r.index, source))
 		}
 		summary.Streams = append(summary.Streams, stream)
 	}

@@ -92,7 +92,7 @@ func allHeld(x *index.Index, sources, successors []index.Source) bool {
 
 // startsWith reports false if either source cannot be read.
 func startsWith(x *index.Index, whole, start *index.Source) bool {
-	have, want := ReadStored(x, whole, 0), ReadStored(x, start, 0)
+	have, want := ReadStored(x, whole), ReadStored(x, start)
 	got, expected := make([]byte, 32<<10), make([]byte, 32<<10)
 	for {
 		n, err := io.ReadFull(want, expected)

@@ -18,20 +18,27 @@ type StoredReader struct {
 	// Err is the failure of the index, if that is what ended the reading.
 	Err error
 
-	index         *index.Index
-	source        *index.Source
-	next, skip    int
-	buffer, ready []byte
+	index      *index.Index
+	source     *index.Source
+	next, skip int // a block, and bytes of it
+	block      []byte
+	ready      []byte // the unread part of block
 }
 
-// ReadStored reads a text source from its start, or a WAL file from any offset.
-func ReadStored(x *index.Index, source *index.Source, offset int64) *StoredReader {
-	reader := &StoredReader{index: x, source: source}
-	if offset > 0 {
-		reader.next = BlockAt(source, offset)
-		reader.skip = int(offset - source.Starts[reader.next])
+// ReadStored reads a source from its start.
+func ReadStored(x *index.Index, source *index.Source) *StoredReader {
+	return &StoredReader{index: x, source: source}
+}
+
+// MoveTo goes on from an offset of a WAL file.
+func (r *StoredReader) MoveTo(offset int64) {
+	number := BlockAt(r.source, offset)
+	skip := int(offset - r.source.Starts[number])
+	if number == r.next-1 && len(r.block) > 0 {
+		r.ready = r.block[min(skip, len(r.block)):]
+	} else {
+		r.next, r.skip, r.block, r.ready = number, skip, r.block[:0], nil
 	}
-	return reader
 }
 
 func (r *StoredReader) Read(into []byte) (int, error) {
@@ -39,10 +46,10 @@ func (r *StoredReader) Read(into []byte) (int, error) {
 		if r.next == len(r.source.Starts) {
 			return 0, io.EOF
 		}
-		if r.buffer, r.Err = r.index.Block(r.source.ID, r.next, r.buffer); r.Err != nil {
+		if r.block, r.Err = r.index.Block(r.source.ID, r.next, r.block); r.Err != nil {
 			return 0, r.Err
 		}
-		r.ready = r.buffer[min(r.skip, len(r.buffer)):]
+		r.ready = r.block[min(r.skip, len(r.block)):]
 		r.next, r.skip = r.next+1, 0
 	}
 	n := copy(into, r.ready)

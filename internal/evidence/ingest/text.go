@@ -215,7 +215,7 @@ func (r *run) summariseText(ctx context.Context, t *text) (summary *Summary, err
 		return nil, err
 	}
 	for _, document := range t.documents {
-		stored, damage := ReadStored(r.index, t.source, 0), summary.Damage
+		stored, damage := ReadStored(r.index, t.source), summary.Damage
 		sink := &documentSummary{document: document, summary: summary, streams: map[string]*streamBuilder{}}
 		if err := document.Parse(stored, sink); stored.Err != nil {
 			return nil, stored.Err

@@ -37,7 +37,7 @@ func (r *run) storeWAL(ctx context.Context, member *unwrap.Member, source *index
 }
 
 func (r *run) deriveWAL(_ context.Context, source *index.Source) error {
-	summary, err := r.scanWAL(source, ReadStored(r.index, source, 0))
+	summary, err := r.scanWAL(source, ReadStored(r.index, source))
 	if err != nil {
 		return err
 	}
@@ -47,9 +47,14 @@ func (r *run) deriveWAL(_ context.Context, source *index.Source) error {
 // KeyHashesPart numbers the derived part of a WAL file that holds its Keys.Hashes.
 const KeyHashesPart = summaryPart + 1
 
+// RowIndexPart numbers the derived part of a WAL file that holds a page of the index of its rows.
+func RowIndexPart(page int) int { return KeyHashesPart + 1 + page }
+
 func (r *run) scanWAL(source *index.Source, file io.Reader) (*Summary, error) {
 	hash := xxh3.New()
-	scanned, err := xlog.Scan(io.TeeReader(file, hash), r.Limits.WALBlock)
+	scanned, err := xlog.ScanAndIndex(io.TeeReader(file, hash), r.Limits.WALBlock, func(page int, encoded []byte) error {
+		return r.writer.PutDerived(source.ID, RowIndexPart(page), encoded)
+	})
 	if err == nil { // whatever follows the end marker is stored too
 		_, err = io.Copy(hash, file)
 	}

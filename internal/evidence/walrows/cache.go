@@ -1,82 +1,90 @@
-// Package walrows reads the rows of stored WAL files, part by part.
+// Package walrows reads the rows of stored WAL files.
 //
 // Detectors ask one question after another about the same rows, and each answer
-// shapes the next question, so they cannot share one pass. They share its result:
-// a part is decoded when it is first asked for, and its rows are kept for the rest.
+// shapes the next question, so they cannot share one pass. They share its result: the
+// index says which rows a question concerns, and each is decoded for the first that asks.
 package walrows
 
 import (
-	"container/list"
 	"io"
 	"sync"
-	"unsafe"
+	"sync/atomic"
 
+	"github.com/replforensics/replforensics/index"
 	"github.com/replforensics/replforensics/timeline"
 )
 
-// Budget bounds the bytes of the decoded rows that are kept: about 300,000 small rows.
-const Budget = 64 << 20
+// Budget bounds the bytes of the decoded rows that are kept in memory.
+const Budget = 16 << 20
 
-// Cache keeps the parts that were read last. It is safe for concurrent use.
+// Cache keeps the rows that have been decoded. It is safe for concurrent use.
 type Cache struct {
-	open     func(file *timeline.WALFile, offset int64) io.Reader
-	maxBlock int64
-	room     int64 // in bytes
-	// allowance is how much of the room one cursor may fill.
-	allowance int64
+	open  func(file *timeline.WALFile) io.ReadSeeker
+	pages sync.Map // of *keptPage, by pageID
 
-	mutex  sync.Mutex
-	parts  map[*timeline.WALPart]*list.Element
-	recent list.List // of *keptPart, the last to be read first
-	size   int64
+	room     atomic.Int64 // in memory, in bytes
+	spooling atomic.Bool
+	spool    index.Spool
 }
 
-// New returns a cache for some files, whose bytes open gives from an offset on. maxBlock is as for xlog.NewReader.
-//
-// If the files do not fit the budget, a pass through them gains nothing from what is kept. The cache then
-// takes only what short reads share: definitions, forks, tails and cited rows.
-func New(files []*timeline.WALFile, open func(file *timeline.WALFile, offset int64) io.Reader, maxBlock, budget int64) *Cache {
-	c := &Cache{open: open, maxBlock: maxBlock, room: budget, allowance: budget, parts: map[*timeline.WALPart]*list.Element{}}
-	var size int64
-	for _, file := range files {
-		for i := range file.Parts {
-			size += sizeOf(&file.Parts[i])
-		}
-	}
-	if size > budget {
-		c.room, c.allowance = budget/4, budget/16
-	}
+// New returns a cache for files that have an Index, and whose bytes open gives.
+func New(open func(file *timeline.WALFile) io.ReadSeeker, budget int64) *Cache {
+	c := &Cache{open: open}
+	c.room.Store(budget)
 	return c
 }
 
-type keptPart struct {
-	part   *timeline.WALPart
-	decode sync.Once
-	rows   []timeline.Row
+// KeepAll says whether rows that exceed the budget go to a temporary file. A single pass has no use for that.
+func (c *Cache) KeepAll(all bool) { c.spooling.Store(all) }
+
+// Close removes that file.
+func (c *Cache) Close() error { return c.spool.Close() }
+
+type pageID struct {
+	file   *timeline.WALFile
+	number int
 }
 
-func sizeOf(part *timeline.WALPart) int64 {
-	return part.Bytes + part.Rows*int64(unsafe.Sizeof(timeline.Row{}))
+// keptPage is those rows on a page of the index that have been decoded.
+type keptPage struct {
+	sync.Mutex
+	inMemory batch
+	// Or else, in the spool:
+	offset          int64
+	records, bodies int
 }
 
-// entry returns where a part is kept. It makes room for one that is new if the allowance covers it, and otherwise returns nil.
-func (c *Cache) entry(part *timeline.WALPart, allowance *int64) *keptPart {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if element := c.parts[part]; element != nil {
-		c.recent.MoveToFront(element)
-		return element.Value.(*keptPart)
+func (c *Cache) page(id pageID) *keptPage {
+	page, found := c.pages.Load(id)
+	if !found {
+		page, _ = c.pages.LoadOrStore(id, &keptPage{})
 	}
-	if sizeOf(part) > *allowance {
-		return nil
+	return page.(*keptPage)
+}
+
+// load returns the rows of a page, in buffer if they have to be fetched. Those that the spool has lost are decoded anew.
+func (c *Cache) load(page *keptPage, buffer *batch) batch {
+	if page.records == 0 {
+		return page.inMemory
 	}
-	*allowance -= sizeOf(part)
-	for c.size += sizeOf(part); c.size > c.room; {
-		oldest := c.recent.Remove(c.recent.Back()).(*keptPart)
-		c.size -= sizeOf(oldest.part)
-		delete(c.parts, oldest.part)
+	if buffer.resize(page.records, page.bodies); !c.spool.Read(page.offset, buffer.recordBytes(), buffer.bodies) {
+		return batch{}
 	}
-	kept := &keptPart{part: part}
-	c.parts[part] = c.recent.PushFront(kept)
-	return kept
+	return *buffer
+}
+
+// keep replaces the rows of a page with a copy of more, if there is room for them.
+func (c *Cache) keep(page *keptPage, more batch) {
+	growth := more.size() - page.inMemory.size()
+	if c.room.Add(-growth) >= 0 {
+		page.inMemory, page.records = more.clone(), 0
+		return
+	}
+	if c.room.Add(growth); !c.spooling.Load() {
+		return
+	}
+	if offset, ok := c.spool.Append(more.recordBytes(), more.bodies); ok {
+		c.room.Add(page.inMemory.size())
+		page.inMemory, page.offset, page.records, page.bodies = batch{}, offset, len(more.records), len(more.bodies)
+	}
 }
