@@ -5,6 +5,7 @@ package parsers
 
 import (
 	"io"
+	"iter"
 
 	"github.com/replforensics/replforensics/timeline"
 )
@@ -38,6 +39,13 @@ type Log struct {
 	Match func(record *timeline.Record) *Message
 
 	Messages []*Message
+
+	// WriterIsPID says that a record's Writer is a process id, so that each new one opens with a record that Starts.
+	WriterIsPID bool
+
+	// Omits, if set, reports whether the first records of a file, not yet unfolded,
+	// lack lines that the server always writes with them. The file then counts as filtered.
+	Omits func(records iter.Seq[*timeline.Record]) bool
 }
 
 // Message is one entry of a log's catalogue. Its functions get an unfolded

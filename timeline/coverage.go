@@ -40,6 +40,7 @@ func (n *Node) KeepCoverage() { n.coverage = coverageOf(n) }
 func coverageOf(node *Node) *Coverage {
 	c := &Coverage{node: node}
 	numbers := map[*Source]int{}
+	var levels Levels
 	for _, stream := range node.Streams {
 		if stream.Dump || stream.Side {
 			continue
@@ -50,6 +51,7 @@ func coverageOf(node *Node) *Coverage {
 			c.files = append(c.files, logFile{opening: stream, closing: stream, rotation: rotationOf(stream.Source.Path)})
 		}
 		c.files[number].add(stream, node.PeriodOf(stream))
+		levels |= stream.Levels
 		for _, flaw := range stream.Flaws {
 			c.Holes = append(c.Holes, node.gapOf(stream, flaw))
 		}
@@ -66,6 +68,10 @@ func coverageOf(node *Node) *Coverage {
 		}
 	}
 	c.Holes = append(c.withoutMended(c.Holes), c.missingFiles()...)
+	// One file may be a quiet day's, but a server that logs at the default level has some INFO records.
+	if levels > Levels(0).With(NoLevel) && !levels.Has(Info) {
+		c.Holes = append(c.Holes, Gap{Period: c.Period, Cause: NoInfo, Node: node, Source: c.files[len(c.files)-1].closing.Source})
+	}
 	slices.SortStableFunc(c.Holes, func(a, b Gap) int { return cmp.Compare(a.From, b.From) })
 	var latest Time
 	for _, hole := range c.Holes {

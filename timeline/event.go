@@ -23,6 +23,14 @@ type Aging interface {
 	Age() []int64
 }
 
+// Counting is a payload with a number that grows while its server runs. It tells
+// which of two parts of a log was written later, where the clock cannot.
+type Counting interface {
+	Payload
+	// Counter returns what is counted, and the count. Zero says nothing.
+	Counter() (of string, count int64)
+}
+
 // Unexplained is an error-level record about replication that no other entry of
 // its log's catalogue understands. A fault could hide behind it.
 type Unexplained struct {

@@ -16,12 +16,14 @@ const (
 	Suppressed GapCause = "suppressed" // a collector says that it dropped records
 	OnePage    GapCause = "one-page"   // an export says that there are more records than it holds
 	Undated    GapCause = "undated"    // nothing tells whether this dump or another of its node is the later
+	StepsBack  GapCause = "steps-back" // nothing tells whether a clock was set back or an older file was pasted on
 )
 
 // The causes that follow from which files a node has.
 const (
 	NoLog       GapCause = "no-log"
 	NoTimes     GapCause = "no-times"
+	NoInfo      GapCause = "no-info"
 	BeginsLater GapCause = "begins-later"
 	EndsEarlier GapCause = "ends-earlier"
 	MissingFile GapCause = "missing-file"
@@ -46,6 +48,8 @@ func (f Flaw) String() string {
 		text = "the collector suppressed messages"
 	case OnePage:
 		text = "it is only one page of an export"
+	case StepsBack:
+		text = "time steps back, as after a clock was set or an older file was pasted on; the times give the order"
 	case Undated:
 		text = "nothing tells whether this dump or another of its node is the later, so the last by path counts"
 	}
@@ -73,6 +77,8 @@ func (g Gap) String() string {
 		return "no log of " + g.Node.Name
 	case NoTimes:
 		return log + " has no times"
+	case NoInfo:
+		return log + " has no INFO records, so it is filtered or its level is raised"
 	case BeginsLater:
 		return log + " begins only at " + g.To.String()
 	case EndsEarlier:
@@ -87,6 +93,8 @@ func (g Gap) String() string {
 		return "messages were suppressed at " + g.place()
 	case OnePage:
 		return g.Source.Path + " is only one page of an export"
+	case StepsBack:
+		return "time steps back at " + g.place() + ", so its order is unknown or a part is missing"
 	case Undated:
 		return "nothing tells which dumps of " + g.Node.Name + " are the latest"
 	}
@@ -109,6 +117,8 @@ func (g Gap) Remedy() string {
 	switch g.Cause {
 	case NoLog, NoTimes:
 		return from + "its log, as the server wrote it"
+	case NoInfo:
+		return from + "its whole log, at the default level"
 	case BeginsLater, EndsEarlier:
 		return from + "its log " + g.Period.String()
 	case MissingFile:
@@ -120,6 +130,8 @@ func (g Gap) Remedy() string {
 		return from + "a log that did not pass through the rate limit that cut " + g.Source.Path
 	case OnePage:
 		return from + "the other pages of " + g.Source.Path + ", or the log file itself"
+	case StepsBack:
+		return from + "each file of its log on its own, under its own name"
 	case Undated:
 		return from + "one new set of dumps, to be analyzed without the others"
 	}

@@ -80,12 +80,12 @@ func (s *series) findMissing(node *Node, empty emptyFiles) {
 	}
 }
 
+// MissedBeats is how many of a node's heartbeats its log may lack before a part of it counts as missing.
+const MissedBeats = 3
+
 // lacksFileBetween judges two files that follow each other in time. The one before them may be nil.
 func lacksFileBetween(earlier, last, next *logFile, heartbeat time.Duration, empty emptyFiles) bool {
-	const (
-		missedBeats  = 3
-		longestPause = time.Minute // that is taken for a rotation where the names do not tell
-	)
+	const longestPause = time.Minute // that is taken for a rotation where the names do not tell
 	ending, opening := last.closing, next.opening
 	if isProcessID(ending.Writer) && isProcessID(opening.Writer) && ending.Writer != opening.Writer && !opening.Starts {
 		return true // the start of the new process is in neither
@@ -97,7 +97,7 @@ func lacksFileBetween(earlier, last, next *logFile, heartbeat time.Duration, emp
 	case told && !follows, mayLackPartOfDay(last, next) && pause > longestPause:
 		return true
 	case heartbeat > 0:
-		return pause > missedBeats*heartbeat && (!told || !opening.Starts)
+		return pause > MissedBeats*heartbeat && (!told || !opening.Starts)
 	}
 	return !told && pause > longestPause
 }

@@ -20,6 +20,15 @@ func (l Level) String() string {
 	return [...]string{"", "trace", "debug", "info", "warn", "error", "fatal"}[l]
 }
 
+// Levels is a set of levels.
+type Levels uint8
+
+// With returns the set with one more level.
+func (s Levels) With(level Level) Levels { return s | 1<<level }
+
+// Has reports whether the set holds a level.
+func (s Levels) Has(level Level) bool { return s&(1<<level) != 0 }
+
 // Record is one entry of a text log, with its continuation lines. Its slices
 // borrow the reader's buffer and are valid until the next record.
 type Record struct {

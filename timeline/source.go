@@ -31,6 +31,7 @@ type Stream struct {
 	FirstLine, LastLine int
 	First, Last         Stamp // the earliest and the latest
 	Records             int64
+	Levels              Levels // of its records
 	Starts              bool   // it opens with the first record of a process
 	Dump                bool   // a document that shows a state, not a log
 	Side                bool   // a log beside the main one, such as a slow log, which covers nothing

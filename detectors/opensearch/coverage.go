@@ -12,7 +12,7 @@ import (
 // covers reports whether a node's log would show what the node logged in a period.
 func (c *cluster) covers(name string, from, to timeline.Time) bool {
 	node := c.logs[name]
-	return node != nil && from.Known() && to.Known() && node.Coverage().Covers(timeline.Period{From: min(from, to), To: to}) // from may be on a clock that is ahead
+	return node != nil && node != c.omission.Node && node != c.bareFailure.Node && from.Known() && to.Known() && node.Coverage().Covers(timeline.Period{From: min(from, to), To: to}) // from may be on a clock that is ahead
 }
 
 // lastLogged returns the time of the cluster's last record.
@@ -42,7 +42,7 @@ func (c *cluster) reportCoverage(pass *detectors.Pass) {
 		pass.Lacks(timeline.Gap{Cause: timeline.Filtered, Node: at.Node, Source: at.Source, Line: at.FileLine()})
 	}
 	if at := c.bareFailure; at.Known() {
-		pass.Unchecked("%s%s:%d lacks the stack trace that says why replication failed", c.scope(), at.Source.Path, at.Line)
+		pass.Unchecked("%s%s:%d lacks the stack trace that says why replication failed", c.scope(), at.Source.Path, at.FileLine())
 	}
 	// The logs may not mention a member that the API or a data folder shows.
 	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(c.members)), func(name string) bool {

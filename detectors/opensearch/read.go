@@ -157,6 +157,10 @@ func (r *logReader) readOfShard(s *shard, self mention, e timeline.Event) {
 		s.addOffer(self.node, offer{p.Checkpoint, e.Place})
 		keepFirst(&s.index.bySegments, e.Place)
 	case event.ShardFailed:
+		// This exception only wraps the one that would name a conflict.
+		if p.Stage.OnReplica() && (p.Exception == "ReplicationFailedException" || p.Exception == "" && p.Stage == event.InEngine) {
+			keepFirst(&r.bareFailure, e.Place)
+		}
 		s.otherFailures = append(s.otherFailures, mention{r.copyIn(e, p.Sighting), e.Place})
 		s.failures = append(s.failures, failure{p, mention{r.copyIn(e, p.Sighting), e.Place}})
 	default:

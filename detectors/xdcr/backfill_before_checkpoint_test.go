@@ -34,7 +34,7 @@ func TestBackfillBeforeCheckpoint(t *testing.T) {
 		{name: "backfill resume", log: with(running, stop, whole, startBackfill(seqnos{1: 90}), start(after)), want: healthy},
 		{name: "vBucket gained meanwhile", log: with(boot, start(seqnos{1: 10, 2: 10}), stop, whole, start(everyVB(seqnos{1: 50, 3: 70}))), want: healthy},
 		{name: "stop of another replication", log: with(running, stop.about(otherID), short, stop, start(after)), want: notChecked},
-		{name: "owners from the stop checkpoint", want: confirmed, facts: facts{"gaps": `{"1":[40,50],"2":[0,20]}`}, log: with(stopping,
+		{name: "owners from the stop checkpoint", want: confirmed, facts: facts{"gaps": `{"1":[40,50],"2":[0,20]}`}, log: with(idle, stopping,
 			lines("CheckpointMgr: Checkpointing for MainPipeline replication %s, vb_list=[2 1], time_to_wait=0s", id), checkpointDone, short, start(after))},
 		{name: "owners unknown", log: with(stop, raise("s.c", seqnos{1: 50}), start(after)), want: suspected, facts: facts{"vbs_without_task": "[2]"}},
 		{name: "raise of another node", log: with(running, stop, raise("s.c", seqnos{700: 5}), start(after)), want: notChecked},

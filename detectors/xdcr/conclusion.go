@@ -71,7 +71,7 @@ func (c *conclusion) allImmune(r *replication) bool {
 // covered says whether the log has what the signature needs, and what it lacks if not.
 func (c *conclusion) covered(enough bool, lacking string) {
 	c.state(func(pass *detectors.Pass) {
-		switch gap, filtered := c.lacksCounts(); {
+		switch gap, filtered := c.omission(); {
 		case c.allImmune(c.replication):
 			pass.CheckedOn(0, c.log.node)
 			pass.Checked("%s (a release without this fault)", c.where())
@@ -199,8 +199,7 @@ func (c *conclusion) isOver(in *incident) bool {
 func (c *conclusion) qualify(in *incident, span timeline.Period) {
 	if blind := c.blindSpot(span.From); blind != "" {
 		in.Caveats = append(in.Caveats, fmt.Sprintf("A repair could have gone unseen: %s.", blind))
-		// Damage is mostly one torn record, but a missing file has room for a whole repair.
-		if in.byAbsence || c.log.lacksFileAfter(span.To) {
+		if in.byAbsence || c.mayHideRepair(span.To) {
 			demote(&in.Finding, "The whole goxdcr log of "+c.nodeName()+", with every rotated file.")
 		}
 	}

@@ -19,10 +19,6 @@ func missingFiles(node *timeline.Node) (holes []timeline.Period) {
 	return holes
 }
 
-func (l *nodeLog) lacksFileAfter(time timeline.Time) bool {
-	return slices.ContainsFunc(missingFiles(l.node), timeline.Period{From: time}.Overlaps)
-}
-
 // mixesNodes reports whether several nodes wrote into one stream, as when logs are merged by time.
 func mixesNodes(node *timeline.Node) bool {
 	return slices.ContainsFunc(node.Streams, func(stream *timeline.Stream) bool {
@@ -38,18 +34,30 @@ func mixesNodes(node *timeline.Node) bool {
 	})
 }
 
-// lacksCounts finds a log that was filtered, though no line says so: a running
-// pipeline logs a count of changes every statisticsPeriod, and this log has none.
-func (r *replication) lacksCounts() (timeline.Gap, bool) {
+// omission finds a log that was filtered, though no line says so: it lacks what each start logs, or all counts.
+func (r *replication) omission() (timeline.Gap, bool) {
+	at := cmp.Or(r.main.unresumed, r.log.unstarted)
+	if r.lacksCounts() {
+		at = timeline.Place{Source: r.log.node.Streams[0].Source}
+	}
+	return timeline.Gap{Cause: timeline.Filtered, Node: r.log.node, Source: at.Source, Line: at.FileLine()}, at.Known() && len(r.muted) == 0
+}
+
+// lacksCounts goes by the count of changes that a running pipeline logs every statisticsPeriod.
+func (r *replication) lacksCounts() bool {
 	const missed = 4
-	node := r.log.node
-	ranLong := slices.ContainsFunc(r.main.ran, func(ran timeline.Period) bool {
+	return r.log.node.Count(xdcr.Progress{}.Kind()) == 0 && slices.ContainsFunc(r.main.ran, func(ran timeline.Period) bool {
 		return ran.From.Known() && cmp.Or(ran.To, r.deleted.Time, r.log.end).Sub(ran.From) > missed*statisticsPeriod
 	})
-	if !ranLong || len(r.muted) > 0 || node.Count(xdcr.Progress{}.Kind()) > 0 {
-		return timeline.Gap{}, false
-	}
-	return timeline.Gap{Cause: timeline.Filtered, Node: node, Source: node.Streams[0].Source}, true
+}
+
+// mayHideRepair reports whether so much may be missing after a time that a whole repair fits. Damage is mostly one torn record.
+func (r *replication) mayHideRepair(after timeline.Time) bool {
+	_, filtered := r.omission()
+	return filtered || slices.ContainsFunc(r.log.node.Coverage().Holes, func(hole timeline.Gap) bool {
+		ends := hole.Cause == timeline.MissingFile && !hole.To.Known()
+		return hole.Cause != timeline.Unreadable && hole.Cause != timeline.Cut && !ends && hole.Overlaps(timeline.Period{From: after})
+	})
 }
 
 const mutedLog = "the replication's log_level hid its Info messages"
@@ -59,7 +67,7 @@ func (r *replication) blindSpot(after timeline.Time) string {
 	if hole, found := r.log.node.Coverage().HoleAfter(after); found {
 		return hole.String()
 	}
-	if gap, filtered := r.lacksCounts(); filtered {
+	if gap, filtered := r.omission(); filtered {
 		return gap.String()
 	}
 	if slices.ContainsFunc(r.muted, timeline.Period{From: after}.Overlaps) {

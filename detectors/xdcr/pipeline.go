@@ -28,6 +28,9 @@ type pipeline struct {
 	resuming   bool         // resume is open
 	resumed    bool         // this instance's block is over
 
+	awaitsResume bool           // it was started, and has not yet said from where
+	unresumed    timeline.Place // a start that came to run without that, which only a filtered log shows
+
 	visited map[xdcr.VB]bool // by its checkpoints, while no resume block has been seen
 }
 
@@ -49,12 +52,16 @@ func (p *pipeline) see(event timeline.Event) {
 	switch e := event.Payload.(type) {
 	case xdcr.PipelineStarting:
 		p.start("", event.Place)
+		p.awaitsResume = true
 	case xdcr.PipelineStarted:
 		p.runAs(e.Instance, event.Place)
 	case xdcr.ResumeBegan:
 		p.runAs(e.Instance, event.Place)
 		p.openResumeBlock(true)
 	case xdcr.Progress, xdcr.CheckpointBegan:
+		if p.awaitsResume && event.Time.Sub(p.startAt.Time) > statisticsPeriod {
+			p.unresumed = p.startAt
+		}
 		if p.state == unknown {
 			p.state, p.ran = running, append(p.ran, timeline.Period{From: event.Time})
 		}
@@ -107,7 +114,7 @@ func (p *pipeline) leave(state pipelineState, at timeline.Time) {
 	if p.state == running {
 		p.ran[len(p.ran)-1].To = at
 	}
-	p.state, p.resumed = state, false
+	p.state, p.resumed, p.awaitsResume = state, false, false
 }
 
 func (p *pipeline) openResumeBlock(opened bool) {
@@ -115,7 +122,7 @@ func (p *pipeline) openResumeBlock(opened bool) {
 	if p.lastResume != nil {
 		size = len(p.lastResume.seqnos)
 	}
-	p.resuming = true
+	p.resuming, p.awaitsResume = true, false
 	p.resume = &resumeBlock{opened: opened, seqnos: make(map[xdcr.VB]xdcr.Seqno, size), places: make(map[xdcr.VB]timeline.Place, size)}
 }
 

@@ -15,6 +15,8 @@ type nodeLog struct {
 	mixed        bool
 	replications []*replication // in order of appearance, deleted ones included
 
+	unstarted timeline.Place // a record of a process's start, whose first records the log lacks
+
 	live    map[string]*replication
 	process *process
 	unnamed unnamed
@@ -110,6 +112,9 @@ func (l *nodeLog) see(event timeline.Event) {
 		e.Failed, l.removalFailed = e.Failed || l.removalFailed, false
 		event.Payload = e
 	case xdcr.SpecSeen:
+		if e.Change == xdcr.Existing && !l.process.started {
+			l.unstarted = event.Place
+		}
 		r := l.live[e.Replication]
 		if r != nil && (e.Change == xdcr.Deleted) != differ(r.internalID, e.InternalID) {
 			r.closeResumeBlocks()

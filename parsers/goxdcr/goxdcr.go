@@ -7,6 +7,8 @@ package goxdcr
 
 import (
 	"bytes"
+	"iter"
+	"time"
 
 	"github.com/replforensics/replforensics/parsers"
 	"github.com/replforensics/replforensics/parsers/scan"
@@ -15,7 +17,7 @@ import (
 
 // Logs lists the log layouts.
 var Logs = []*parsers.Log{
-	{Name: "goxdcr", System: timeline.XDCR, Marks: []string{"GOXDCR."}, Header: header, Match: match, Messages: messages()},
+	{Name: "goxdcr", System: timeline.XDCR, Marks: []string{"GOXDCR."}, Header: header, Match: match, Messages: messages(), Omits: hasOnlyStatus},
 	// 4.x has none of the messages that the signatures rest on.
 	{Name: "goxdcr-4", System: timeline.XDCR, Header: legacyHeader, Match: func(*timeline.Record) *parsers.Message { return nil }},
 }
@@ -54,6 +56,22 @@ func header(line []byte, record *timeline.Record) bool {
 	record.Level, record.Logger, record.Message = level, rest[:end-1], skipBlanks(rest[end:])
 	record.Starts = scan.HasPrefix(record.Message, firstMessage)
 	return true
+}
+
+// hasOnlyStatus knows a log that was searched for its statistics. The nozzles
+// of a running pipeline and the resource manager log just as often.
+func hasOnlyStatus(records iter.Seq[*timeline.Record]) bool {
+	var counted timeline.Period
+	for record := range records {
+		switch at := record.Stamp.Nominal(); string(record.Logger) {
+		case "StatsMgr":
+			counted = counted.Widen(timeline.Period{From: at, To: at})
+		case "PipelineMgr":
+		default:
+			return false
+		}
+	}
+	return counted.To.Sub(counted.From) >= time.Minute
 }
 
 func legacyHeader(line []byte, record *timeline.Record) bool {

@@ -1,17 +1,43 @@
 package tarantool
 
 import (
+	"iter"
+
 	"github.com/replforensics/replforensics/parsers"
 	"github.com/replforensics/replforensics/parsers/scan"
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 )
 
+var (
+	upstreamSubscribed = parsers.Event(decodeSubscribed)
+	replicaSubscribed  = identifying(parsers.Event(decodeReplicaSubscribed), identifyReplica)
+	linkPositions      = parsers.Event(decodePositions)
+)
+
+// omitsSubscription knows that the vclocks of a link come right after the line that says who subscribed.
+func omitsSubscription(match func(*timeline.Record) *parsers.Message) func(iter.Seq[*timeline.Record]) bool {
+	const cutOff, sample = 2, 64 // a file may begin between the two, and another thread may write there
+	return func(records iter.Seq[*timeline.Record]) bool {
+		number := 0
+		for record := range records {
+			switch message := match(record); {
+			case message == upstreamSubscribed, message == replicaSubscribed, number == sample:
+				return false
+			case message == linkPositions && number >= cutOff:
+				return true
+			}
+			number++
+		}
+		return false
+	}
+}
+
 var replicationEntries = []entry{
 	on(identifying(parsers.Event(decodeConnected), identifyUpstream), "remote master "),
-	on(parsers.Event(decodeSubscribed), "subscribed$"),
-	on(identifying(parsers.Event(decodeReplicaSubscribed), identifyReplica), "subscribed replica "),
-	on(parsers.Event(decodePositions), "remote vclock {"),
+	on(upstreamSubscribed, "subscribed$"),
+	on(replicaSubscribed, "subscribed replica "),
+	on(linkPositions, "remote vclock {"),
 	on(identifying(parsers.Event(decodeReplicaJoining), identifyReplica), "joining replica "),
 	on(fixed(event.ReplicaJoining{}), "sending read-view to replica ", "sending current read-view to replica ", "registering replica "),
 	on(parsers.Event(decodeBootstrapping), "bootstrapping replica from "),

@@ -22,6 +22,9 @@ var Logs = []*parsers.Log{
 		Headless:  isPastedError,
 		Match:     matchPlain,
 		Messages:  messages,
+
+		WriterIsPID: true,
+		Omits:       omitsSubscription(matchPlain),
 	},
 	{
 		Name:     "tarantool-json-log",
@@ -30,5 +33,8 @@ var Logs = []*parsers.Log{
 		Unfold:   unfoldJSON,
 		Match:    matchJSON,
 		Messages: messages,
+
+		WriterIsPID: true,
+		Omits:       omitsSubscription(matchJSON),
 	},
 }

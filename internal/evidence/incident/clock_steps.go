@@ -14,8 +14,11 @@ import (
 )
 
 const (
-	// shortestStep is the least step back that is undone, unless it precedesOwnStart. Below it, the order of lines serves.
-	shortestStep = 5 * time.Minute
+	// shortestStep is the least step back that is undone: a thread may be held up between its stamp and its write.
+	shortestStep = 10 * time.Second
+	// shortestZoneStep is the least that may be a change of zone. On a node with WAL files no less is undone
+	// unless it precedesOwnStart, as their rows keep their times, and the order of lines serves.
+	shortestZoneStep = 5 * time.Minute
 	// longestStep is the widest difference between two zones.
 	longestStep = 26 * time.Hour
 	// mostSteps in one log: more are shuffled lines, not a clock.
@@ -48,22 +51,23 @@ func (in *Incident) undoClockSteps() {
 
 // undoStepsOf takes the streams of one log in the order of its files and lines.
 func (in *Incident) undoStepsOf(node *timeline.Node, log []*timeline.Stream) {
-	var steps []int // the streams that begin with one
-	for i, stream := range log {
-		stream.SummerTime = true
-		if i > 0 && (stepBefore(node, log, i) >= shortestStep || precedesOwnStart(node, log, i)) {
-			steps = append(steps, i)
-		}
+	least := shortestStep
+	if len(node.WAL) > 0 {
+		least = shortestZoneStep
+	}
+	steps := stepsIn(node, log, least)
+	if len(steps) > mostSteps {
+		steps = stepsIn(node, log, shortestZoneStep)
 	}
 	if len(steps) > mostSteps {
 		return
 	}
 	for _, i := range steps {
 		step, proved := stepBefore(node, log, i), precedesOwnStart(node, log, i)
-		if !proved && (step < shortestStep || step > longestStep || !in.clockWasSetBack(node, log, i, step)) {
+		if !proved && (step <= timeline.Disorder || step > longestStep || !in.clockWasSetBack(node, log, i, step)) {
 			continue
 		}
-		if stamp := log[i].First; step >= shortestStep && isRepeatedHour(node, log[i-1].Last, stamp) && (knowsSummerTime(node.Clock.Zone) || !node.Clock.SummerEnd.Known()) {
+		if stamp := log[i].First; step >= shortestZoneStep && isRepeatedHour(node, log[i-1].Last, stamp) && (knowsSummerTime(node.Clock.Zone) || !node.Clock.SummerEnd.Known()) {
 			if !knowsSummerTime(node.Clock.Zone) {
 				node.Clock.SummerEnd = timeline.TimeOf(node.Clock.Wall(stamp).Truncate(time.Hour))
 			}
@@ -72,12 +76,27 @@ func (in *Incident) undoStepsOf(node *timeline.Node, log []*timeline.Stream) {
 			}
 			step = stepBefore(node, log, i)
 		}
-		if step >= shortestStep || proved && step > 0 {
+		if step > timeline.Disorder || proved && step > 0 {
 			for _, earlier := range log[:i] {
 				earlier.Shift -= cmp.Or(zoneStep(step), step+time.Millisecond)
 			}
 		}
 	}
+}
+
+// stepsIn returns the streams that begin with a step back. A lesser one than least counts if it leads to before
+// the start of the streams in front of it, which would else be taken for the later ones.
+func stepsIn(node *timeline.Node, log []*timeline.Stream, least time.Duration) (steps []int) {
+	var began timeline.Time
+	for i, stream := range log {
+		stream.SummerTime = true
+		from := node.PeriodOf(stream).From
+		if i > 0 && (stepBefore(node, log, i) >= least || began.Sub(from) > timeline.Disorder || precedesOwnStart(node, log, i)) {
+			steps, began = append(steps, i), from
+		}
+		began = cmp.Or(began, from)
+	}
+	return steps
 }
 
 func stepBefore(node *timeline.Node, log []*timeline.Stream, i int) time.Duration {
@@ -117,42 +136,108 @@ func knowsSummerTime(zone *time.Location) bool {
 	return !start.IsZero() || !end.IsZero()
 }
 
-// clockWasSetBack tells that from an older file, a copy or a stray line that was pasted on.
+// clockWasSetBack tells that from an older file, a copy or a stray line that was pasted on. Where nothing does, it marks a flaw.
 func (in *Incident) clockWasSetBack(node *timeline.Node, log []*timeline.Stream, i int, step time.Duration) bool {
 	before, next := log[i-1], log[i]
-	if in.resumesSoon(next, before) || in.repeatsRecord(node, next) {
+	if in.resumesSoon(next, before, step) || in.repeatsRecord(node, next) {
 		return false
 	}
 	// The streams on either side, as far as time runs on in them.
 	first, last := i-1, i
-	for first > 0 && stepBefore(node, log, first) < shortestStep {
+	for first > 0 && stepBefore(node, log, first) < min(step, shortestZoneStep) {
 		first--
 	}
-	for last+1 < len(log) && stepBefore(node, log, last+1) < shortestStep {
+	for last+1 < len(log) && stepBefore(node, log, last+1) < min(step, shortestZoneStep) {
 		last++
 	}
-	pauseIfOlder := node.PeriodOf(log[first]).From.Sub(node.PeriodOf(log[last]).To)
+	between := timeline.Period{From: node.PeriodOf(log[last]).To, To: node.PeriodOf(log[first]).From} // if the next is older
+	pauseIfOlder := between.To.Sub(between.From)
 	sameProcess := !next.Starts && next.Writer == before.Writer
 	switch {
+	case !sameProcess && !next.Starts && !isRepeatedHour(node, before.Last, next.First):
+		return false
 	case pauseIfOlder < -timeline.Disorder: // an older file would not overlap
 		return sameProcess || next.Starts
+	}
+	if order := in.orderByCounters(node, log[first:i], log[i:last+1]); order != timeline.Unordered {
+		return order == timeline.Before
+	}
+	switch {
 	case sameProcess && before.Starts && next.Source == before.Source && isRepeatedHour(node, before.Last, next.First):
 		return true
-	case isRepeatedHour(node, before.Last, next.First):
+	case step >= shortestZoneStep && isRepeatedHour(node, before.Last, next.First):
 		return time.Hour-step < pauseIfOlder
+	case (log[first].Starts || next.Starts) && zoneStep(step) != 0 && zoneStep(step)-step < pauseIfOlder:
+		return true
+	case next.Source != before.Source || hasLogWithin(node, between):
+		return false
+	case sameProcess && log[first].Starts: // a rotation seldom falls just before a start
+		return true
 	}
-	return (sameProcess && log[first].Starts || next.Starts) && zoneStep(step) != 0 && zoneStep(step)-step < pauseIfOlder
+	if pauseIfOlder > cmp.Or(timeline.MissedBeats*node.Heartbeat, logtext.Pause) {
+		next.Flaws = append(next.Flaws, timeline.Flaw{Cause: timeline.StepsBack, Line: timeline.Place{Source: next.Source, Line: next.FirstLine}.FileLine()})
+	}
+	return false
+}
+
+// hasLogWithin reports whether a node logged anything between the ends of a period.
+func hasLogWithin(node *timeline.Node, period timeline.Period) bool {
+	return slices.ContainsFunc(node.Streams, func(stream *timeline.Stream) bool {
+		own := node.PeriodOf(stream)
+		return !stream.Dump && own.From < period.To.Add(-timeline.Disorder) && own.To > period.From.Add(timeline.Disorder)
+	})
+}
+
+var countingKinds = func() (kinds []timeline.Kind) {
+	for _, message := range logtext.Messages {
+		if _, counts := message.Zero.(timeline.Counting); counts {
+			kinds = append(kinds, message.Zero.Kind())
+		}
+	}
+	return kinds
+}()
+
+// orderByCounters says whether some streams were written before or after others, if all that both count agrees.
+func (in *Incident) orderByCounters(node *timeline.Node, some, others []*timeline.Stream) (order timeline.Order) {
+	type span struct{ low, high int64 }
+	mine, theirs := map[string]span{}, map[string]span{}
+	sides := map[*timeline.Stream]map[string]span{}
+	for _, stream := range some {
+		sides[stream] = mine
+	}
+	for _, stream := range others {
+		sides[stream] = theirs
+	}
+	for event := range in.Events(node, countingKinds...) {
+		if of, count := event.Payload.(timeline.Counting).Counter(); count > 0 && sides[event.Stream] != nil {
+			known := sides[event.Stream][of]
+			sides[event.Stream][of] = span{min(cmp.Or(known.low, count), count), max(known.high, count)}
+		}
+	}
+	var rises, falls bool
+	for of, a := range mine {
+		if b, shared := theirs[of]; shared {
+			rises, falls = rises || a.low < b.high, falls || b.low < a.high
+		}
+	}
+	switch {
+	case rises == falls:
+		return timeline.Unordered
+	case rises:
+		return timeline.Before
+	}
+	return timeline.After
 }
 
 // resumesSoon reports whether a stream's time jumps back to where the one before ended, after a few records.
-func (in *Incident) resumesSoon(stream, before *timeline.Stream) bool {
+func (in *Incident) resumesSoon(stream, before *timeline.Stream, step time.Duration) bool {
 	const few = 10
 	var records int64
 	for _, run := range in.runsOf(stream) {
 		if records > few {
 			break
 		}
-		if records > 0 && run.First.Nominal().Sub(before.Last.Nominal()).Abs() < time.Minute {
+		if records > 0 && run.First.Nominal().Sub(before.Last.Nominal()).Abs() < min(time.Minute, step/2) {
 			return true
 		}
 		records += run.Records

@@ -34,6 +34,7 @@ func (in *Incident) checkZoneNames() error {
 // setClocks remembers what it measures, since that reads events and rows from all over the index.
 func (in *Incident) setClocks() {
 	defer in.keepCoverage()
+	defer clear(in.garbled) // a run that recalls the clocks must warn of the same
 	in.setYears(time.Now())
 	for _, node := range in.nodes {
 		in.setStatedZone(node)
@@ -55,7 +56,6 @@ func (in *Incident) setClocks() {
 			system.Identity.SetClocks(in.Nodes(system.ID), in)
 		}
 	}
-	clear(in.garbled) // a run that recalls the clocks must warn of the same
 	remembered = nil
 	for _, node := range in.nodes {
 		remembered = append(remembered, measuredOf(node.Clock))

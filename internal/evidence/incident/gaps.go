@@ -43,6 +43,10 @@ func (in *Incident) gapsIn(readings []detectors.Reading, named []timeline.Gap) [
 		seen[reading] = true
 		gaps.add(in.unexplainedIn(reading)...)
 		gaps.add(holesIn(reading)...)
+		// Without times, a Clear could name no period, and no missing file would show.
+		if period, _ := periodOf(reading); reading.Basis&detectors.Logs != 0 && reading.Node.Coverage().HasLog() && !period.From.Known() {
+			gaps.add(describeGap(timeline.Gap{Cause: timeline.NoTimes, Node: reading.Node}))
+		}
 		if reading.Basis&detectors.WAL != 0 && len(reading.Node.WAL) > 0 {
 			gaps.add(laterXlogsOf(reading.Node, ends()[reading.Node.Cluster])...)
 		}

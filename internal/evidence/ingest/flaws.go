@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -47,13 +48,21 @@ func (s *Summary) markFlaws(digests []*digest) {
 	}
 }
 
+var writesPID = func() map[string]bool {
+	formats := map[string]bool{}
+	for _, log := range catalog.Logs {
+		formats[log.Name] = log.WriterIsPID
+	}
+	return formats
+}()
+
 // lacksProcessStart reports whether one pid follows another without the record
-// with which a process starts. Tarantool's writers are pids.
+// with which a process starts.
 func (s *Summary) lacksProcessStart() bool {
 	const beforeFork = 20 // records that a server logs before it goes into the background
 	latest, seen := map[string]*timeline.Stream{}, map[[2]string]bool{}
 	for _, stream := range s.Streams {
-		if stream.System != timeline.Tarantool || stream.Writer == "" {
+		if stream.Writer == "" || !writesPID[stream.Format] {
 			continue
 		}
 		before, process := latest[stream.Label], [2]string{stream.Label, stream.Writer}

@@ -75,6 +75,7 @@ func (b *streamBuilder) add(run logtext.Run, tally tally) Run {
 	added := Run{Stream: b.number, First: run.First, Last: run.Last, Records: run.Records}
 	b.LastLine = run.LastLine
 	b.Records += run.Records
+	b.Levels |= run.Levels
 	// A store that has parsed the stamps as UTC is no evidence of their zone.
 	b.zone.Add(run.Zone)
 	b.CollectorZone, b.HasCollectorZone = int32(b.zone.Offset.Seconds()), b.zone.Offset != 0 && 4*b.zone.Records > 3*b.Records

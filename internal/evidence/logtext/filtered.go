@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strings"
 	"unicode"
 
+	"github.com/replforensics/replforensics/parsers/scan"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -13,12 +15,27 @@ import (
 // output of grep or cut, or like a log that someone has shortened. It is empty if not.
 func FlawOf(records []Record) timeline.GapCause {
 	switch {
-	case HasOmission(records) || allMentionTrouble(records) || allAlike(records):
+	case HasOmission(records) || allMentionTrouble(records) || allAlike(records) || omitsLines(records):
 		return timeline.Filtered
 	case endInOneColumn(records):
 		return timeline.Cut
 	}
 	return ""
+}
+
+// omitsLines asks the grammar of the first record with a header.
+func omitsLines(records []Record) bool {
+	first := slices.IndexFunc(records, func(r Record) bool { return !r.Headless })
+	if first < 0 || records[first].Log().Omits == nil {
+		return false
+	}
+	return records[first].Log().Omits(func(yield func(*timeline.Record) bool) {
+		for i := first; i < len(records); i++ {
+			if record := &records[i]; record.Grammar == records[first].Grammar && !record.Headless && !yield(&record.Record) {
+				return
+			}
+		}
+	})
 }
 
 // endInOneColumn reports whether the first lines of several kinds of record are just as long as the longest line.
@@ -85,33 +102,49 @@ func allMentionTrouble(records []Record) bool {
 }
 
 // everyday words are shared by a few records in a row of any log.
-var everyday = []string{"index", "shard", "node", "pipeline"}
+const everyday = "index indices shard node pipeline cluster"
 
-// allAlike reports whether records, though of several kinds, all share a word or are all warnings and errors.
+// allAlike reports whether records, though of several kinds, all share a part of a word or are all warnings and errors.
 func allAlike(records []Record) bool {
 	const fewestRecords, fewestForEveryday, fewestKinds = 5, 20, 3
 	if len(records) < fewestRecords {
 		return false
 	}
-	var shared [][]byte
+	var shared []string         // parts of words that the logger or the first line of each record has
+	spoken := map[string]bool{} // those that some message has outside of brackets, and so are no names
 	kinds, loggers, severe := map[string]bool{}, map[string]bool{}, true
 	for i, record := range records {
 		record.Unfold()
-		words := wordsOf(record.Headline())
+		line := bytes.ToLower(slices.Concat(record.Logger, []byte(" "), record.Headline()))
 		if i == 0 {
-			shared = slices.DeleteFunc(slices.Clone(words), func(word []byte) bool {
-				return len(records) < fewestForEveryday && slices.Contains(everyday, string(word))
+			shared = slices.DeleteFunc(partsOfWords(line), func(part string) bool {
+				return len(records) < fewestForEveryday && strings.Contains(everyday, part)
 			})
 		}
-		shared = slices.DeleteFunc(shared, func(word []byte) bool {
-			return !slices.ContainsFunc(words, func(w []byte) bool { return bytes.Equal(w, word) })
-		})
+		shared = slices.DeleteFunc(shared, func(part string) bool { return !scan.Contains(line, part) })
 		if severe = severe && record.Level >= timeline.Warn; record.Starts || !severe && len(shared) == 0 {
 			return false
 		}
+		words := wordsOf(record.Headline())
+		for _, part := range shared {
+			spoken[part] = spoken[part] || slices.ContainsFunc(words, func(word []byte) bool { return scan.Contains(word, part) }) && !scan.HasPrefix(line, part)
+		}
 		kinds[kindOf(words)], loggers[string(record.Logger)] = true, true
 	}
-	return len(kinds) >= fewestKinds && (severe || len(loggers) >= fewestKinds)
+	sharesWord := slices.ContainsFunc(shared, func(part string) bool { return spoken[part] })
+	return len(kinds) >= fewestKinds && (severe || sharesWord && len(loggers) >= fewestKinds)
+}
+
+// partsOfWords returns each run of five letters, and the words of four: grep finds "recover" in "unrecoverable" too.
+func partsOfWords(line []byte) (parts []string) {
+	const length, reach = 5, 1024
+	for word := range bytes.FieldsFuncSeq(line[:min(len(line), reach)], func(c rune) bool { return !unicode.IsLetter(c) }) {
+		for at := 0; at == 0 && len(word) >= length-1 || at+length <= len(word); at++ {
+			parts = append(parts, string(word[at:min(at+length, len(word))]))
+		}
+	}
+	slices.Sort(parts)
+	return slices.Compact(parts)
 }
 
 // wordsOf leaves out short words, and the names in brackets that a quiet log may well repeat.

@@ -28,6 +28,7 @@ type Run struct {
 	First, Last         timeline.Stamp // the earliest and the latest
 	Opening, Closing    timeline.Time  // of the first and the last stamped record, nominally
 	Records             int64
+	Levels              timeline.Levels
 	Starts              bool
 	Zone                ZoneVote
 }
@@ -106,7 +107,7 @@ func (r *Run) endsBefore(record *Record) bool {
 
 func (r *Run) add(record *Record) {
 	r.Records++
-	r.LastLine = record.Line
+	r.LastLine, r.Levels = record.Line, r.Levels.With(record.Level)
 	if record.Stamp.Form == timeline.NoStamp {
 		return
 	}

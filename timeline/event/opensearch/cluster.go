@@ -45,6 +45,9 @@ type MembersChanged struct {
 // Kind implements timeline.Payload.
 func (MembersChanged) Kind() timeline.Kind { return "opensearch.members-changed" }
 
+// Counter implements timeline.Counting.
+func (e MembersChanged) Counter() (string, int64) { return "cluster state", e.Version }
+
 // Headline implements timeline.Notable.
 func (e MembersChanged) Headline() string {
 	var parts []string

@@ -13,6 +13,9 @@ type CheckpointReceived struct{ Checkpoint }
 // Kind implements timeline.Payload.
 func (CheckpointReceived) Kind() timeline.Kind { return "opensearch.checkpoint-received" }
 
+// Counter implements timeline.Counting.
+func (e CheckpointReceived) Counter() (string, int64) { return e.Label(), e.Version }
+
 // RoundStarted is a replica starting to copy segments.
 type RoundStarted struct {
 	ShardID

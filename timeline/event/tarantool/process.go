@@ -22,6 +22,11 @@ type LocalState struct {
 // Kind implements timeline.Payload.
 func (LocalState) Kind() timeline.Kind { return "tarantool.local-state" }
 
+// Counter implements timeline.Counting.
+func (e LocalState) Counter() (string, int64) { return rowsCounter, int64(e.VClock.Sum()) }
+
+const rowsCounter = "rows"
+
 // HotStandby is a process starting to follow the files of another, so its
 // LocalState is not the one that it will serve from.
 type HotStandby struct{}

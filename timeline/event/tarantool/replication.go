@@ -44,6 +44,9 @@ type Positions struct {
 // Kind implements timeline.Payload.
 func (Positions) Kind() timeline.Kind { return "tarantool.positions" }
 
+// Counter implements timeline.Counting.
+func (e Positions) Counter() (string, int64) { return rowsCounter, int64(e.Local.Sum()) }
+
 // ReplicaJoining is a master starting to send its whole data set.
 type ReplicaJoining struct {
 	Instance string `json:"instance"`

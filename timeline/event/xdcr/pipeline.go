@@ -70,6 +70,14 @@ type Progress struct {
 // Kind implements timeline.Payload.
 func (Progress) Kind() timeline.Kind { return "xdcr.progress" }
 
+// Counter implements timeline.Counting. Each backfill counts anew.
+func (e Progress) Counter() (string, int64) {
+	if e.Backfill {
+		return "", 0
+	}
+	return e.Replication, e.Processed
+}
+
 // StreamClosed says that the data service ended a main pipeline's stream.
 type StreamClosed struct {
 	Topic
