@@ -7,6 +7,7 @@ type IndexedRow struct {
 	Start   uint32 // of its bytes within that block, decompressed
 	Ordinal uint32
 	Space   uint32
+	Origin  ReplicaID
 	// Key is a hash of its primary key. An xlog has no definitions, so there it is one of
 	// the first field. Zero stands for any key.
 	Key uint32

@@ -10,10 +10,11 @@ import (
 // A page of the index begins with the number of its rows (2 bytes) and the ordinal of the first.
 // It gives each row by how it differs from the one before, in varints:
 //
-//	start<<2 | flags | if opensBlock: offset | if changesSpace: space | key | in a snapshot: bucket, tuple (8 bytes)
+//	start<<3 | flags | if opensBlock: offset | if changesSpace: space | if changesOrigin: origin | key | in a snapshot: bucket, tuple (8 bytes)
 const (
 	opensBlock = 1 << iota
 	changesSpace
+	changesOrigin
 	flagBits = iota
 )
 
@@ -28,6 +29,7 @@ type pageWriter struct {
 	// Of the row before.
 	offset            int64
 	start, space, key uint32
+	origin            timeline.ReplicaID
 }
 
 func (w *pageWriter) add(row *timeline.IndexedRow) {
@@ -41,17 +43,23 @@ func (w *pageWriter) add(row *timeline.IndexedRow) {
 	if row.Space != w.space {
 		flags |= changesSpace
 	}
+	if row.Origin != w.origin {
+		flags |= changesOrigin
+	}
 	out = binary.AppendUvarint(out, uint64(row.Start-w.start)<<flagBits|flags)
 	if flags&opensBlock != 0 {
 		out = binary.AppendUvarint(out, uint64(row.Offset-w.offset))
 	}
 	if flags&changesSpace != 0 {
-		out = binary.AppendUvarint(out, uint64(row.Space))
+		out, w.space = binary.AppendUvarint(out, uint64(row.Space)), row.Space
+	}
+	if flags&changesOrigin != 0 {
+		out, w.origin = append(out, byte(row.Origin)), row.Origin
 	}
 	if out = binary.AppendUvarint(out, uint64(row.Key-w.key)); w.snapshot {
 		out = binary.LittleEndian.AppendUint64(binary.AppendUvarint(out, uint64(row.Bucket)), row.Tuple)
 	}
-	w.encoded, w.offset, w.start, w.space, w.key = out, row.Offset, row.Start, row.Space, row.Key
+	w.encoded, w.offset, w.start, w.key = out, row.Offset, row.Start, row.Key
 }
 
 // turn stores the page, unless it is empty, and begins the next.
@@ -70,7 +78,7 @@ func DecodePage(file *timeline.WALFile, page []byte, buffer []timeline.IndexedRo
 	count := int(binary.LittleEndian.Uint16(page))
 	rows := slices.Grow(buffer[:0], count)[:count]
 	ordinal, at := uvarintAt(page, 2)
-	var offset, start, space, key uint64
+	var offset, start, space, origin, key uint64
 	for i := range rows {
 		var head, step, bucket, tuple uint64
 		if head, at = uvarintAt(page, at); head&opensBlock != 0 {
@@ -82,6 +90,9 @@ func DecodePage(file *timeline.WALFile, page []byte, buffer []timeline.IndexedRo
 		if head&changesSpace != 0 {
 			space, at = uvarintAt(page, at)
 		}
+		if head&changesOrigin != 0 {
+			origin, at = uvarintAt(page, at)
+		}
 		if step, at = uvarintAt(page, at); file.Snapshot {
 			bucket, at = uvarintAt(page, at)
 			tuple, at = binary.LittleEndian.Uint64(page[at:]), at+8
@@ -89,7 +100,7 @@ func DecodePage(file *timeline.WALFile, page []byte, buffer []timeline.IndexedRo
 		start, key = start+head>>flagBits, key+step
 		row := &rows[i]
 		row.Offset, row.Start, row.Ordinal, row.Space = int64(offset), uint32(start), uint32(ordinal), uint32(space)
-		row.Key, row.Bucket, row.Tuple = uint32(key), uint32(bucket), tuple
+		row.Origin, row.Key, row.Bucket, row.Tuple = timeline.ReplicaID(origin), uint32(key), uint32(bucket), tuple
 		ordinal++
 	}
 	return rows

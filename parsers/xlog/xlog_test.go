@@ -229,7 +229,7 @@ func checkIndex(t *testing.T, data []byte) {
 	}
 	reader := NewIndexReader(bytes.NewReader(data))
 	for i, at := range slices.Backward(indexed) {
-		if got := reader.Row(&at); !reflect.DeepEqual(got, want[i]) || at.Space != got.Space {
+		if got := reader.Row(&at); !reflect.DeepEqual(got, want[i]) || at.Space != got.Space || at.Origin != got.Origin {
 			t.Fatalf("%+v leads to %+v, want %+v", at, got, want[i])
 		}
 	}
@@ -241,7 +241,7 @@ func TestTheIndexLeadsToEveryRow(t *testing.T) {
 	checkIndex(t, manyRows(10_000))
 	var rows [][]byte
 	for lsn := range 2*timeline.PageRows + 1 {
-		rows = append(rows, w.Delete(w.Orders+lsn%3, lsn).Encode(1, lsn+2, 0))
+		rows = append(rows, w.Delete(w.Orders+lsn%3, lsn).Encode(1+lsn/5%2, lsn+2, 0))
 	}
 	checkIndex(t, w.Xlog(1, "{}", order(1), zstdBlock(t, rows...)))
 }

@@ -64,18 +64,18 @@ type Store interface {
 // happened to each key. Memory holds one key's entries at a time; the rest is in
 // stores from newStore, whose All must yield in key order.
 func ByKey(ledgers []*Ledger, reader wal.Reader, newStore func() Store, selected Selection) iter.Seq[*KeyEntries] {
-	store, hashes := newStore(), map[uint32]bool{}
+	store, keys := newStore(), &wal.KeyFilter{}
 	for subject := range selected.Keys {
-		hashes[wal.KeyHash([]byte(subject.Key))] = true
+		keys.Add(wal.EverySpace, []byte(subject.Key))
 	}
 	for number, l := range ledgers {
 		var ofReplay []Store
-		t := tracer{sharder: sharder{ledger: l}, selected: selected, hashes: hashes, store: store, number: number}
+		t := tracer{sharder: sharder{ledger: l}, selected: selected, keys: keys, store: store, number: number}
 		t.replay = l.layout.set.NewReplay(reader, l.History, wal.Options{
 			Spaces: func(space *wal.Space) bool { return t.indexOf(space) != nil },
 			Track:  func(space *wal.Space, _ wal.Key) bool { return t.indexOf(space) != nil },
 			Keep:   t.selects,
-			Rows:   inSnapshots(t.maySelect),
+			Rows:   wal.RowFilter(t.maySelect).InSnapshots,
 			NewStore: func() wal.Store {
 				ofReplay = append(ofReplay, newStore())
 				return ofReplay[len(ofReplay)-1]
@@ -117,7 +117,7 @@ const entrySuffix = 4 + 8
 type tracer struct {
 	sharder
 	selected Selection
-	hashes   map[uint32]bool // of the selected keys
+	keys     *wal.KeyFilter // the selected ones
 	replay   *wal.Replay
 	store    wal.Store
 	number   int
@@ -143,7 +143,7 @@ func (t *tracer) selects(space *wal.Space, tuple wal.Value) bool {
 // maySelect is selects for a snapshot's tuple that has not been decoded.
 func (t *tracer) maySelect(space *wal.Space, row *timeline.IndexedRow) bool {
 	id, known := t.indexedBucket(space, row)
-	return !known || t.selected.Buckets[id] || t.hashes[row.Key] || !space.InSnapshots()
+	return !known || t.selected.Buckets[id] || t.keys.MayHave(row) || !space.InSnapshots()
 }
 
 func (t *tracer) follow(c *wal.Change) {

@@ -169,16 +169,6 @@ func (s *sharder) indexedBucket(space *wal.Space, row *timeline.IndexedRow) (id 
 	return vshard.BucketID(row.Bucket), row.Bucket != 0
 }
 
-// inSnapshots returns a wal.Options.Rows that leaves out no row of an xlog.
-func inSnapshots(filter wal.RowFilter) func(*timeline.WALFile) wal.RowFilter {
-	return func(file *timeline.WALFile) wal.RowFilter {
-		if !file.Snapshot {
-			return nil
-		}
-		return filter
-	}
-}
-
 // reassigned returns the bucket that an UPDATE puts its tuple into, or zero.
 func (s *sharder) reassigned(c *wal.Change) (id vshard.BucketID) {
 	index := s.indexOf(c.Space)

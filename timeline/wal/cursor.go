@@ -28,6 +28,8 @@ func All(rows timeline.Rows) iter.Seq[*timeline.Row] {
 type Cursor struct {
 	File *timeline.WALFile
 	Row  *timeline.Row // nil after the last
+	// Filter, if it is set before the first row, lets the cursor leave out the rows that it rejects.
+	Filter timeline.RowFilter
 
 	reader  Reader
 	node    *timeline.Node
@@ -54,7 +56,7 @@ func (c *Cursor) Next() bool {
 			return false
 		}
 		c.File, c.pending = c.pending[0], c.pending[1:]
-		c.rows = OnlyParts(c.reader.Rows(c.File), c.wants)
+		c.rows = pickRows(OnlyParts(c.reader.Rows(c.File), c.wants), func(int) timeline.RowFilter { return c.Filter })
 	}
 }
 

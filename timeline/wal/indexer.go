@@ -33,7 +33,7 @@ func NewIndexer(snapshot bool) *Indexer {
 
 // Index returns all but the Start of a row. The result is valid until the next call.
 func (x *Indexer) Index(row *timeline.Row) *timeline.IndexedRow {
-	x.indexed = timeline.IndexedRow{Offset: row.Offset, Ordinal: uint32(row.Ordinal), Space: row.Space}
+	x.indexed = timeline.IndexedRow{Offset: row.Offset, Ordinal: uint32(row.Ordinal), Space: row.Space, Origin: row.Origin}
 	switch {
 	case !IsWrite(row):
 	case x.schema != nil:
@@ -66,7 +66,7 @@ func (x *Indexer) indexTuple(row *timeline.Row) {
 		x.indexed.Key = idHash(id)
 	} else if x.primary != nil {
 		if x.key, _ = x.primary.appendRowKey(x.key[:0], row); len(x.key) > 0 {
-			x.indexed.Key = KeyHash(x.key)
+			x.indexed.Key = keyHash(x.key)
 		}
 	}
 	if x.shard != nil && len(x.shard.Parts) > 0 {
@@ -78,8 +78,8 @@ func (x *Indexer) indexTuple(row *timeline.Row) {
 
 func tupleHash(row *timeline.Row) uint64 { return max(1, xxh3.Hash(row.Tuple)+uint64(row.Space)) }
 
-// KeyHash is the Key of the IndexedRow for a snapshot's tuple with a canonical key. It is never zero.
-func KeyHash(key []byte) uint32 {
+// keyHash is the Key of the IndexedRow for a snapshot's tuple with a canonical key. It is never zero.
+func keyHash(key []byte) uint32 {
 	const onePart = 0x91
 	if len(key) > 1 && key[0] == onePart {
 		return partHash(key[1:])

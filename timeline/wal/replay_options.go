@@ -37,3 +37,11 @@ type Options struct {
 
 // RowFilter reports whether a row matters. Its space is as defined at that point, or nil if it is unknown.
 type RowFilter func(space *Space, row *timeline.IndexedRow) bool
+
+// InSnapshots is an Options.Rows that applies the filter to snapshots, and leaves out no row of an xlog.
+func (f RowFilter) InSnapshots(file *timeline.WALFile) RowFilter {
+	if !file.Snapshot {
+		return nil
+	}
+	return f
+}

@@ -29,11 +29,7 @@ func (r *Replay) wantsEveryRow() bool {
 
 // read returns what has to be read of the replay's file.
 func (r *Replay) read(file *timeline.WALFile) timeline.Rows {
-	rows := OnlyParts(r.reader.Rows(file), r.enters)
-	if parts, ok := rows.(timeline.PartRows); ok {
-		parts.Pick(r.filterOf)
-	}
-	return rows
+	return pickRows(OnlyParts(r.reader.Rows(file), r.enters), r.filterOf)
 }
 
 // filterOf returns which rows of a part have to be read, or nil for all.

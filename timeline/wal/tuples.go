@@ -98,7 +98,7 @@ func (c *TupleComparison) mayDiffer(space *Space) bool {
 func (c *TupleComparison) openSnapshot(side int) *Replay {
 	r := c.Histories[side].Since(c.Snapshots[side]).Replay(c.Reader, Options{
 		Spaces: c.mayDiffer, Limit: &c.Limit, Dropped: c.Dropped[side], NewStore: c.NewStore,
-		Track: func(space *Space, key Key) bool { return c.written.has(space.ID, KeyHash([]byte(key))) },
+		Track: func(space *Space, key Key) bool { return c.written.has(space.ID, keyHash([]byte(key))) },
 		Skip: func(file *timeline.WALFile) bool {
 			return !file.Snapshot && (len(c.written.spaces) == 0 || file.Start.Covers(c.Limit))
 		},

@@ -11,6 +11,7 @@ import (
 
 // Analyze runs detectors. The input of their passes is in itself.
 func (in *Incident) Analyze(selected []*detectors.Detector) (*report.Report, error) {
+	in.rows.KeepAll()
 	subject, builtIn := []string{"report", strconv.FormatBool(in.options.Repairing)}, true
 	for _, detector := range selected {
 		subject = append(subject, detector.ID)
@@ -32,8 +33,6 @@ func (in *Incident) Analyze(selected []*detectors.Detector) (*report.Report, err
 }
 
 func (in *Incident) analyze(selected []*detectors.Detector) (*report.Report, error) {
-	in.rows.KeepAll(true)
-	defer in.rows.KeepAll(false)
 	answer := &report.Report{Schema: report.Schema, Checks: []report.Check{}, Skipped: in.skipped.Skipped}
 	found, err := in.detect(selected)
 	answer.Nodes = detectors.InParallel(in.nodes, in.describeNode)

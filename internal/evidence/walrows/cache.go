@@ -34,8 +34,8 @@ func New(open func(file *timeline.WALFile) io.ReadSeeker, budget int64) *Cache {
 	return c
 }
 
-// KeepAll says whether rows that exceed the budget go to a temporary file. A single pass has no use for that.
-func (c *Cache) KeepAll(all bool) { c.spooling.Store(all) }
+// KeepAll sends the rows that exceed the budget to a temporary file from now on. A single pass has no use for that.
+func (c *Cache) KeepAll() { c.spooling.Store(true) }
 
 // Close removes that file.
 func (c *Cache) Close() error { return c.spool.Close() }

@@ -33,7 +33,10 @@ func store(t *testing.T, budget int64, keepAll bool) (*indexed.Store, []*timelin
 	}
 	content := w.Xlog(1, "{}", blocks...)
 	s := indexed.New(t, budget, content)
-	if s.KeepAll(keepAll); len(s.Files[0].Parts) != parts {
+	if keepAll {
+		s.KeepAll()
+	}
+	if len(s.Files[0].Parts) != parts {
 		t.Fatal(len(s.Files[0].Parts), "parts")
 	}
 	return s, collect(xlog.NewReader(bytes.NewReader(content), 0, 1<<20))

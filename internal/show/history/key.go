@@ -79,7 +79,10 @@ type keyStep struct {
 func (l *keyOnNode) replay(in detectors.Input, set *wal.Set, key wal.Key) {
 	files := l.history.Files()
 	l.last = timeline.Place{Source: files[len(files)-1].Source, Node: l.node}
+	var filter wal.KeyFilter
+	filter.Add(wal.EverySpace, []byte(key))
 	replay := set.NewReplay(in, l.history, wal.Options{
+		Rows:   filter.Rows,
 		Spaces: func(space *wal.Space) bool { return space.Name == l.space || space.ID == l.spaceID },
 		Track:  func(_ *wal.Space, primary wal.Key) bool { return primary == key },
 	})

@@ -212,7 +212,16 @@ type request struct {
 // replay keeps the tuples of the side's keys.
 func (r *reading) replay(h *wal.History) *wal.Replay {
 	var in *space // of the row at hand, which is the one that a new store is for
+	var keys wal.KeyFilter
+	for _, of := range r.spaceList {
+		for primary := range of.keys {
+			keys.Add(wal.EverySpace, []byte(primary))
+		}
+	}
 	return r.set.NewReplay(r.in, h, wal.Options{
+		Rows: wal.RowFilter(func(definition *wal.Space, row *timeline.IndexedRow) bool {
+			return definition != nil && r.spaces[definition.Name] != nil && (r.spaces[definition.Name].wholly || keys.MayHave(row))
+		}).InSnapshots,
 		NewStore: func() wal.Store { return &tupleStore{side: r.side, space: in} },
 		Track: func(definition *wal.Space, primary wal.Key) bool {
 			if in = r.spaces[definition.Name]; in == nil || in.wholly {

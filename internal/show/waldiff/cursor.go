@@ -18,6 +18,7 @@ type cursor struct {
 
 func newCursor(in wal.Reader, h *wal.History, origin timeline.ReplicaID, schema *wal.Schema) *cursor {
 	c := &cursor{Cursor: h.Read(in), node: h.Node, origin: origin, schema: schema.Clone()}
+	c.Filter = func(row *timeline.IndexedRow) bool { return row.Origin == origin || wal.Defines(row.Space) }
 	if h.Held(origin).Rows() > 0 {
 		c.advance()
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -119,8 +120,9 @@ func vclockAt(in wal.Reader, h *wal.History, at timeline.Time) (position timelin
 		if file.First > at && !position.Covers(file.Start) {
 			return position, fmt.Errorf("no xlog of %s in the input covers that time; the next begins at %s", h.Node.Name, file.First)
 		}
-		position = position.Max(file.Start)
-		for row := range wal.All(in.Rows(file)) {
+		first := slices.IndexFunc(file.Parts, func(part timeline.WALPart) bool { return part.Last > at })
+		position = position.Max(file.Parts[first].Start)
+		for row := range wal.All(wal.OnlyParts(in.Rows(file), func(part int) bool { return part >= first })) {
 			if row.Time > at && row.TSN == row.LSN {
 				break
 			}
