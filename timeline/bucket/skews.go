@@ -14,6 +14,7 @@ import (
 
 const (
 	// UnmeasuredMargin is how far two clocks are taken to differ when nothing in the input compares them.
+	// It is wider than timeline.UnmeasuredSkew, as here the order of two times alone confirms a finding.
 	UnmeasuredMargin = 2 * time.Minute
 	// LeastMargin allows for the rounding of stamps and for a row's wait in the WAL queue.
 	LeastMargin = 50 * time.Millisecond
@@ -61,18 +62,24 @@ type Skews struct {
 	sets     []*Replicaset
 	setOf    map[*timeline.Node]*Replicaset
 	measured map[[2]*Replicaset][]*series
-	delays   map[[2]*timeline.Node]measurement
+	offsets  map[[2]*timeline.Node]wal.Offset
 	known    sync.Map // a cluster has many measurements and few pairs of nodes
 }
 
 // MeasureSkews goes through the transfers and the bootstrap of a cluster.
 func MeasureSkews(sets []*Replicaset) *Skews {
-	s := &Skews{sets: sets, setOf: map[*timeline.Node]*Replicaset{}, measured: map[[2]*Replicaset][]*series{}, delays: map[[2]*timeline.Node]measurement{}}
+	s := &Skews{sets: sets, setOf: map[*timeline.Node]*Replicaset{}, measured: map[[2]*Replicaset][]*series{}, offsets: map[[2]*timeline.Node]wal.Offset{}}
 	for _, set := range sets {
 		for _, node := range set.Nodes {
 			s.setOf[node] = set
 		}
-		s.measureDelays(set)
+		for _, first := range set.Ledgers {
+			for _, second := range set.Ledgers {
+				if first != second {
+					s.offsets[[2]*timeline.Node{first.Node, second.Node}] = wal.OffsetOf(first.History, second.History)
+				}
+			}
+		}
 	}
 	s.measureTransfers()
 	s.measureBootstrap()
@@ -168,7 +175,7 @@ func (s *Skews) across(a, b *timeline.Node, t timeline.Time) Skew {
 	return best
 }
 
-// within is what the nodes' clocks say of two members of a replicaset, or the delay of their rows if that is tighter.
+// within is what the nodes' clocks say of two members of a replicaset, narrowed by the bounds that their rows give.
 func (s *Skews) within(ahead, of *timeline.Node, t timeline.Time) Skew {
 	if ahead == of {
 		return Skew{}
@@ -177,32 +184,22 @@ func (s *Skews) within(ahead, of *timeline.Node, t timeline.Time) Skew {
 	if ahead.Clock.OffsetBasis != "" && of.Clock.OffsetBasis != "" {
 		best = Skew{Margin: ahead.Margin(of), Basis: ahead.Clock.OffsetBasis}
 	}
-	m, ok := s.delays[[2]*timeline.Node{ahead, of}]
-	if m.Margin += driftBetween(m.at, t); ok && (best.Basis == "" || m.Margin < best.Margin) {
-		return m.Skew
+	rows, found := s.offsets[[2]*timeline.Node{of, ahead}]
+	if !found {
+		return best
+	}
+	applied := ahead.Clock.Offset - of.Clock.Offset
+	least := rows.Least - applied - driftBetween(rows.LeastAt.Add(-of.Clock.Offset), t)
+	most := rows.Most - applied + driftBetween(rows.MostAt.Add(-of.Clock.Offset), t)
+	// A delay may be lag as well as skew, so a clock moves only as far as a bound demands.
+	offset := min(max(0, least), most)
+	if least > most+LeastMargin || best.Basis != "" && offset.Abs() > best.Margin {
+		return best // a clock was set, or an author fetched its rows back
+	}
+	if best.Offset = offset; rows.MostAt.Known() && (best.Basis == "" || most-offset < best.Margin) {
+		best.Margin, best.Basis = most-offset, "replicated rows"
 	}
 	return best
-}
-
-// measureDelays uses that no row arrives before it is written: a follower's clock is at most its least delay ahead.
-func (s *Skews) measureDelays(set *Replicaset) {
-	for _, author := range set.Ledgers {
-		for _, follower := range set.Ledgers {
-			if follower == author {
-				continue
-			}
-			leads := slices.DeleteFunc(wal.Leads(author.History, follower.History), func(lead wal.Lead) bool { return lead.Row.Origin != author.ID })
-			if len(leads) == 0 {
-				continue
-			}
-			least := slices.MinFunc(leads, func(a, b wal.Lead) int { return cmp.Or(cmp.Compare(a.By, b.By), cmp.Compare(b.At, a.At)) })
-			// A delay may be lag as well as skew, so only a negative one moves a clock.
-			delay := least.By - follower.Node.Clock.Offset + author.Node.Clock.Offset
-			s.delays[[2]*timeline.Node{follower.Node, author.Node}] = measurement{
-				Skew: Skew{min(delay, 0), max(delay, 0), "replicated rows"}, at: least.At.Add(-author.Node.Clock.Offset),
-			}
-		}
-	}
 }
 
 func driftBetween(a, b timeline.Time) time.Duration { return a.Sub(b).Abs() / driftShare }

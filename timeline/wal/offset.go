@@ -34,6 +34,8 @@ type Offset struct {
 	// Least and Most bound the offset whatever the lag, as no row arrives before it is written.
 	// Each is Unbounded without rows in its direction. They cross if a clock was set, or rows were fetched back.
 	Least, Most time.Duration
+	// LeastAt and MostAt are when the first node wrote the rows that give them. Clocks drift from then on.
+	LeastAt, MostAt timeline.Time
 }
 
 // OffsetOf compares the sampled rows that two nodes hold alike.
@@ -42,11 +44,11 @@ func OffsetOf(first, second *History) Offset {
 	offset := offsetOf(rows, first.Node.ReplicaID, second.Node.ReplicaID)
 	offset.Least, offset.Most = -Unbounded, Unbounded
 	for _, row := range rows {
-		switch row.Row.Origin {
-		case first.Node.ReplicaID:
-			offset.Most = min(offset.Most, row.By)
-		case second.Node.ReplicaID:
-			offset.Least = max(offset.Least, row.By)
+		switch {
+		case row.Row.Origin == first.Node.ReplicaID && row.By <= offset.Most:
+			offset.Most, offset.MostAt = row.By, row.At
+		case row.Row.Origin == second.Node.ReplicaID && row.By >= offset.Least:
+			offset.Least, offset.LeastAt = row.By, row.At
 		}
 	}
 	return offset
