@@ -3,6 +3,7 @@
 package vshard
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -20,6 +21,7 @@ import (
 	"github.com/replforensics/replforensics/internal/dev/testcase/inmemory"
 	"github.com/replforensics/replforensics/report"
 	"github.com/replforensics/replforensics/timeline"
+	"github.com/replforensics/replforensics/timeline/wal"
 )
 
 // tally counts outcomes over all schedules.
@@ -85,15 +87,24 @@ func (c *capture) bundles(seed uint64) []bundle {
 			shifted[name] = testcase.ShiftClock(content, seconds)
 		}
 	}
+	shortened, log := maps.Clone(c.files), host+"/"+host+".log"
+	if lines := slices.Collect(bytes.Lines(c.files[log])); len(lines) > 0 {
+		shortened[log] = bytes.Join(slices.Replace(lines, len(lines)*2/3, len(lines)*9/10, []byte("[...]\n")), nil)
+	}
 	return []bundle{
 		{allFiles, c.files, true},
 		{"xlogs only", without(isLog), true},
 		{"one clock off", shifted, true},
+		{"one log shortened", shortened, true},
+		{"one log missing", without(func(name string) bool { return name == log }), true},
 		{"logs only", without(func(name string) bool { return !isLog(name) }), false},
 		{"since the last checkpoint", without(func(name string) bool { return !isLog(name) && name < newest[path.Dir(name)] }), false},
 		{"one storage missing", without(func(name string) bool { return path.Dir(name) == host }), false},
 	}
 }
+
+// mustBeQuiet reports whether a healthy cluster leaves no room for doubt. What one log lacks may be a change of master.
+func (b bundle) mustBeQuiet() bool { return b.whole && !strings.HasPrefix(b.name, "one log ") }
 
 // verdict holds one analysis against the truth.
 type verdict struct {
@@ -119,6 +130,7 @@ func (c *capture) judge(t *testing.T, moment string, seed uint64, total *tally) 
 		}
 		v.judgeChecks(answer)
 		v.judgeAccount(answer)
+		v.judgeRestores(clusterAccount(t, answer).Detail.Restores)
 	}
 }
 
@@ -163,7 +175,7 @@ func (v verdict) factsOf(finding report.Finding) (f facts) {
 var stillOwnerless = regexp.MustCompile(`(is|are|may be) owned by no master`)
 
 func (v verdict) judgeFinding(finding report.Finding) {
-	if !v.Faulty && (v.whole || finding.Verdict == detectors.Confirmed) {
+	if !v.Faulty && (v.mustBeQuiet() || finding.Verdict == detectors.Confirmed) {
 		v.fail("finding without a fault", "%s", finding.Title)
 	}
 	if !strings.HasPrefix(finding.Detector, "vshard-") {
@@ -249,7 +261,7 @@ func (v verdict) judgeAccount(answer *report.Report) {
 			v.count("%s, after a loss that precedes the files", account.Status)
 		}
 	}
-	if worst := answer.Data[0]; !v.Faulty && (worst.Status.Harmed() || v.whole && worst.Status != detectors.Whole) {
+	if worst := answer.Data[0]; !v.Faulty && (worst.Status.Harmed() || v.mustBeQuiet() && worst.Status != detectors.Whole) {
 		v.fail("verdict without a fault", "%s: %s", worst.Status, worst.Summary)
 	}
 	if len(lost) == 0 {
@@ -268,5 +280,29 @@ func (v verdict) judgeAccount(answer *report.Report) {
 		v.count("runs with a loss, all rows named")
 	} else if v.whole {
 		v.t.Logf("%s: not named: %v", v.name, unnamed)
+	}
+}
+
+// judgeRestores holds what salvage would write against what the writes add up to. The truth
+// has no tuple for a key that is right, which the script changes only if it holds what was found.
+func (v verdict) judgeRestores(restores []detectors.Restore) {
+	for _, restore := range restores {
+		key := restore.Space + " " + wal.Key(restore.Key).String()
+		var value uint64
+		if restore.Wanted.Tuple != nil {
+			value, _ = wal.Value(restore.Wanted.Tuple).Field(2).Uint()
+		}
+		outcome := "right"
+		switch row, wrong := v.Wrong[key]; {
+		case restore.Reason != "" || !restore.Wanted.Known:
+			outcome = "set apart"
+		case !wrong:
+			outcome = "of a key that is right"
+		case row.Acknowledged && int64(value) != row.Want:
+			outcome = "to another tuple"
+		}
+		if v.count("restores %s", outcome); outcome != "right" && outcome != "set apart" {
+			v.t.Logf("%s: restore %s: %s, from %s to %s", v.name, outcome, key, wal.Value(restore.Found.Tuple), wal.Value(restore.Wanted.Tuple))
+		}
 	}
 }
