@@ -71,11 +71,11 @@ func (a *audit) verdict(findings []detectors.Finding, ofSets func() []detectors.
 	}
 	for _, hazard := range a.hazards {
 		account.Cautions = append(account.Cautions, hazard.caution())
-		account.Actions = append(account.Actions, rebuildAdvice(hazard.former.Name))
+		account.Actions = append(account.Actions, rebuildAdvice(hazard.former))
 	}
 	for _, k := range a.harmed {
-		if k.awaited != nil && k.outcome != atRisk && !slices.Contains(account.Actions, rebuildAdvice(k.awaited.in.Name)) {
-			account.Actions = append(account.Actions, rebuildAdvice(k.awaited.in.Name))
+		if k.awaited != nil && k.outcome != atRisk && !slices.Contains(account.Actions, rebuildAdvice(k.awaited.in)) {
+			account.Actions = append(account.Actions, rebuildAdvice(k.awaited.in))
 		}
 	}
 	if len(a.harmed) > 0 {

@@ -296,3 +296,29 @@ func TestGivingCopiesUpMovesNoClock(t *testing.T) {
 		}
 	}
 }
+
+// Captured on live clusters, of which each storage kept only the files since its last checkpoint. The values are the clients'.
+func TestAnOlderWriteIsNotRestoredOverANewerOne(t *testing.T) {
+	for _, c := range []struct {
+		name, folder string
+		key, value   uint64
+	}{
+		{"a replica logged it after its bucket had moved on", "late-row-of-a-moved-bucket", 10, 61},
+		{"the newer one is only in a snapshot", "newer-write-in-a-snapshot", 12, 55},
+		{"a replica logged it after its author's later ones", "late-row-before-a-checkpoint", 1, 84},
+	} {
+		restore := restoreOf(accountOf(t, testcase.ReadTree(t, "testdata/"+c.folder)), "profiles", c.key)
+		if restore == nil || restore.Reason != "" {
+			continue
+		}
+		if value, _ := tuples.Value(restore.Wanted.Tuple).Field(2).Uint(); value != c.value {
+			t.Errorf("%s: profiles [%d] would be set to %d, want %d", c.name, c.key, value, c.value)
+		}
+	}
+}
+
+func TestARowThatAReplicaLoggedLateProvesNoLoss(t *testing.T) {
+	if account := accountOf(t, testcase.ReadTree(t, "testdata/late-row-of-a-moved-bucket")); account.Status == detectors.Lost {
+		t.Error(account.Summary)
+	}
+}

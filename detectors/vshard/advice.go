@@ -2,6 +2,7 @@ package vshard
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -43,7 +44,8 @@ func (a *audit) dropAdvice(ids []vshard.BucketID) string {
 	if len(places) == 0 {
 		places = []string{"each stale bucket on its master, with the other replicaset's UUID or name as owner"}
 	}
-	return fmt.Sprintf("Only once you have settled the keys that the script leaves alone, give up %s. Run this for each id, and the collector removes the rows: %s", strings.Join(places, "; "), dropCode)
+	return fmt.Sprintf("Only once you have settled the keys that the script leaves alone, and seen each bucket active on both masters, give up %s. "+
+		"Run this for each id, and the collector removes the rows: %s", strings.Join(places, "; "), dropCode)
 }
 
 func (c *cluster) salvageCommand() detectors.Command {
@@ -51,7 +53,11 @@ func (c *cluster) salvageCommand() detectors.Command {
 }
 
 // rebuildAdvice is the way out where a former master's rows must never arrive, or cannot.
-func rebuildAdvice(former string) string {
-	return fmt.Sprintf("Stop %s, keep its files for every later analysis, and let it join anew from an empty folder, so that its old rows are never replayed. "+
-		"Then set box.cfg.replication on its master to {} and back.", former)
+func rebuildAdvice(former *instance) string {
+	advice := fmt.Sprintf("Stop %s, keep its files for every later analysis, and let it join anew from an empty folder, so that its old rows are never replayed. "+
+		"Then set box.cfg.replication on its master to {} and back.", former.Name)
+	if former.set.master == nil || slices.Contains(former.set.silentSuccessors(), former) {
+		return fmt.Sprintf("Skip this step if vshard.storage.info() shows %s as master, which the input does not rule out. %s", former.Name, advice)
+	}
+	return advice
 }

@@ -20,9 +20,9 @@ type storage struct {
 	xlog, log []byte
 }
 
-// newReplicaset returns a master with some buckets, and its replica.
-func newReplicaset(set, firstBucket, lastBucket int) (master, replica *storage) {
-	master, replica = &storage{set: set, id: 1}, &storage{set: set, id: 2}
+// newReplicaset returns a master with some buckets, and a replica whose clock is some seconds ahead.
+func newReplicaset(set, firstBucket, lastBucket int, ahead float64) (master, replica *storage) {
+	master, replica = &storage{set: set, id: 1}, &storage{set: set, id: 2, ahead: ahead}
 	master.peer, replica.peer = replica, master
 	master.start(0, true)
 	replica.start(0, false)
@@ -69,11 +69,15 @@ func (s *storage) write(at float64, requests ...Request) {
 // order writes a row of a bucket.
 func (s *storage) order(at float64, id, bucket int) { s.write(at, Replace(orderSpace, id, bucket, at)) }
 
+func replaceBucket(id int, status string, peer *storage) Request {
+	return Replace(bucketSpace, id, status, peer.replicaset())
+}
+
 // send moves an empty bucket.
 func (s *storage) send(at float64, bucket int, to *storage) {
-	s.write(at, Replace(bucketSpace, bucket, "sending", to.replicaset()))
+	s.write(at, replaceBucket(bucket, "sending", to))
 	to.write(at+0.001, Insert(bucketSpace, bucket, "receiving", s.replicaset()))
-	s.write(at+0.002, Replace(bucketSpace, bucket, "sent", to.replicaset()))
+	s.write(at+0.002, replaceBucket(bucket, "sent", to))
 	to.write(at+0.003, Replace(bucketSpace, bucket, "active"))
 	s.write(at+0.004, Delete(bucketSpace, bucket))
 }

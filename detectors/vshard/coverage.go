@@ -58,7 +58,7 @@ func (r *replicaset) blindSpot() string {
 // mayHaveServedUnseen reports whether the instance lagged behind a change of
 // _bucket and has no log. A promoted master that writes nothing leaves no other trace.
 func (in *instance) mayHaveServedUnseen() bool {
-	if in.ledger == nil || in.Coverage().HasLog() || in.dump.role() != vshard.NoRole {
+	if in.ledger == nil || in.wouldLogRoleAfter(in.ledger.FirstRow.At.Time) || in.dump.role() != vshard.NoRole {
 		return false
 	}
 	return slices.ContainsFunc(in.set.ledgers(), func(author *instance) bool {
@@ -81,7 +81,7 @@ func (in *instance) mayHaveWrittenUnseen() bool {
 		return false
 	}
 	logged := in.Coverage().From
-	return len(in.terms) > 0 || !logged.Known() && in.dump.role() != vshard.Replica
+	return len(in.terms) > 0 || (!logged.Known() || !in.wouldLogRoleAfter(logged)) && in.dump.role() != vshard.Replica
 }
 
 func (in *instance) lostRows() bool { return in.ledger != nil && !in.ledger.Unbroken }

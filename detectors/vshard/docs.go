@@ -47,7 +47,7 @@ var doubledDoc = detectors.Doc{
 	Decision: "Confirmed from xlogs when the masters of two replicasets had the bucket active at one time, by their own rows or their logs; " +
 		"from dumps when the masters of two replicasets both have it active; from logs when the rebalancer repeats the same surplus and bucket_count is " +
 		"known to be right. Suspected for a single surplus, a promotion during an outage in which buckets were sent, dumps of unknown role, " +
-		"an owner that may have been down, or an order " +
+		"an owner that may have been down, a hole in a log that may hide a demotion, or an order " +
 		"that lies within the clocks' margin. Not findings: a replica that was never promoted or only replayed the transfer, files copied at different times, clock skew, " +
 		"a bucket that went away and came back, and two clusters that use the same ids.",
 	Affected: "vshard up to 0.1.40 for a master switch; every version for a restored backup or manual editing",

@@ -82,11 +82,18 @@ func groupOverlaps(overlaps []*overlap) (all []*doubling) {
 	return all
 }
 
-// lacksEvidence reports whether the overlap is unproven for want of a log or of a
-// member's files. The proof of other buckets then says nothing for this one.
+// lacksEvidence reports whether the overlap is unproven for want of a log or of a member's files,
+// or is over and may be only the clocks' error. The proof of other buckets then says nothing for this one.
 func (o *overlap) lacksEvidence() bool {
-	return o.proof == likely && (o.otherMayBeDown || o.gaps && !o.stale.Coverage().HasLog() ||
-		o.stale.set.absentMember != "" || o.other.absentMember != "")
+	return o.proof == likely && (o.otherMayBeDown || o.gaps && !o.stale.wouldLogRoleAfter(o.since.Time) ||
+		o.stale.set.absentMember != "" || o.other.absentMember != "" || !o.lasts())
+}
+
+// lasts reports whether both replicasets have the bucket at the end, as far as the input shows them.
+func (o *overlap) lasts() bool {
+	return !slices.ContainsFunc([]*replicaset{o.stale.set, o.other}, func(set *replicaset) bool {
+		return set.final != nil && set.final.status(o.bucket).Discarded()
+	})
 }
 
 func runDoubled(pass *detectors.Pass) {

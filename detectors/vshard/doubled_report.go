@@ -148,7 +148,7 @@ func (d *doubling) advise(f *draft, a *audit, keys []*harmedKey) {
 	var rebuild []string
 	for _, hazard := range a.hazards {
 		if d.stale != nil && hazard.master.set == d.stale.set {
-			f.Cautions, rebuild = append(f.Cautions, hazard.caution()), append(rebuild, rebuildAdvice(hazard.former.Name))
+			f.Cautions, rebuild = append(f.Cautions, hazard.caution()), append(rebuild, rebuildAdvice(hazard.former))
 		}
 	}
 	if d.isOver() {
@@ -179,7 +179,7 @@ func (d *doubling) advise(f *draft, a *audit, keys []*harmedKey) {
 	}
 	f.Cautions = append(f.Cautions, forceCaution)
 	if old, _ := d.oldMaster(); rebuild == nil && mayReplay && old != nil && old != old.set.master {
-		rebuild = []string{rebuildAdvice(old.Name)}
+		rebuild = []string{rebuildAdvice(old)}
 	} else if rebuild == nil && mayReplay {
 		rebuild = []string{"Keep any former master of " + d.stale.set.String() + " from replicating to " + d.stale.Name + ": rebuild it, once its files are copied."}
 	}

@@ -16,7 +16,7 @@ func (size shape) files() testcase.Tree {
 	total := size.buckets * size.replicasets
 	var storages []*storage
 	for set := range size.replicasets {
-		master, replica := newReplicaset(1+set, 1+set*size.buckets, (1+set)*size.buckets)
+		master, replica := newReplicaset(1+set, 1+set*size.buckets, (1+set)*size.buckets, 0)
 		storages = append(storages, master, replica)
 	}
 	old, stale, other := storages[0], storages[1], storages[2]

@@ -107,5 +107,5 @@ func (a *audit) holdingOf(id vshard.BucketID) *holding {
 // mayBeLaterMaster reports whether the instance was promoted after its replicaset's last state was written.
 func (in *instance) mayBeLaterMaster() bool {
 	final := in.set.final.in
-	return in != final && in != in.set.master && in.currentTerm() != nil && in.currentTerm().at.Time > final.lastActed()
+	return in != final && in != in.set.master && in.currentTerm() != nil && (!final.lastActed().Known() || in.leadOver(in.currentTerm().at.Time, final, final.lastActed()).positive())
 }

@@ -19,13 +19,14 @@ const (
 type harmedKey struct {
 	*shortfall
 	*keyHistory
-	outcome outcome
-	awaited *write      // a row of the owner's own replicaset that the owner has not applied; nil if there is none
-	mayCome string      // how a master may yet serve it otherwise; empty if it cannot
-	strayOn []*instance // the masters that hold it without having the bucket
-	story   explanation
-	right   bool // only the stale copy lacks anything
-	alike   int  // how many further keys it stands for
+	outcome     outcome
+	awaited     *write      // a row of the owner's own replicaset that the owner has not applied; nil if there is none
+	mayCome     string      // how a master may yet serve it otherwise; empty if it cannot
+	strayOn     []*instance // the masters that hold it without having the bucket
+	laterMaster *replicaset // whose absent master had the bucket after the writes; nil if there is none
+	story       explanation
+	right       bool // only the stale copy lacks anything
+	alike       int  // how many further keys it stands for
 }
 
 // judge returns nil for a key that is whole.
@@ -66,6 +67,7 @@ func (a *audit) judge(h *keyHistory, held *holding) *harmedKey {
 		}
 	}
 	k.awaited = first(h.writes, func(w *write) bool { return h.awaits(server, w) })
+	k.laterMaster = a.absentMasterAfter(k)
 	if k.outcome == gone {
 		k.mayCome = a.otherWayIn(k, server)
 	}

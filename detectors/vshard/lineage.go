@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/bucket"
@@ -116,6 +117,19 @@ func outrunsReplay(e *bucket.Entry, id vshard.BucketID) bool {
 	return e.Own() && last.Replayed() && !last.Own && next.Own && next.Status == vshard.Absent && next.At.Time.Sub(last.At.Time) < settlingTime
 }
 
+// takenBy returns when a write was taken, at the latest. A replica may log it any time
+// later, and the xlogs of its author may begin before that without having it.
+func (w *write) takenBy() timeline.Place {
+	if author := w.in.set.member(w.Row.Origin); !w.Own() && !w.Loaded() && author != nil && author.ledger != nil && author.ledger.Start.Covers(w.Row) {
+		at := author.ledger.FirstRow.At
+		if w.in.set.cluster.lead(w.At, at).positive() {
+			at.Time = at.Time.Add(-time.Millisecond)
+			return at
+		}
+	}
+	return w.At
+}
+
 // writeOf returns the row that an instance's entry is a copy of.
 func (h *keyHistory) writeOf(in *instance, e *bucket.Entry) *write {
 	if e.Loaded() {
@@ -175,8 +189,15 @@ func (o *origin) includes(w *write) (included, doubt bool) {
 	if o.Tuple != nil && wal.Equal(o.Tuple, w.After.Tuple) {
 		return true, false
 	}
-	l := o.in.set.cluster.lead(w.At, o.at)
-	return !l.positive(), l.positive() && !l.certain()
+	l := o.in.set.cluster.lead(w.takenBy(), o.at)
+	return !l.positive(), l.positive() && (!l.certain() || !w.Own())
+}
+
+// maySupersede reports whether writes that only the origin holds may be later than one that it lacks.
+func (o *origin) maySupersede(w *write) bool {
+	unchanged := o.Known && w.Before.Known && wal.Equal(o.Tuple, w.Before.Tuple)
+	seen := w.in.set == o.in.set && o.seen != nil && w.in.ledger.Start.CoversAll(o.seen)
+	return !unchanged && !seen && !o.in.set.cluster.lead(w.takenBy(), o.at).certain()
 }
 
 // step is one move back through a key's lineage.

@@ -81,15 +81,23 @@ func (c *cluster) lossesInFiles() (losses []*loss) {
 			moves[t.bucket] = append(moves[t.bucket], t)
 		}
 	}
+	var orphans []*orphan
+	provenIn := map[*replicaset]bool{}
 	for _, id := range sortedIDs(candidates) {
 		if slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set.holds(id) }) {
 			continue
 		}
-		o := c.orphanOf(id, moves[id], whole, atRest)
-		if o == nil {
-			continue
+		if o := c.orphanOf(id, moves[id], whole, atRest); o != nil {
+			orphans, provenIn[o.set] = append(orphans, o), provenIn[o.set] || o.proof == proven
 		}
-		l := first(losses, func(l *loss) bool { return l.set == o.set && l.orphans[0].mayBeElsewhere == o.mayBeElsewhere })
+	}
+	// What is proved of one bucket says nothing of another that may be on an unseen master
+	// or, as no former master keeps it, on one whose files were copied before it came.
+	apart := func(o *orphan) bool {
+		return o.mayBeElsewhere || provenIn[o.set] && o.keeper == nil && o.proof < proven
+	}
+	for _, o := range orphans {
+		l := first(losses, func(l *loss) bool { return l.set == o.set && apart(l.orphans[0]) == apart(o) })
 		if l == nil {
 			l = &loss{cluster: c, set: o.set}
 			losses = append(losses, l)

@@ -162,13 +162,10 @@ func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 // adviseToCreate is for buckets that replication will not bring back.
 func (l *loss) adviseToCreate(f *draft, a *audit, keys []*harmedKey) {
 	f.Cautions = []string{"Do not rebuild or checkpoint any storage before you have copied its xlogs and snapshots: they hold the only copy of the rows."}
-	f.Actions = []string{freezeAdvice}
-	if l.proof != proven {
-		f.Actions = append(f.Actions, "Go on only if box.space._bucket:get(id) finds none of these buckets on any master: one that is made anew would be doubled.")
-	}
+	f.Actions = []string{freezeAdvice, "Go on only if no master has any of these buckets active or in transfer in box.space._bucket: one that is made anew would be doubled."}
 	for _, in := range l.cluster.storages() { // its tuple would stop replication when the bucket is made anew
 		if in.set == l.set && in != l.set.master && in.last != nil && slices.ContainsFunc(l.ids(), func(id vshard.BucketID) bool { return in.last.status(id) != vshard.Absent }) {
-			f.Actions = append(f.Actions, rebuildAdvice(in.Name))
+			f.Actions = append(f.Actions, rebuildAdvice(in))
 		}
 	}
 	if l.set != nil && l.set.final != nil && slices.ContainsFunc(l.ids(), func(id vshard.BucketID) bool { return l.set.final.status(id) != vshard.Absent }) {

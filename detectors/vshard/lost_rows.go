@@ -132,7 +132,9 @@ func (a *audit) isOfLostRows(k *harmedKey) bool {
 	if held.doubling != nil && a.isDueToDoubling(k) || held.loss != nil || len(k.strayOn) > 0 {
 		return false
 	}
-	return k.story.lossCause == promotedBehind || held.sure && k.story.lossCause != unexplained
+	// Otherwise the owner's files may have been copied before a transfer.
+	placed := held.sure || len(held.owners) == 1 && held.owners[0].set.mayHaveSwitchedBackTo() != nil
+	return k.story.lossCause == promotedBehind || placed && k.story.lossCause != unexplained
 }
 
 // isDueToDoubling reports whether a key of a bucket that was doubled came to harm by that.
@@ -231,7 +233,7 @@ func (g *rowLoss) adviseOnAwaited(f *draft, a *audit, k *harmedKey) {
 	former := k.awaited.in
 	if f.Verdict == detectors.Confirmed || a.mustRebuild(former, k.owner) {
 		f.Impact += fmt.Sprintf(" Replication from %s cannot put that right.", former.Name)
-		f.Actions = []string{rebuildAdvice(former.Name), salvageAdvice}
+		f.Actions = []string{rebuildAdvice(former), salvageAdvice}
 		return
 	}
 	f.Impact += fmt.Sprintf(" They may still arrive from %s.", former.Name)

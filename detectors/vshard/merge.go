@@ -18,6 +18,7 @@ type shortfall struct {
 	overwritten   bool     // it has them all, but an older one came last
 	twoInserts    bool     // two inserts took the key, so wanted drops one of them
 	doubt         bool     // whether it lacks anything depends on the clocks, or on rows that are not in the input
+	unordered     bool     // what it should hold depends on the clocks
 	mended        bool     // it lacks nothing, as a later write put the right tuple there
 }
 
@@ -38,6 +39,7 @@ func (h *keyHistory) compare(owner *instance) *shortfall {
 			m.concurrent[step.write] = true // its author had applied something else before it
 		}
 	}
+	own := start
 	if start == nil {
 		if start = h.firstTuple(); start != nil {
 			s.missing = append(s.missing, start.write)
@@ -65,6 +67,10 @@ func (h *keyHistory) compare(owner *instance) *shortfall {
 		return nil
 	}
 	s.doubt = s.doubt || slices.ContainsFunc(h.writes, (*write).ambiguous)
+	slices.SortStableFunc(s.missing, func(a, b *write) int {
+		return cmp.Compare(h.cluster.commonTime(a.takenBy()), h.cluster.commonTime(b.takenBy()))
+	})
+	s.doubt = s.doubt || own != nil && len(s.missing) > 0 && own.maySupersede(s.missing[0])
 	return m.judge(s)
 }
 
@@ -87,9 +93,6 @@ func (m *merge) judge(s *shortfall) *shortfall {
 	order := m.order(0)
 	result := m.apply(order)
 	s.wanted, s.twoInserts = result.State, result.twoInserts
-	slices.SortStableFunc(s.missing, func(a, b *write) int {
-		return cmp.Compare(m.history.cluster.commonTime(a.At), m.history.cluster.commonTime(b.At))
-	})
 	if m.leaves(result, s) {
 		if s.mended = result.rewritten && len(s.missing) > 0; s.mended {
 			return s
@@ -102,7 +105,10 @@ func (m *merge) judge(s *shortfall) *shortfall {
 		}
 		s.overwritten, s.missing = true, order[len(order)-1:]
 	}
-	s.doubt = s.doubt || m.leaves(m.apply(m.order(-1)), s) || m.leaves(m.apply(m.order(1)), s)
+	for _, lean := range []int{-1, 1} {
+		other := m.apply(m.order(lean))
+		s.doubt, s.unordered = s.doubt || m.leaves(other, s), s.unordered || !wal.Equal(other.Tuple, result.Tuple)
+	}
 	return s
 }
 
@@ -125,8 +131,9 @@ func (m *merge) order(lean int) []*write {
 		if t, ok := times[w]; ok {
 			return t
 		}
-		l := c.lead(w.At, timeline.Place{Node: cmp.Or(reference, m.writes[0]).in.Node, Time: w.At.Time})
-		if times[w] = w.At.Time.Add(l.by); m.concurrent[w] {
+		at := w.takenBy()
+		l := c.lead(at, timeline.Place{Node: cmp.Or(reference, m.writes[0]).in.Node, Time: at.Time})
+		if times[w] = at.Time.Add(l.by); m.concurrent[w] {
 			times[w] += timeline.Time(lean) * timeline.Time(l.margin)
 		}
 		before := m.history.predecessor(w)

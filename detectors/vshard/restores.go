@@ -90,6 +90,10 @@ func (k *harmedKey) restore() detectors.Restore {
 		restore.Reason = "two inserts took this key, with different tuples"
 	case k.doubt:
 		restore.Reason = "the input does not show whether the owner's state is the later one"
+	case k.laterMaster != nil:
+		restore.Reason = "the input lacks the xlogs of a later master, which may have replaced or deleted the row"
+	case k.unordered:
+		restore.Reason = "the input does not show in which order two masters took their writes to this key"
 	}
 	rows := k.missing
 	if k.awaited != nil && !slices.Contains(rows, k.awaited) {

@@ -66,6 +66,7 @@ func (in *instance) services(tenure bucket.Tenure) (found []service) {
 			}
 		}
 		if s.from.Time <= s.to.Time && !catchingUp {
+			s.gaps = s.gaps || !in.Coverage().Unbroken(t.at, s.to) // a hole may hide a demotion
 			found = append(found, s)
 		}
 	}
@@ -75,12 +76,13 @@ func (in *instance) services(tenure bucket.Tenure) (found []service) {
 	s := whole
 	s.from, s.to = tenure.FirstOwn.At, tenure.LastOwn.At
 	s.lasts = tenure.End == nil && in.set.master == in && !in.pausedAfter(s.to.Time)
-	if len(in.terms) == 0 && !in.interrupted(timeline.Period{From: s.from.Time, To: s.to.Time}) {
+	unlogged := len(in.terms) == 0 || !in.wouldLogRoleAfter(s.from.Time)
+	if unlogged && !in.interrupted(timeline.Period{From: s.from.Time, To: s.to.Time}) {
 		return append(found, s)
 	}
 	opening, closing := s, s
 	opening.to, opening.lasts, closing.from = s.from, false, s.to
-	if s.gaps = true; len(in.terms) == 0 {
+	if s.gaps = true; unlogged {
 		found = append(found, s)
 	}
 	return append(found, opening, closing)

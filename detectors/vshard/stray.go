@@ -26,6 +26,7 @@ type strayFacts struct {
 const (
 	strayCaution = "Do not delete these rows yet, and do not move their buckets back here: a key that exists on both sides fails the transfer."
 	strayRemoval = "Remove the stray rows with vshard.storage.bucket_delete_garbage(id) on their master."
+	straySettle  = "Settle the keys that the script leaves alone or sets apart: their stray rows may be the only copy."
 	strayCompare = "Compare each row with the bucket's owner, and write what is missing there through a router."
 )
 
@@ -138,13 +139,17 @@ func (s *strays) finding(a *audit) detectors.Finding {
 
 func (s *strays) advise(f *draft, a *audit, keys []*harmedKey) {
 	f.Severity, f.Cautions, f.Actions = detectors.Divergence, []string{strayCaution}, []string{strayCompare, strayRemoval}
+	compared := !slices.ContainsFunc(sortedIDs(s.buckets), func(id vshard.BucketID) bool { return a.unjudged[id] || !a.holdings[id].sure })
 	switch {
 	case len(keys) > 0:
 		if countOutcome(keys, gone) > 0 {
 			f.Severity = detectors.DataLoss
 		}
-		f.Actions, f.Commands, f.Restores = []string{salvageAdvice, strayRemoval}, []detectors.Command{a.salvageCommand()}, a.restores(keys)
-	case !slices.ContainsFunc(sortedIDs(s.buckets), func(id vshard.BucketID) bool { return a.unjudged[id] || !a.holdings[id].sure }):
+		f.Actions, f.Commands, f.Restores = []string{salvageAdvice, straySettle, strayRemoval}, []detectors.Command{a.salvageCommand()}, a.restores(keys)
+		if !compared {
+			f.Actions[1] = strayCompare
+		}
+	case compared:
 		f.Severity, f.Cautions, f.Actions = detectors.Degraded, nil, []string{strayRemoval}
 		f.Impact += " The owners have these rows or later ones, but a transfer back here would fail on their keys."
 	}

@@ -56,6 +56,24 @@ func (r *replicaset) readTerms(pass *detectors.Pass) {
 			r.cluster.instances[node].takeTerms(terms.Of(node))
 		}
 	}
+	for _, in := range r.instances {
+		for _, t := range in.terms {
+			in.endAtSuccessor(t)
+		}
+	}
+}
+
+// endAtSuccessor counts a term only until another member's promotion, if a hole in the log may hide the demotion.
+func (in *instance) endAtSuccessor(t *term) {
+	if in.Coverage().Unbroken(t.at, t.end()) {
+		return
+	}
+	for _, other := range in.set.instances {
+		next := first(other.termsAfter(t.at.Time), func(next *term) bool { return next.promoted && next.at.Time > t.at.Time })
+		if other != in && next != nil && next.at.Time < t.until {
+			t.until = next.at.Time
+		}
+	}
 }
 
 func (in *instance) takeTerms(terms []wal.Term) {
@@ -106,6 +124,12 @@ func (in *instance) currentTerm() *term {
 	return nil
 }
 
+// isLoggedAsMaster reports whether the log ends in a term, with no hole that could hide its end.
+func (in *instance) isLoggedAsMaster() bool {
+	t := in.currentTerm()
+	return t != nil && in.wouldLogRoleAfter(t.at.Time)
+}
+
 // termsAfter returns the instance's terms that reach beyond a time.
 func (in *instance) termsAfter(t timeline.Time) []*term {
 	return in.terms[sort.Search(len(in.terms), func(i int) bool { return in.terms[i].until >= t }):]
@@ -140,6 +164,22 @@ func (in *instance) lastActed() (t timeline.Time) {
 	return t
 }
 
+// leadOver compares a time of the instance with one of another.
+func (in *instance) leadOver(t timeline.Time, other *instance, than timeline.Time) lead {
+	return in.set.cluster.lead(timeline.Place{Node: in.Node, Time: t}, timeline.Place{Node: other.Node, Time: than})
+}
+
+// actedAfter reports whether the instance was master later than another. A master that is killed may
+// write until moments before its successor's promotion, so within the clocks' margin the later promotion decides.
+func (in *instance) actedAfter(other *instance) bool {
+	mine, theirs := in.lastActed(), other.lastActed()
+	later, earlier := in.leadOver(mine, other, theirs), other.leadOver(theirs, in, mine)
+	if a, b := in.currentTerm(), other.currentTerm(); a != nil && b != nil && !later.certain() && !earlier.certain() && later.by.Abs() < settlingTime {
+		later = in.leadOver(a.at.Time, other, b.at.Time)
+	}
+	return later.positive()
+}
+
 // lastMaster returns the instance that was master at the end, or nil if the
 // input does not show one.
 func (r *replicaset) lastMaster() (master *instance) {
@@ -152,17 +192,26 @@ func (r *replicaset) lastMaster() (master *instance) {
 		return master
 	}
 	for _, in := range r.instances {
-		if in.lastActed().Known() && !in.resigned() && (master == nil || in.lastActed() > master.lastActed()) {
+		if in.lastActed().Known() && !in.resigned() && (master == nil || in.actedAfter(master)) {
 			master = in
 		}
 	}
 	// One that resigned may have written on after its successor's promotion, which then is a term that began later.
 	if master == nil || slices.ContainsFunc(r.instances, func(in *instance) bool {
-		return in.lastActed() > master.lastActed() && (master.currentTerm() == nil || len(in.terms) == 0 || in.terms[len(in.terms)-1].at.Time > master.currentTerm().until)
+		current := master.currentTerm()
+		return in.actedAfter(master) && (current == nil || len(in.terms) == 0 || in.leadOver(in.terms[len(in.terms)-1].at.Time, master, current.until).positive())
 	}) {
 		return nil
 	}
 	return master
+}
+
+// wouldLogRoleAfter reports whether the instance's log would show each change of its role after a time.
+// A replica may log nothing for long, so the end of its log is no gap.
+func (in *instance) wouldLogRoleAfter(t timeline.Time) bool {
+	log := in.Coverage()
+	_, holed := log.HoleAfter(t)
+	return log.HasLog() && !holed && (log.From <= t || len(in.log.starts) > 0)
 }
 
 // resigned reports whether the instance is known to be no master any more.

@@ -52,24 +52,23 @@ func (r *replicaset) mayHaveAbsentMaster() bool {
 
 // silentSuccessors returns the members that could have been promoted last without a trace in the input.
 func (r *replicaset) silentSuccessors() []*instance {
-	if r.master == nil || r.master.ledger == nil || r.master.currentTerm() != nil || r.master.dump.role() == vshard.Master {
+	if r.master == nil || r.master.ledger == nil || r.master.isLoggedAsMaster() || r.master.dump.role() == vshard.Master {
 		return nil
 	}
 	return slices.DeleteFunc(r.ledgers(), func(in *instance) bool {
-		return in == r.master || in.isRetired() || in.Coverage().HasLog() || in.dump.role() != vshard.NoRole
+		return in == r.master || in.isRetired() || in.wouldLogRoleAfter(r.master.lastActed()) || in.dump.role() != vshard.NoRole
 	})
 }
 
 // mayHaveSwitchedBackTo returns a former master with another state than the last one's,
-// if that one wrote only for a moment, or for less time than it has been silent since.
+// if that one wrote only for a moment, or has fallen silent while the cluster's files go on.
 func (r *replicaset) mayHaveSwitchedBackTo() *instance {
 	return first(r.silentSuccessors(), func(former *instance) bool {
 		last, before := r.master.ledger, former.ledger
 		if !before.LastOwn.At.Known() || last.End.Covers(before.LastOwn.Row) {
 			return false
 		}
-		silence := r.cluster.end.Sub(last.LastOwn.At.Time)
-		return r.cluster.lead(last.LastOwn.At, before.LastOwn.At).by < max(settlingTime, silence)
+		return r.cluster.end.Sub(last.LastOwn.At.Time) > settlingTime || r.cluster.lead(last.LastOwn.At, before.LastOwn.At).by < settlingTime
 	})
 }
 
@@ -107,7 +106,7 @@ func (r *replicaset) hadAbsentMasterAfter(id vshard.BucketID, moment timeline.Pl
 
 // mayHaveEndedUnseen reports whether a master that seems idle since its last row may as well have been down.
 func (s service) mayHaveEndedUnseen() bool {
-	return !s.inferred && (!s.in.Coverage().HasLog() && s.in.dump.role() != vshard.Master || s.set.mayHaveAbsentMaster())
+	return !s.inferred && (!s.in.wouldLogRoleAfter(s.from.Time) && s.in.dump.role() != vshard.Master || s.set.mayHaveAbsentMaster())
 }
 
 // unseenMasterOf says how a master that the input does not show may have put a key right, if one may.
@@ -117,11 +116,16 @@ func (a *audit) unseenMasterOf(k *harmedKey) string {
 			return other.Name + " holds these keys as it should, and without logs or dumps nothing shows that it is not the master by now."
 		}
 	}
-	last := k.missing[len(k.missing)-1]
-	if set := first(a.sets, func(set *replicaset) bool { return set.hadAbsentMasterAfter(k.bucket, last.At) }); set != nil {
-		return "The input lacks the xlogs of a later master of " + set.String() + ", which may have replaced or deleted the rows."
+	if k.laterMaster != nil {
+		return "The input lacks the xlogs of a later master of " + k.laterMaster.String() + ", which may have replaced or deleted the rows."
 	}
 	return ""
+}
+
+// absentMasterAfter returns a replicaset whose absent master had a key's bucket after the last write that its owner lacks, or nil.
+func (a *audit) absentMasterAfter(k *harmedKey) *replicaset {
+	last := k.missing[len(k.missing)-1].takenBy()
+	return first(a.sets, func(set *replicaset) bool { return set.hadAbsentMasterAfter(k.bucket, last) })
 }
 
 // isRightOnSuccessor reports whether a member has applied all that the owner wrote, and lacks nothing of the key.

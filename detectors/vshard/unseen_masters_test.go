@@ -3,6 +3,7 @@ package vshard_test
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -18,6 +19,7 @@ func TestAnUnseenMasterLeavesASuspicion(t *testing.T) {
 	}{
 		{"the replica with the right tuple was promoted and wrote nothing", "silent-switchover", wal, rows, 7},
 		{"the former master with the bucket was promoted again and wrote nothing", "silent-switch-back", wal, lost, 7},
+		{"the same, after a successor that wrote for seconds was killed", "switch-back-after-a-kill", wal, lost, 7},
 		{"the owner was down, and its absent successor lacked the bucket", "owner-killed", ".", doubled, 7},
 		{"the owner was down, and no log tells", "owner-killed", wal, doubled, 7},
 		{"the sender's absent successor kept the bucket", "absent-successor", ".", lost, 8},
@@ -67,5 +69,21 @@ func verdictsOn(t *testing.T, files testcase.Tree, detector string, bucket int) 
 func TestAReplicasOwnRowsDoNotShowThatItsMasterKeptABucket(t *testing.T) {
 	if got := verdictsOn(t, testcase.ReadTree(t, "testdata/absent-sender"), "vshard-doubled-bucket", 2); slices.Contains(got, detectors.Confirmed) {
 		t.Error(got)
+	}
+}
+
+func TestAnInstanceThatMayBeMasterIsNotRebuiltUnchecked(t *testing.T) {
+	actions := accountOf(t, testcase.ReadTree(t, "testdata/switch-back-after-a-kill")).Actions
+	at := slices.IndexFunc(actions, func(action string) bool { return strings.Contains(action, "Stop storage-1-b") })
+	if at < 0 || !strings.HasPrefix(actions[at], "Skip this step if vshard.storage.info() shows storage-1-b as master") {
+		t.Errorf("actions: %q", actions)
+	}
+}
+
+func TestARowThatAnAbsentMasterMayHaveDeletedIsNotWrittenBack(t *testing.T) {
+	restores := accountOf(t, testcase.ReadTree(t, "testdata/absent-master-deletes")).Detail.Restores
+	at := slices.IndexFunc(restores, func(r detectors.Restore) bool { return r.Bucket == 6 })
+	if at < 0 || restores[at].Reason == "" {
+		t.Errorf("restores: %+v", restores)
 	}
 }
