@@ -114,14 +114,19 @@ func (l *lineage) compareCounts(a *agreement, listed *copyState) {
 		own, primary int64
 	}
 	seen, agreeing := map[counts]*copyState{}, false
+	replicas := map[answer][]*copyState{}
+	for _, x := range l.copyStates {
+		if !x.Primary && x.folder == nil {
+			replicas[x.answer()] = append(replicas[x.answer()], x)
+		}
+	}
 	for _, primary := range l.copyStates {
 		if primary.folder != nil || !primary.Primary || listed != nil && primary.Docs != listed.Docs {
 			continue
 		}
-		for _, x := range l.copyStates {
+		for _, x := range replicas[primary.answer()] {
 			key := counts{x.Node, x.Docs, primary.Docs}
 			switch {
-			case x.Primary || x.folder != nil || !x.sameAnswer(primary):
 			case primary == listed && l.commitsDiffer(primary, x):
 				a.odd, a.differing = x, max(x.CommitDocs-primary.CommitDocs, primary.CommitDocs-x.CommitDocs)
 				a.proof = []detectors.Step{primary.commitStep(), x.commitStep()}

@@ -30,6 +30,8 @@ type change struct {
 	at    timeline.Place // it has no time if only a listing shows the change
 	since timeline.Time  // the earliest that it can have happened
 
+	position int // among the shard's changes
+
 	records []timeline.Place // of a promotion: all that the nodes logged about it
 
 	corroborated bool             // an inferred hand-off has a hint besides
@@ -84,11 +86,14 @@ func (s *shard) tracePrimary() {
 	s.acts = slices.DeleteFunc(s.acts, func(a act) bool { return !a.at.Time.Known() || a.node == "" })
 	slices.SortStableFunc(s.acts, func(a, b act) int { return byTime(a.mention, b.mention) })
 	slices.SortStableFunc(s.recoveries, func(a, b *recovery) int { return cmp.Compare(a.at.Time, b.at.Time) })
+	s.makeLookups()
 	s.joinPromotions()
 	s.changes = slices.Concat(s.handOffs(), s.promotions)
 	slices.SortStableFunc(s.changes, func(a, b *change) int { return cmp.Compare(a.at.Time, b.at.Time) })
-	for _, c := range s.changes {
-		if c.promotion && c.isDated() {
+	for i, c := range s.changes {
+		if c.position = i; !c.promotion {
+			s.handedOff[c.at] = true
+		} else if c.isDated() {
 			s.nameNewPrimary(c)
 			s.nameOldPrimary(c)
 		}
@@ -97,8 +102,7 @@ func (s *shard) tracePrimary() {
 
 // actsAfter returns the acts that ended after a time.
 func (s *shard) actsAfter(t timeline.Time) []act {
-	first, _ := slices.BinarySearchFunc(s.acts, t+1, func(a act, t timeline.Time) int { return cmp.Compare(a.at.Time, t) })
-	return s.acts[first:]
+	return between(s.acts, act.time, t+1, timeline.EndOfTime)
 }
 
 // listedPrimary returns the primary, if all listings agree on it.
@@ -141,7 +145,7 @@ func (s *shard) states(c *change) (states []detectors.State) {
 		return nil
 	}
 	var from, to timeline.Time
-	position := slices.Index(s.changes, c)
+	position := c.position
 	if position > 0 {
 		from = s.changes[position-1].at.Time
 	}
@@ -160,13 +164,11 @@ func (s *shard) states(c *change) (states []detectors.State) {
 // stateAt shows who was primary at a time, if that is known.
 func (s *shard) stateAt(t timeline.Time) []detectors.State {
 	var since act
-	for _, a := range s.acts {
-		if a.at.Time <= t && a.node != since.node {
-			since = a
-		}
+	if earlier := between(s.takeovers, act.time, 0, t); len(earlier) > 0 {
+		since = earlier[len(earlier)-1]
 	}
-	for _, c := range slices.Backward(s.changes) {
-		if c.proof > hinted && c.at.Time <= t && c.at.Time >= since.at.Time {
+	for _, c := range slices.Backward(between(s.changes, (*change).time, since.at.Time, t)) {
+		if c.proof > hinted {
 			return s.states(c)
 		}
 	}

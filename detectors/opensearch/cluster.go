@@ -9,6 +9,7 @@ import (
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/opensearch"
+	"github.com/replforensics/replforensics/timeline/phrase"
 )
 
 // cluster is what the input tells of one cluster. Within it a node goes by its
@@ -36,6 +37,8 @@ type cluster struct {
 
 	corruptionRemovals []*dated[event.CorruptionRemoved] // until the indices that they name by uuid are known
 	strayFolders       []*copyState
+
+	clusterLookups
 }
 
 // restart is a node starting, or beginning a clean shutdown.
@@ -55,6 +58,7 @@ type index struct {
 	bySegments, byDocuments timeline.Place // what shows the replication type
 	bySettings              string         // the replication type in a node's state file
 	creations, deletions    []timeline.Place
+	replacements            moments        // both of those
 	closed                  timeline.Place // unless it was opened since
 
 	configured  bool // its settings are known
@@ -82,6 +86,7 @@ func readClusters(input detectors.Input) (clusters []*cluster) {
 		c.read(input)
 		slices.SortStableFunc(c.health, func(a, b health) int { return cmp.Compare(a.at.Time, b.at.Time) })
 		c.readFolders(input)
+		c.makeLookups()
 		c.ordered = slices.SortedFunc(maps.Values(c.shards), func(a, b *shard) int { return event.CompareShards(a.ShardID, b.ShardID) })
 		for _, s := range c.ordered {
 			s.tracePrimary()
@@ -154,11 +159,11 @@ func (c *cluster) scope() string {
 // in two clusters apart. It leaves out the unknown and the repeated.
 func (c *cluster) reportNames(names ...string) (unique []string) {
 	for _, name := range names {
-		if name = c.reportName(name); name != "" && !slices.Contains(unique, name) {
+		if name = c.reportName(name); name != "" {
 			unique = append(unique, name)
 		}
 	}
-	return unique
+	return phrase.Distinct(unique)
 }
 
 func (c *cluster) reportName(name string) string {
@@ -169,23 +174,14 @@ func (c *cluster) reportName(name string) string {
 }
 
 // versionAt returns the release that a node ran at a time, or failing that another node's.
-func (c *cluster) versionAt(name string, at timeline.Time) (version string) {
-	if node := c.logs[name]; node != nil {
-		var since timeline.Time
-		for _, stream := range node.Streams {
-			first := node.TimeOf(stream, stream.First)
-			for _, identity := range stream.Identities {
-				if !identity.Peer && identity.Version != "" && since <= first && first <= at {
-					version, since = identity.Version, first
-				}
-			}
-		}
-		version = cmp.Or(version, node.Version)
+func (c *cluster) versionAt(name string, at timeline.Time) string {
+	if run := between(c.releases[name], func(r release) timeline.Time { return r.since }, 0, at); len(run) > 0 {
+		return run[len(run)-1].version
 	}
-	for _, node := range slices.Concat(c.servers, c.observers) {
-		version = cmp.Or(version, node.Version)
+	if node := c.logs[name]; node != nil && node.Version != "" {
+		return node.Version
 	}
-	return version
+	return c.anyRelease
 }
 
 // usesSegments reports whether the index is known to use segment replication.
@@ -196,7 +192,7 @@ func (i *index) usesDocuments() bool { return i.byDocuments.Known() && !i.bySegm
 
 // replacedBetween reports whether the name may stand for two indices at two times.
 func (i *index) replacedBetween(from, to timeline.Time) bool {
-	return slices.ContainsFunc(slices.Concat(i.creations, i.deletions), func(at timeline.Place) bool { return from < at.Time && at.Time < to })
+	return i.replacements.anyIn(from+1, to-1)
 }
 
 // shard is what the input tells of one shard.
@@ -205,6 +201,7 @@ type shard struct {
 	cluster *cluster
 	index   *index
 	shardData
+	shardLookups
 
 	conflicts, rejections, refusals, lagFailures episodes
 	otherFailures                                []mention

@@ -96,8 +96,8 @@ func (in *incident) steps(rebuilt *recovery) detectors.Steps {
 	}
 	changed, later := s.citeChange(&steps, in.cause, in.first.Time)
 	if r := s.replicas[in.replica]; r != nil && in.cause != nil {
-		if i := slices.IndexFunc(r.versionDrops, func(b versionDrop) bool { return s.handOffBehind(in.replica, b) == in.cause }); i >= 0 {
-			changed = steps.Add(r.versionDrops[i].offered.at, r.versionDrops[i].claim(in.replica), changed)
+		if drop := r.firstDrop[in.cause]; drop != nil {
+			changed = steps.Add(drop.offered.at, drop.claim(in.replica), changed)
 		}
 	}
 	if in.cause != nil && in.cause.seenBefore(in.first) != in.cause.at {
@@ -122,14 +122,13 @@ func (in *incident) primaryStayed() detectors.Step {
 	if in.replica == "" || !at.Known() {
 		return detectors.Step{}
 	}
-	var built *recovery
-	for _, r := range s.recoveries {
-		// The rebuild that follows the conflict is on another clock, and may seem to come just before it.
-		if r.to == in.replica && r.at.Time.Known() && r.at.Time < at && (built == nil || r.at.Time < at.Add(-allowedSkew)) {
-			built = r
-		}
+	builds := between(s.recoveriesTo[in.replica], (*recovery).time, 1, at-1)
+	if len(builds) == 0 {
+		return detectors.Step{}
 	}
-	if built == nil || !s.cluster.covers(in.replica, built.at.Time, at) {
+	// The rebuild that follows the conflict is on another clock, and may seem to come just before it.
+	built := builds[max(0, len(between(builds, (*recovery).time, 1, at.Add(-allowedSkew)-1))-1)]
+	if !s.cluster.covers(in.replica, built.at.Time, at) {
 		return detectors.Step{}
 	}
 	// The same node must be the next to act after the conflict, and no other in between.

@@ -32,16 +32,17 @@ type dated[P timeline.Payload] struct {
 
 // shardData is what the input tells of a shard's data, as opposed to its segment replication.
 type shardData struct {
-	copyStates []*copyState
-	terms      []*dated[event.TermListed]
-	origins    []*dated[event.OriginListed] // oldest first
-	unassigned []*dated[event.CopyUnassigned]
-	stores     []*dated[event.StoreListed]
-	removals   []*dated[event.CorruptionRemoved]
-	failures   []failure // in order of time
-	staled     []timeline.Place
-	forced     *dated[event.PrimaryForced] // the last time, if a log has it
-	replaced   []*copyState                // of an earlier index of this name
+	copyStates  []*copyState
+	terms       []*dated[event.TermListed]
+	origins     []*dated[event.OriginListed] // oldest first
+	unassigned  []*dated[event.CopyUnassigned]
+	primaryless map[string]bool // the folders whose answers have the primary unassigned
+	stores      []*dated[event.StoreListed]
+	removals    []*dated[event.CorruptionRemoved]
+	failures    []failure // in order of time
+	staled      []timeline.Place
+	forced      *dated[event.PrimaryForced] // the last time, if a log has it
+	replaced    []*copyState                // of an earlier index of this name
 }
 
 // failure is a record of a copy being taken out of service.
@@ -55,9 +56,15 @@ func folderOf(at timeline.Place) string {
 	return timeline.FolderOf(at.Source.Path)
 }
 
-func (x *copyState) sameAnswer(other *copyState) bool {
-	return x.at.Source == other.at.Source && x.Listing == other.Listing
+// answer is one listing in a file of API output.
+type answer struct {
+	source  *timeline.Source
+	listing int
 }
+
+func (x *copyState) answer() answer { return answer{x.at.Source, x.Listing} }
+
+func (x *copyState) sameAnswer(other *copyState) bool { return x.answer() == other.answer() }
 
 func (x *copyState) placeOf(file *timeline.Stream) timeline.Place {
 	return timeline.Place{Source: file.Source, Node: x.folder.Node}
@@ -68,6 +75,16 @@ func (x *copyState) placeOf(file *timeline.Stream) timeline.Place {
 func (s *shard) dateAnswers() {
 	exact, reached, answers := map[string]int64{}, map[string]int64{}, map[string]*copyState{}
 	mixed := map[string]bool{}
+	var restarted timeline.Time // when a new history, which renews the leases, last began on a node
+	for _, origin := range s.origins {
+		if startsHistory(origin.is.Origin) {
+			restarted = max(restarted, origin.at.Time)
+		}
+	}
+	s.primaryless = map[string]bool{}
+	for _, u := range s.unassigned {
+		s.primaryless[folderOf(u.at)] = s.primaryless[folderOf(u.at)] || u.is.Primary
+	}
 	for _, listed := range s.terms {
 		folder := folderOf(listed.at)
 		mixed[folder] = mixed[folder] || exact[folder] != 0 && exact[folder] != listed.is.PrimaryTerm
@@ -75,12 +92,12 @@ func (s *shard) dateAnswers() {
 	}
 	for _, x := range s.copyStates {
 		if folder := folderOf(x.at); x.folder == nil && x.LeaseTerm > 0 {
-			mixed[folder] = mixed[folder] || answers[folder] != nil && !answers[folder].sameAnswer(x) || s.predatesOrigin(x)
+			mixed[folder] = mixed[folder] || answers[folder] != nil && !answers[folder].sameAnswer(x) || x.seen.Known() && restarted.Sub(x.seen) > leaseSkew
 			answers[folder], reached[folder] = x, max(reached[folder], x.LeaseTerm)
 		}
 	}
 	for _, listed := range s.terms {
-		if x := answers[folderOf(listed.at)]; x != nil && listed.is.PrimaryID == "" && s.isUnassignedIn(folderOf(listed.at)) {
+		if x := answers[folderOf(listed.at)]; x != nil && listed.is.PrimaryID == "" && s.primaryless[folderOf(listed.at)] {
 			mixed[folderOf(listed.at)] = true
 		}
 	}
@@ -105,17 +122,6 @@ func (s *shard) dateAnswers() {
 		return cmp.Or(cmp.Compare(a.at.Time, b.at.Time), cmp.Compare(a.term, b.term))
 	})
 	slices.SortStableFunc(s.failures, func(a, b failure) int { return cmp.Compare(a.at.Time, b.at.Time) })
-}
-
-func (s *shard) isUnassignedIn(folder string) bool {
-	return slices.ContainsFunc(s.unassigned, func(u *dated[event.CopyUnassigned]) bool { return u.is.Primary && folderOf(u.at) == folder })
-}
-
-// predatesOrigin reports whether a new history, which renews the leases, began on a node after _stats was taken.
-func (s *shard) predatesOrigin(x *copyState) bool {
-	return slices.ContainsFunc(s.origins, func(o *dated[event.OriginListed]) bool {
-		return startsHistory(o.is.Origin) && x.seen.Known() && o.at.Time.Sub(x.seen) > leaseSkew
-	})
 }
 
 func startsHistory(origin event.Origin) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/opensearch"
+	"github.com/replforensics/replforensics/timeline/interval"
 )
 
 // episodeGap is the pause after which a record belongs to a new fault.
@@ -66,22 +67,66 @@ func (list *episodes) add(next *episode) {
 // own account. The result is in order of time.
 func (list episodes) joined() (joined episodes) {
 	slices.SortStableFunc(list, func(a, b *episode) int { return a.vagueness() - b.vagueness() })
+	var hosts hostEpisodes
 	for _, e := range list {
-		host := -1
-		if e.vagueness() > 0 {
-			host = slices.IndexFunc(joined, func(host *episode) bool { return host.isOfCopy(e) && host.isNear(e) })
-		}
-		if host < 0 && e.vagueness() > 0 {
-			host = slices.IndexFunc(joined, func(host *episode) bool { return host.isOfCopy(e) && host.isRetoldBy(e) })
-		}
-		if host >= 0 {
-			joined[host].absorb(e)
-		} else {
-			joined = append(joined, e)
-		}
+		hosts.add(e)
 	}
+	joined = hosts.all
 	slices.SortStableFunc(joined, func(a, b *episode) int { return cmp.Compare(a.first.Time, b.first.Time) })
 	return joined
+}
+
+// hostEpisodes is those that vaguer ones may be folded into.
+type hostEpisodes struct {
+	all    episodes
+	during interval.List[timeline.Time, int] // indexes of all; one is added again when its episode grows
+	told   int                               // the cluster manager has told of all before this one
+}
+
+func (h *hostEpisodes) add(e *episode) {
+	at := len(h.all)
+	if e.vagueness() > 0 {
+		if at = h.near(e); at == len(h.all) {
+			at = h.retold(e)
+		}
+	}
+	if at == len(h.all) {
+		h.all = append(h.all, e)
+	} else {
+		last := h.all[at].last
+		if h.all[at].absorb(e); h.all[at].last == last {
+			return
+		}
+	}
+	h.during.Add(h.all[at].first.Time, h.all[at].last.Time, at)
+}
+
+// near returns the first host that is close in time, or the number of hosts.
+func (h *hostEpisodes) near(e *episode) int {
+	first := len(h.all)
+	for i := range h.during.Overlapping(e.first.Time-timeline.Time(episodeGap), e.last.Time+timeline.Time(episodeGap)) {
+		if h.all[i].isOfCopy(e) && h.all[i].isNear(e) {
+			first = min(first, i)
+		}
+	}
+	return first
+}
+
+// retold returns the first host that an episode retells, or the number of hosts.
+func (h *hostEpisodes) retold(e *episode) (first int) {
+	if e.first.Time.Known() && e.stage != event.Elsewhere {
+		if e.stage != event.AtManager {
+			return len(h.all)
+		}
+		for h.told < len(h.all) && h.all[h.told].stages[event.AtManager].records > 0 {
+			h.told++
+		}
+		first = h.told
+	}
+	for first < len(h.all) && (!h.all[first].isOfCopy(e) || !h.all[first].isRetoldBy(e)) {
+		first++
+	}
+	return first
 }
 
 func (e *episode) vagueness() int {

@@ -66,11 +66,15 @@ func (s *shard) handOffs() (changes []*change) {
 	// Several listings may show one recovery. That which says most goes first.
 	slices.SortStableFunc(unlogged, func(a, b listedRecovery) int { return a.vagueness() - b.vagueness() })
 	for i, listed := range unlogged {
+		proof, claim := s.weigh(listed)
+		if proof == unseen {
+			continue
+		}
 		repeated := slices.ContainsFunc(unlogged[:i], listed.matches) ||
 			slices.ContainsFunc(s.listedRecoveries, func(other listedRecovery) bool {
 				return other.vagueness() < listed.vagueness() && listed.matches(other)
 			})
-		if proof, claim := s.weigh(listed); proof != unseen && !repeated {
+		if !repeated {
 			changes = append(changes, &change{proof: proof, from: listed.from, to: listed.to, at: listed.at, since: listed.at.Time, claim: claim})
 		}
 	}
@@ -88,7 +92,11 @@ func (l listedRecovery) matches(other listedRecovery) bool {
 
 func (s *shard) loggedAs(listed listedRecovery) (best *recovery) {
 	distance := func(r *recovery) int64 { return int64(r.at.Time.Sub(listed.at.Time).Abs()) }
-	for _, r := range s.recoveries {
+	near := s.recoveriesTo[listed.to]
+	if at := listed.at.Time; at.Known() {
+		near = slices.Concat(between(near, (*recovery).time, 0, 0), between(near, (*recovery).time, at.Add(-allowedSkew), at.Add(allowedSkew)))
+	}
+	for _, r := range near {
 		if listed.matches(listedRecovery{from: r.from, to: r.to, at: r.at}) && (best == nil || !listed.at.Time.Known() || distance(r) < distance(best)) {
 			best = r
 		}
@@ -104,7 +112,7 @@ func (s *shard) weigh(l listedRecovery) (proof, string) {
 		return stated, fmt.Sprintf("the primary of %s was relocated from %s to %s", s.Label(), l.from, l.to)
 	case slices.Contains(s.listedMoves, l):
 		return hinted, fmt.Sprintf("the primary of %s was on its way from %s to %s when this was listed", s.Label(), l.from, l.to)
-	case l.role == event.UnknownRole && !promoted && slices.ContainsFunc(s.listedPrimaries, func(m mention) bool { return m.node == l.to }):
+	case l.role == event.UnknownRole && !promoted && s.listedOn[l.to]:
 		return hinted, fmt.Sprintf("the copy of %s on %s, now the primary, came from %s: relocated, or built as a replica and promoted", s.Label(), l.to, l.from)
 	}
 	return unseen, ""
@@ -184,13 +192,13 @@ func (s *shard) nextPrimary(r *recovery) (next detectors.Step, tookOver, stayed 
 // and whether anything happened by which it might have been.
 func (s *shard) promotedOrDisturbed(r *recovery, until timeline.Time) (promoted, disturbed bool) {
 	during := func(t timeline.Time) bool { return r.at.Time < t && t <= until }
-	for _, c := range s.promotions {
+	for _, c := range between(s.promotions, (*change).time, r.at.Time+1, max(until, until.Add(allowedSkew))) {
 		// The promoted copy may start on its duties just before it logs that it is done.
 		if during(c.at.Time) || c.to == r.to && during(c.at.Time.Add(-allowedSkew)) {
 			return c.to == r.to, true
 		}
 	}
-	hits := func(m mention) bool { return (m.node == r.from || m.node == r.to) && during(m.at.Time) }
-	return false, slices.ContainsFunc(s.cluster.removals, hits) || slices.ContainsFunc(s.otherFailures, hits) ||
-		slices.ContainsFunc(s.cluster.restarts, func(r restart) bool { return hits(r.mention) })
+	return false, slices.ContainsFunc([]string{r.from, r.to}, func(node string) bool {
+		return s.cluster.interrupted[node].anyIn(r.at.Time+1, until) || s.otherwiseDown[node].anyIn(r.at.Time+1, until)
+	})
 }

@@ -25,6 +25,12 @@ type incident struct {
 }
 
 func (s *shard) explainConflicts() {
+	for node, r := range s.replicas {
+		r.firstDrop = map[*change]*versionDrop{}
+		for i, drop := range slices.Backward(r.versionDrops) {
+			r.firstDrop[s.handOffBehind(node, drop)] = &r.versionDrops[i]
+		}
+	}
 	for _, conflicts := range groupBy(s.conflicts, (*episode).copyKey) {
 		var last *incident
 		for _, conflict := range conflicts {
@@ -52,37 +58,33 @@ func (s *shard) explain(conflict *episode) *incident {
 	if conflict.stage == event.Elsewhere {
 		at.Time = 0 // the record only quotes a conflict of some earlier time
 	}
-	candidates := slices.DeleteFunc(slices.Clone(s.changes), func(c *change) bool { return !s.mayPrecede(c, conflict.replica, at) })
-	for i, c := range slices.Backward(candidates) {
-		if c.isDated() && in.cleared != nil {
-			continue
+	var since timeline.Time
+	for c := range s.changesBefore(conflict.replica, at, &since) {
+		if in.cause != nil { // a mere hint of a hand-off, which must not outweigh a recent promotion
+			if c.proof == hinted {
+				continue
+			}
+			in.preferPromotion(c, at.Time)
+			break
 		}
 		if step, ok := s.inStepAfter(c, conflict.replica, at.Time); ok {
-			if in.cleared == nil {
+			if since = timeline.EndOfTime; in.cleared == nil {
 				in.cleared, in.inStep = c, step
 			}
 			continue
 		}
-		in.cause, in.doubt = c, s.doubt(c, conflict.replica, at.Time)
-		if c.proof == hinted {
-			in.preferPromotion(candidates[:i], at.Time)
+		if in.cause, in.doubt = c, s.doubt(c, conflict.replica, at.Time); c.proof != hinted {
+			break
 		}
-		break
+		since = at.Time.Add(-causeWindow)
 	}
 	return in
 }
 
-// preferPromotion does not let a mere hint of a hand-off outweigh a recent promotion.
-func (in *incident) preferPromotion(earlier []*change, at timeline.Time) {
-	for _, c := range slices.Backward(earlier) {
-		if c.proof == hinted {
-			continue
-		}
-		if _, cleared := in.shard.inStepAfter(c, in.replica, at); c.promotion && !cleared && (!at.Known() || at.Sub(c.at.Time) <= causeWindow) {
-			in.doubt = fmt.Sprintf("The primary may also have moved%s since the promotion.", in.cause.route())
-			in.cause = c
-		}
-		return
+func (in *incident) preferPromotion(c *change, at timeline.Time) {
+	if _, cleared := in.shard.inStepAfter(c, in.replica, at); c.promotion && !cleared && (!at.Known() || at.Sub(c.at.Time) <= causeWindow) {
+		in.doubt = fmt.Sprintf("The primary may also have moved%s since the promotion.", in.cause.route())
+		in.cause = c
 	}
 }
 
@@ -98,9 +100,7 @@ func (s *shard) mayPrecede(c *change, replica string, at timeline.Place) bool {
 		return false
 	}
 	// If the old primary had the time to rebuild the replica, the fault came first.
-	return !slices.ContainsFunc(s.recoveries, func(r *recovery) bool {
-		return r.from == c.from && r.to == replica && at.Time < r.at.Time && r.at.Time <= c.at.Time
-	})
+	return !slices.ContainsFunc(between(s.recoveriesTo[replica], (*recovery).time, at.Time+1, c.at.Time), func(r *recovery) bool { return r.from == c.from })
 }
 
 // inStepAfter finds the proof that a replica held only the new primary's
@@ -112,15 +112,15 @@ func (s *shard) inStepAfter(c *change, replica string, before timeline.Time) (de
 	if replica == c.to || replica == c.from && !c.promotion {
 		return detectors.Step{Claim: fmt.Sprintf("%s was primary itself at the %s, so its replica is newer than that", replica, c.noun()), At: c.at}, true
 	}
-	for _, r := range s.roundsOf(replica) {
-		if r.end.Time < before && r.isFrom(c) {
+	for r := range s.roundsOf(replica).Overlapping(min(c.since, c.at.Time).Add(-allowedSkew-timeline.Disorder), before-1) {
+		if r.isFrom(c) {
 			return detectors.Step{Claim: fmt.Sprintf("%s copied from the new primary without trouble after the %s", replica, c.noun()), At: r.end}, true
 		}
 	}
-	for _, r := range s.recoveries {
+	// The rebuild that follows a fault is on another clock, and may seem to come just before it.
+	for _, r := range between(s.recoveriesTo[replica], (*recovery).time, max(1, c.since.Add(-allowedSkew)), before.Add(-allowedSkew)-1) {
 		byNewPrimary := r.from == c.to && r.at.Time > c.since.Add(-allowedSkew) || c.isDated() && r.from != c.from && r.at.Time > c.since
-		// The rebuild that follows a fault is on another clock, and may seem to come just before it.
-		if r.to == replica && r.at.Time.Known() && byNewPrimary && r.at.Time < before.Add(-allowedSkew) {
+		if byNewPrimary {
 			return detectors.Step{Claim: fmt.Sprintf("the replica on %s was built anew after the %s", replica, c.noun()), At: r.at}, true
 		}
 	}
@@ -151,26 +151,22 @@ func (s *shard) rebuildAfter(replica string, failed timeline.Time, sameNode bool
 		return nil
 	}
 	var elsewhere *recovery
-	for _, r := range s.recoveries {
-		handOff := func(c *change) bool { return !c.promotion && (c.at == r.at || c.at == r.handOff) }
-		if r.at.Time <= failed || slices.ContainsFunc(s.changes, handOff) {
-			continue
-		}
-		if r.to == replica && (elsewhere == nil || r.at.Time.Sub(elsewhere.at.Time) <= aftermath) {
+	recoveries := s.recoveries
+	if sameNode {
+		recoveries = s.recoveriesTo[replica]
+	}
+	for _, r := range between(recoveries, (*recovery).time, failed+1, timeline.EndOfTime) {
+		switch {
+		case elsewhere != nil && r.at.Time.Sub(elsewhere.at.Time) > aftermath:
+			return elsewhere
+		case s.handedOff[r.at], s.handedOff[r.handOff]:
+		case r.to == replica:
 			return r
-		}
-		if !sameNode && (replica == "" || !s.failedOn(r.to, failed.Add(-aftermath), r.at.Time)) {
+		case replica == "" || !s.down[r.to].anyIn(failed.Add(-aftermath), r.at.Time): // otherwise it replaced that node's own copy
 			elsewhere = cmp.Or(elsewhere, r)
 		}
 	}
 	return elsewhere
-}
-
-// failedOn reports whether a node's own copy failed in a period, so that a recovery there replaced that one.
-func (s *shard) failedOn(node string, from, to timeline.Time) bool {
-	within := func(name string, at timeline.Place) bool { return name == node && from <= at.Time && at.Time <= to }
-	return slices.ContainsFunc(slices.Concat(s.conflicts, s.rejections, s.lagFailures), func(e *episode) bool { return within(e.replica, e.first) }) ||
-		slices.ContainsFunc(s.otherFailures, func(m mention) bool { return within(m.node, m.at) })
 }
 
 // clockCaveat says by what margin two nodes' clocks put a change before a fault.

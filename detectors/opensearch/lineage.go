@@ -34,11 +34,12 @@ func (s *shard) lineage() *lineage {
 	if l.serving == nil {
 		l.serving = latest(s.copyStates, func(x *copyState) bool { return x.HasSeqNos && x.Primary && x.folder == nil })
 	}
+	existed := s.existedBy()
 	for _, origin := range s.origins {
 		if l.serving != nil && origin.is.Node == l.serving.Node && (origin.at.Time.Known() || l.origin == nil || origin.term > l.origin.term) {
 			l.origin = origin
 		}
-		if l.isReset(origin) {
+		if l.isReset(origin, existed) {
 			l.reset = origin
 		}
 	}
@@ -55,22 +56,30 @@ func (s *shard) lineage() *lineage {
 	return l
 }
 
+// existedBy returns the earliest time by which the answers show that the shard had a primary before.
+func (s *shard) existedBy() timeline.Time {
+	earliest := timeline.EndOfTime
+	for _, x := range s.copyStates {
+		if x.seen.Known() {
+			earliest = min(earliest, x.seen.Add(leaseSkew))
+		}
+	}
+	for _, u := range s.unassigned {
+		if u.is.Primary && u.is.Reason != "INDEX_CREATED" && u.at.Time.Known() {
+			earliest = min(earliest, u.at.Time)
+		}
+	}
+	return earliest
+}
+
 // isReset tells an empty primary that was forced from the first primary of an index, which is recovered alike.
-func (l *lineage) isReset(origin *dated[event.OriginListed]) bool {
+func (l *lineage) isReset(origin *dated[event.OriginListed], existed timeline.Time) bool {
 	if origin.is.Origin != event.FromNothing {
 		return startsHistory(origin.is.Origin)
 	}
 	began := origin.at.Time
 	justCreated := slices.ContainsFunc(l.index.creations, func(at timeline.Place) bool { return began.Sub(at.Time).Abs() < aftermath })
-	switch {
-	case slices.ContainsFunc(l.copyStates, func(x *copyState) bool { return x.seen.Known() && began.Sub(x.seen) > leaseSkew }):
-		return true
-	case slices.ContainsFunc(l.unassigned, func(u *dated[event.CopyUnassigned]) bool {
-		return u.is.Primary && u.is.Reason != "INDEX_CREATED" && u.at.Time.Known() && u.at.Time < began
-	}):
-		return true
-	}
-	return origin.term > 1 && !justCreated || l.forced != nil && l.forced.is.Empty && origin.term != 1
+	return began > existed || origin.term > 1 && !justCreated || l.forced != nil && l.forced.is.Empty && origin.term != 1
 }
 
 // parted reports whether a copy state is of a copy that the serving one need not descend from whole.

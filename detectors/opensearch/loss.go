@@ -164,7 +164,7 @@ func (l *lineage) placed(folder *copyState, faults []store.Fault) (texts []strin
 // wasLastPrimary reports whether no other copy can have taken writes between an old folder and the new history.
 func (l *lineage) wasLastPrimary(old *copyState) bool {
 	for _, listed := range l.terms {
-		if listed.is.PrimaryID == "" && listed.term > old.term && l.isUnassignedIn(folderOf(listed.at)) {
+		if listed.is.PrimaryID == "" && listed.term > old.term && l.primaryless[folderOf(listed.at)] {
 			return slices.Contains(listed.is.InSync, old.folder.Allocation) && old.Primary
 		}
 	}

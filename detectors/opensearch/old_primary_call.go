@@ -71,8 +71,11 @@ func (s *shard) misdirectedCalls() []episodes {
 
 // lostBy returns the latest change by which the called node had lost the primary.
 func (s *shard) lostBy(call *episode) *change {
-	for _, c := range slices.Backward(s.changes) {
-		if call.called != "" && c.from == call.called && s.mayPrecede(c, "", call.first) {
+	if call.called == "" {
+		return nil
+	}
+	for c := range s.changesBefore("", call.first, new(timeline.Time)) {
+		if c.from == call.called {
 			return c
 		}
 	}

@@ -36,15 +36,17 @@ type health struct {
 
 // turnsRed reports whether the cluster lost a primary for good at about a time.
 func (c *cluster) turnsRed(at timeline.Time) bool {
-	return slices.ContainsFunc(c.health, func(h health) bool { return h.To == "RED" && h.at.Time.Sub(at).Abs() <= allowedSkew })
+	return slices.ContainsFunc(between(c.health, health.time, at.Add(-allowedSkew), at.Add(allowedSkew)), func(h health) bool { return h.To == "RED" })
 }
 
 // healedAfter returns the first record after a time of all primaries, or all copies, being started.
 func (c *cluster) healedAfter(at timeline.Time, primary bool) timeline.Place {
-	for _, h := range c.health {
-		if h.at.Time > at && (h.To == "GREEN" || primary && h.To == "YELLOW") {
-			return h.at
-		}
+	healed := c.turnedGreen
+	if primary {
+		healed = c.leftRed
+	}
+	if later := between(healed, health.time, at+1, timeline.EndOfTime); len(later) > 0 {
+		return later[0].at
 	}
 	return timeline.Place{}
 }
@@ -103,15 +105,23 @@ func (l *lineage) findEnd(o *outage, term int64, folder string) {
 		}
 	}
 	var listed bool
+	earlier, lacksCopy := map[string]bool{}, map[string]bool{} // by folder: its answers precede the outage, or have a copy unassigned
 	for _, x := range l.copyStates {
-		earlier := x.exactTerm && x.term < term || x.seen.Known() && x.seen < o.since
+		if x.exactTerm && x.term < term || x.seen.Known() && x.seen < o.since {
+			earlier[folderOf(x.at)] = true
+		}
+	}
+	for _, u := range l.unassigned {
+		lacksCopy[folderOf(u.at)] = true
+	}
+	for _, x := range l.copyStates {
 		switch elsewhere := folderOf(x.at) != folder; {
-		case x.Primary != o.Primary || !o.Primary && (x.folder != nil || !elsewhere || l.lacksReplicaIn(folderOf(x.at))):
+		case x.Primary != o.Primary || !o.Primary && (x.folder != nil || !elsewhere || lacksCopy[folderOf(x.at)]):
 		case term > 0 && x.term > term, o.since.Known() && x.seen > o.since:
 			keepFirst(&o.ended, x.at)
 		case x.folder == nil:
 			listed = true
-			o.mayHave = o.mayHave || !earlier && !l.isEarlier(folderOf(x.at), term, o.since)
+			o.mayHave = o.mayHave || !earlier[folderOf(x.at)]
 		}
 	}
 	for _, state := range l.terms {
@@ -154,25 +164,13 @@ const widestZone = 14 * time.Hour
 // outage. It is known by its minutes and seconds, which a zone leaves alone.
 func (l *lineage) loggedStart(o *outage) (start timeline.Time) {
 	const zoneUnit = 15 * time.Minute
-	departures := slices.DeleteFunc(slices.Clone(l.cluster.removals), func(m mention) bool { return m.node != o.node })
-	for _, m := range slices.Concat(departures, l.otherFailures) {
+	for _, m := range slices.Concat(l.cluster.removalsOf[o.node], l.otherFailures) {
 		ahead := m.at.Time.Sub(o.since)
 		if ahead.Abs() <= widestZone && (ahead-ahead.Round(zoneUnit)).Abs() <= allowedSkew && (!start.Known() || ahead.Abs() < start.Sub(o.since).Abs()) {
 			start = m.at.Time
 		}
 	}
 	return start
-}
-
-func (s *shard) lacksReplicaIn(folder string) bool {
-	return slices.ContainsFunc(s.unassigned, func(u *dated[event.CopyUnassigned]) bool { return folderOf(u.at) == folder })
-}
-
-// isEarlier reports whether the answers in a folder are known to precede an outage.
-func (s *shard) isEarlier(folder string, term int64, since timeline.Time) bool {
-	return slices.ContainsFunc(s.copyStates, func(x *copyState) bool {
-		return folderOf(x.at) == folder && (x.exactTerm && x.term < term || x.seen.Known() && x.seen < since)
-	})
 }
 
 // loggedGivingUp finds the last run of failed attempts to build a copy, if it used up the retries.
@@ -216,10 +214,8 @@ func (l *lineage) loggedGivingUp() *outage {
 }
 
 func (s *shard) builtBetween(from, to timeline.Time) timeline.Place {
-	for _, r := range s.recoveries {
-		if from < r.at.Time && r.at.Time < to {
-			return r.at
-		}
+	if built := between(s.recoveries, (*recovery).time, from+1, to-1); len(built) > 0 {
+		return built[0].at
 	}
 	return timeline.Place{}
 }
@@ -233,29 +229,27 @@ func withException(class string) string {
 
 // loggedRed finds a primary whose failure left the cluster red, and the replicas that failed just before it.
 func (l *lineage) loggedRed() *outage {
-	for _, h := range slices.Backward(l.cluster.health) {
-		if h.To != "RED" || h.Index != l.Index || h.Shard != l.Shard {
-			continue
-		}
-		o := &outage{CopyUnassigned: event.CopyUnassigned{Primary: true}, since: h.at.Time}
-		var last int
-		for _, f := range l.failures {
-			switch before := h.at.Time.Sub(f.at.Time); {
-			case before < 0 || before > aftermath || f.Stage != event.AtManager:
-			case f.Primary:
-				o.node, o.Exception, o.Corruption = f.node, f.Exception, f.Corruption
-				last = o.steps.Add(f.at, fmt.Sprintf("the primary%s failed%s", onNode(f.node), withException(f.Exception)))
-			default:
-				o.StaleOn = phrase.Distinct(append(o.StaleOn, cmp.Or(f.node, f.NodeID)))
-				o.steps.Add(f.at, fmt.Sprintf("the replica%s was failed%s", onNode(f.node), withException(f.Exception)))
-			}
-		}
-		o.steps.Add(h.at, "no copy of "+l.Label()+" took over, and the cluster turned red", last)
-		o.ended = l.cluster.healedAfter(o.since, true)
-		l.findEnd(o, 0, "")
-		return o
+	h, turnedRed := l.cluster.lastRed[l.ShardID]
+	if !turnedRed {
+		return nil
 	}
-	return nil
+	o := &outage{CopyUnassigned: event.CopyUnassigned{Primary: true}, since: h.at.Time}
+	var last int
+	for _, f := range l.failures {
+		switch before := h.at.Time.Sub(f.at.Time); {
+		case before < 0 || before > aftermath || f.Stage != event.AtManager:
+		case f.Primary:
+			o.node, o.Exception, o.Corruption = f.node, f.Exception, f.Corruption
+			last = o.steps.Add(f.at, fmt.Sprintf("the primary%s failed%s", onNode(f.node), withException(f.Exception)))
+		default:
+			o.StaleOn = phrase.Distinct(append(o.StaleOn, cmp.Or(f.node, f.NodeID)))
+			o.steps.Add(f.at, fmt.Sprintf("the replica%s was failed%s", onNode(f.node), withException(f.Exception)))
+		}
+	}
+	o.steps.Add(h.at, "no copy of "+l.Label()+" took over, and the cluster turned red", last)
+	o.ended = l.cluster.healedAfter(o.since, true)
+	l.findEnd(o, 0, "")
+	return o
 }
 
 // findOutages returns the primary's outage, and the copy for which OpenSearch has given up, if any.

@@ -19,8 +19,15 @@ func (s *shard) addPromotion(sign *change) {
 func (s *shard) joinPromotions() {
 	slices.SortStableFunc(s.promotions, func(a, b *change) int { return cmp.Compare(a.at.Time, b.at.Time) })
 	var joined []*change
+	byTerm := map[int64]*change{}
 	for _, sign := range s.promotions {
-		known := s.promotionToldBy(sign, joined)
+		var known *change
+		if len(joined) > 0 {
+			known = s.promotionToldBy(sign, joined[len(joined)-1], byTerm[sign.term])
+		}
+		if sign.term != 0 {
+			byTerm[sign.term] = cmp.Or(known, sign)
+		}
 		if known == nil {
 			joined = append(joined, sign)
 			continue
@@ -35,26 +42,24 @@ func (s *shard) joinPromotions() {
 	s.promotions = joined
 }
 
-func (s *shard) promotionToldBy(sign *change, known []*change) *change {
-	for i, c := range slices.Backward(known) {
-		switch {
-		case s.index.replacedBetween(c.at.Time, sign.at.Time):
-			return nil
-		case c.term != 0 && c.term == sign.term:
-			return c
-		case i < len(known)-1, c.term != 0 && sign.term != 0, c.to != "" && sign.to != "" && c.to != sign.to:
-		case sign.at.Time.Sub(c.at.Time) <= aftermath, sign.since <= c.at.Time:
-			return c
-		}
+// promotionToldBy chooses between the latest promotion, the latest of the sign's term, if any, and neither.
+func (s *shard) promotionToldBy(sign, last, ofTerm *change) *change {
+	other := last.term != 0 && sign.term != 0 || last.to != "" && sign.to != "" && last.to != sign.to
+	told := ofTerm
+	if !other && (sign.at.Time.Sub(last.at.Time) <= aftermath || sign.since <= last.at.Time) {
+		told = last
 	}
-	return nil
+	if told == nil || s.index.replacedBetween(told.at.Time, sign.at.Time) {
+		return nil
+	}
+	return told
 }
 
 func (s *shard) nameNewPrimary(c *change) {
 	if c.to != "" {
 		return
 	}
-	next := s.changes[slices.Index(s.changes, c)+1:]
+	next := s.changes[c.position+1:]
 	for _, a := range s.actsAfter(c.at.Time) {
 		if len(next) > 0 && a.at.Time > next[0].at.Time {
 			return
@@ -76,12 +81,11 @@ func (s *shard) nameNewPrimary(c *change) {
 func (s *shard) nameOldPrimary(c *change) {
 	last := s.lastPrimary(c)
 	var lost []mention
-	for _, removal := range s.cluster.removals {
-		if ahead := c.at.Time.Sub(removal.at.Time); -allowedSkew <= ahead && ahead <= aftermath && removal.node != c.to {
+	for _, removal := range between(s.cluster.removalsInTime, mention.time, c.at.Time.Add(-aftermath), c.at.Time.Add(allowedSkew)) {
+		if removal.node != c.to {
 			lost = append(lost, removal)
 		}
 	}
-	slices.SortStableFunc(lost, byTime)
 	old := slices.IndexFunc(lost, func(m mention) bool { return m.node == last.node })
 	if old < 0 {
 		old = slices.IndexFunc(lost, func(m mention) bool { return m.node == last.builds })
@@ -102,12 +106,20 @@ func (s *shard) nameOldPrimary(c *change) {
 
 // lastPrimary returns the latest sign, before a promotion, of another node being primary.
 func (s *shard) lastPrimary(c *change) (last act) {
-	for _, a := range s.acts {
-		if a.at.Time < c.at.Time && (a.node != c.to || c.at.Time.Sub(a.at.Time) > allowedSkew) {
+	for _, a := range slices.Backward(between(s.acts, act.time, 0, c.at.Time-1)) {
+		if a.node != c.to || c.at.Time.Sub(a.at.Time) > allowedSkew {
 			last = a
+			break
 		}
 	}
-	for _, earlier := range s.changes[:slices.Index(s.changes, c)] {
+	recent := between(s.changes[:c.position], (*change).time, last.at.Time.Add(-allowedSkew), timeline.EndOfTime)
+	for i, earlier := range slices.Backward(recent) { // one that is later than all before it makes them irrelevant
+		if i > 0 && earlier.proof > hinted && earlier.at.Time > max(last.at.Time, recent[i-1].at.Time) {
+			recent = recent[i:]
+			break
+		}
+	}
+	for _, earlier := range recent {
 		if earlier.proof > hinted && earlier.at.Time.Add(allowedSkew) >= last.at.Time && (earlier.to != last.node || earlier.at.Time > last.at.Time) {
 			last = act{mention: mention{earlier.to, earlier.at}}
 		}

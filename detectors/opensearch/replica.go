@@ -5,6 +5,7 @@ import (
 
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/opensearch"
+	"github.com/replforensics/replforensics/timeline/interval"
 )
 
 // replica is what one node's log tells of its copy of a shard, at DEBUG or
@@ -15,6 +16,9 @@ type replica struct {
 	versionDrops []versionDrop
 	source       string // of the latest round
 	completed    []round
+
+	byEnd     *interval.List[timeline.Time, round] // the completed ones, once all are read
+	firstDrop map[*change]*versionDrop             // that each hand-off caused
 }
 
 type offer struct {
@@ -125,12 +129,18 @@ func (r *replica) addCompleted(done round, faults []timeline.Time) {
 	r.completed = append(r.completed, done)
 }
 
-// roundsOf returns a node's completed rounds, as far as they were kept.
-func (s *shard) roundsOf(node string) []round {
+// roundsOf returns a node's completed rounds by their ends, as far as they were kept. It may be nil.
+func (s *shard) roundsOf(node string) *interval.List[timeline.Time, round] {
 	if r := s.replicas[node]; r != nil && node != "" {
-		return r.completed
+		return r.byEnd
 	}
 	return nil
+}
+
+// endedRound reports whether a node completed a round in a period, both ends included.
+func (s *shard) endedRound(node string, from, to timeline.Time) bool {
+	_, found := s.roundsOf(node).First(from, to)
+	return found
 }
 
 // isFrom reports whether the round copied from the primary that a change put in place.

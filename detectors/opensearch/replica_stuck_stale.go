@@ -73,16 +73,17 @@ func (s *shard) isGuardAtWork(rejection *episode) bool {
 	if rejection.occurrences() > 1 || !at.Known() {
 		return false
 	}
-	handedOff := slices.ContainsFunc(s.changes, func(c *change) bool {
-		return !c.promotion && c.isDated() && at.Sub(c.at.Time) <= aftermath && s.mayPrecede(c, "", rejection.first)
+	handedOff := slices.ContainsFunc(between(s.changes, (*change).time, at.Add(-aftermath), at.Add(allowedSkew)), func(c *change) bool {
+		return !c.promotion && s.mayPrecede(c, "", rejection.first)
 	})
 	next := timeline.EndOfTime
-	for _, other := range s.rejections {
-		if other.copyKey() == rejection.copyKey() && other.first.Time > at {
-			next = min(next, other.first.Time)
+	for _, other := range between(s.rejections, (*episode).time, at+1, timeline.EndOfTime) {
+		if other.copyKey() == rejection.copyKey() {
+			next = other.first.Time
+			break
 		}
 	}
-	resumed := slices.ContainsFunc(s.roundsOf(rejection.replica), func(r round) bool { return at < r.end.Time && r.end.Time < next })
+	resumed := s.endedRound(rejection.replica, at+1, next-1)
 	return handedOff && next.Sub(at) > aftermath || resumed && !rejection.failedAt().Known()
 }
 
@@ -110,7 +111,7 @@ func (s *shard) stuckFinding(faults episodes) detectors.Finding {
 		known.RebuiltOn = rebuilt.to
 	}
 	_, rejects := first.payload.(event.CheckpointRejected)
-	resumed := slices.ContainsFunc(s.roundsOf(first.replica), func(r round) bool { return r.end.Time > alike.last().Time })
+	resumed := s.endedRound(first.replica, alike.last().Time+1, timeline.EndOfTime)
 	known.stalls = rejects && known.Occurrences > 1 && !resumed && !s.cluster.healedAfter(alike.last().Time, false).Known() && holeAfter(alike.last()) == ""
 	var f detectors.Finding
 	var steps detectors.Steps

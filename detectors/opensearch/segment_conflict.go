@@ -149,19 +149,21 @@ func (s *shard) adviseOnHandOff(f *detectors.Finding, primary string, at timelin
 // silentHandOffConflicts finds replicas that ignore their new primary and have not yet compared files.
 func (s *shard) silentHandOffConflicts(pass *detectors.Pass) (findings []detectors.Finding) {
 	for _, node := range slices.Sorted(maps.Keys(s.replicas)) {
-		var explained []*change
+		explained, logged := map[*change]bool{}, map[*change]bool{}
+		for _, in := range s.incidents {
+			logged[in.cause] = logged[in.cause] || in.replica == node || in.replica == ""
+		}
 		for _, b := range s.replicas[node].versionDrops {
 			cause := s.handOffBehind(node, b)
-			logged := func(in *incident) bool { return (in.replica == node || in.replica == "") && in.cause == cause }
 			if cause == nil && len(s.changes) == 0 && !s.index.replacedBetween(b.held.at.Time, b.offered.at.Time) {
 				pass.Unchecked("%sthe checkpoint version of %s fell on %s, as it does in this race, but no hand-off is in the input",
 					s.cluster.scope(), s.Label(), node)
 				break
 			}
-			if cause == nil || slices.Contains(explained, cause) || slices.ContainsFunc(s.incidents, logged) {
+			if cause == nil || explained[cause] || logged[cause] {
 				continue
 			}
-			explained = append(explained, cause)
+			explained[cause] = true
 			if _, inStep := s.inStepAfter(cause, node, timeline.EndOfTime); inStep {
 				pass.Note("%s ignored the new primary of %s for a while after a hand-off, and then got in step without a conflict", node, s.Label())
 				continue
@@ -178,8 +180,8 @@ func (s *shard) handOffBehind(node string, b versionDrop) *change {
 	if !held.Known() || s.index.replacedBetween(held, offered.Time) {
 		return nil
 	}
-	for _, c := range slices.Backward(s.changes) {
-		if !c.promotion && c.at.Time >= held.Add(-allowedSkew) && s.mayPrecede(c, node, offered) {
+	for c := range s.changesBefore(node, offered, new(held.Add(-allowedSkew))) {
+		if !c.promotion && c.isDated() {
 			if _, inStep := s.inStepAfter(c, node, offered.Time); !inStep {
 				return c
 			}

@@ -2,7 +2,6 @@ package opensearch
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/timeline"
@@ -89,9 +88,9 @@ func (in *incident) dismissalCaveat() []string {
 	if in.first.Node.Clock.OffsetBasis != "" {
 		return nil
 	}
-	dismissed, changes := in.cleared, in.shard.changes
-	if later := slices.IndexFunc(changes, func(c *change) bool { return c.at.Time > in.first.Time }); dismissed == nil && later >= 0 {
-		dismissed = changes[later]
+	dismissed := in.cleared
+	if later := between(in.shard.changes, (*change).time, in.first.Time+1, timeline.EndOfTime); dismissed == nil && len(later) > 0 {
+		dismissed = later[0]
 	}
 	return clockCaveat(dismissed, "conflict", in.first)
 }
