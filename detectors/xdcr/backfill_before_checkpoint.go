@@ -74,19 +74,24 @@ type downRaise struct {
 
 type stopWatcher struct {
 	*replication
-	owned  map[xdcr.VB]bool
-	listed []xdcr.VB // last added to owned
-	moved  []xdcr.VB // away since the last resume block
-	down   *downtime
-	raises []*downRaise
-	raised bool   // the log has a raise, in a downtime or not
-	doubt  string // why a raise could not be judged
-	failed string // says that the last raise in a downtime failed
+	owned   map[xdcr.VB]bool
+	listed  []xdcr.VB // last added to owned
+	moved   []xdcr.VB // away since the last resume block
+	down    *downtime
+	raises  []*downRaise
+	resends resends
+	raised  bool   // the log has a raise, in a downtime or not
+	doubt   string // why a raise could not be judged
+	failed  string // says that the last raise in a downtime failed
 }
 
 func (w *stopWatcher) see(event timeline.Event) {
-	for _, raise := range w.raises {
-		raise.see(event)
+	w.resends.see(event)
+	switch event.Payload.(type) {
+	case xdcr.BackfillNarrowed, xdcr.CheckpointsStored, xdcr.BackfillStored:
+		for _, raise := range w.raises {
+			raise.see(event)
+		}
 	}
 	if about, ok := event.Payload.(xdcr.AboutPipeline); ok && about.Pipeline().Backfill {
 		if _, ok := event.Payload.(xdcr.BackfillTasksReceived); ok && !w.raised {
@@ -172,30 +177,38 @@ func (w *stopWatcher) seeRaise(e xdcr.BackfillRaised, event timeline.Event) {
 		return
 	}
 	// A second raise for the same collections has already counted as a repair of the first.
-	if slices.ContainsFunc(w.raises, func(r *downRaise) bool {
-		return r.downtime == w.down && len(e.Collections) > 0 && slices.Equal(r.Collections, e.Collections)
-	}) {
+	if len(e.Collections) > 0 && slices.ContainsFunc(w.raises[w.raisesBefore():], func(r *downRaise) bool { return slices.Equal(r.Collections, e.Collections) }) {
 		return
 	}
 	w.raises = append(w.raises, &downRaise{
-		BackfillRaised: e, downtime: w.down, event: event, process: w.log.process, repairs: newRepairs(e.Collections),
+		BackfillRaised: e, downtime: w.down, event: event, process: w.log.process, repairs: w.resends.fromNow(e.Collections),
 		duringCheckpoint: w.down.checkpointBegan.Known() && !w.down.checkpointEnded.Known(),
 	})
+}
+
+// raisesBefore counts those of earlier downtimes.
+func (w *stopWatcher) raisesBefore() int {
+	count := len(w.raises)
+	for count > 0 && w.raises[count-1].downtime == w.down {
+		count--
+	}
+	return count
 }
 
 func (w *stopWatcher) seeResume(block *resumeBlock) {
 	if w.down != nil {
 		w.down.resume, w.down.shownUntil = block, block.at.Time
-		w.raises = slices.DeleteFunc(w.raises, func(r *downRaise) bool {
+		before := w.raisesBefore()
+		short := slices.DeleteFunc(w.raises[before:], func(r *downRaise) bool {
 			gaps, unsettled := r.compare()
-			return r.downtime == w.down && len(gaps)+len(unsettled) == 0
+			return len(gaps)+len(unsettled) == 0
 		})
+		w.raises = w.raises[:before+len(short)]
 	}
 	w.startOver(block.seqnos)
 }
 
 func (r *downRaise) see(event timeline.Event) {
-	r.repairs.see(event)
 	switch e := event.Payload.(type) {
 	case xdcr.BackfillNarrowed:
 		hasTask := func(vb xdcr.VB) bool { return r.Ends[vb] > 0 }

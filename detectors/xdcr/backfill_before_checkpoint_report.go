@@ -22,13 +22,13 @@ type shortBackfillFacts struct {
 func (r *downRaise) conclude(c *conclusion) {
 	found, unsettled := r.compare()
 	// A later raise reads whole checkpoints, so any task from it is a full one.
-	unsettled = slices.DeleteFunc(unsettled, func(vb xdcr.VB) bool { return r.repairs.everything || r.repairs.reach(vb) > r.Ends[vb] })
+	unsettled = slices.DeleteFunc(unsettled, func(vb xdcr.VB) bool { return r.repairs.everything() || r.repairs.reach(vb) > r.Ends[vb] })
 	taskless, _ := r.byTask(unsettled)
 	switch gaps := r.repairs.left(found); {
 	case len(gaps) > 0:
 		c.report(r.proved(c, gaps, len(unsettled)))
 	case len(unsettled) > 0 && c.immune(r.process):
-	case len(taskless) > 0 || len(unsettled) > 0 && r.duringCheckpoint && !r.repairs.last.Known():
+	case len(taskless) > 0 || len(unsettled) > 0 && r.duringCheckpoint && !r.repairs.last().Known():
 		c.report(r.suspected(c, taskless))
 	case len(found) > 0:
 		r.repairs.noteOn(c, found)
@@ -108,7 +108,7 @@ func (r *downRaise) proved(c *conclusion, gaps seqnoRanges, unsettled int) incid
 	if len(facts.WithoutTask) > 0 {
 		s.Add(r.narrowed, "The backfill pipeline dropped vBuckets that have no task", raised)
 	}
-	s.Add(r.repairs.last, "Part of the gaps was queued again, and is left out of this finding")
+	s.Add(r.repairs.last(), "Part of the gaps was queued again, and is left out of this finding")
 	if unsettled > 0 {
 		in.Caveats = append(in.Caveats, fmt.Sprintf("The input does not show where %s resumed, so the gaps may be more.", phrase.Count(unsettled, "other vBucket")))
 	}

@@ -2,6 +2,7 @@ package xdcr
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -237,10 +238,11 @@ func (w *baselineWatcher) skippedSince(change timeline.Place) bool {
 }
 
 func (w *baselineWatcher) repairAll(at timeline.Place) {
-	for _, missed := range w.missed {
-		if !missed.repair.Known() {
-			missed.repair = at
+	for _, missed := range slices.Backward(w.missed) {
+		if missed.repair.Known() {
+			break
 		}
+		missed.repair = at
 	}
 }
 

@@ -142,6 +142,9 @@ func (r *replication) ownFilterFailures() filterFailures {
 	if r.filterFailures.first.Known() || r.filterFailures.retried {
 		return r.filterFailures
 	}
+	if !r.log.filterFailures.first.Known() && !r.log.filterFailures.retried {
+		return filterFailures{}
+	}
 	suspects := slices.DeleteFunc(slices.Clone(r.log.replications), func(other *replication) bool {
 		if hasStatistics(other) && other.main.balance.lastAt.Time > r.log.filterFailures.first.Time.Add(statisticsPeriod) {
 			return other.main.balance.last.UnableToFilter+other.backfill.balance.last.UnableToFilter == 0

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/replforensics/replforensics/detectors"
-	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/event/xdcr"
 	"github.com/replforensics/replforensics/timeline/phrase"
 )
@@ -73,74 +72,4 @@ type gapFacts struct {
 
 func (ranges seqnoRanges) facts() gapFacts {
 	return gapFacts{len(ranges), ranges.total(), ranges.pairs()}
-}
-
-// repairs follows what is sent again of some collections after their backfill fell short.
-type repairs struct {
-	collections []string
-	backfilled  map[string]map[xdcr.VB]xdcr.Seqno // from the start up to here, by collection
-	restreamed  map[xdcr.VB]xdcr.Seqno            // from here on, by the main pipeline
-	everything  bool
-	last        timeline.Place
-}
-
-func newRepairs(collections []string) *repairs {
-	r := &repairs{collections: collections, backfilled: map[string]map[xdcr.VB]xdcr.Seqno{}, restreamed: map[xdcr.VB]xdcr.Seqno{}}
-	for _, collection := range collections {
-		r.backfilled[collection] = map[xdcr.VB]xdcr.Seqno{}
-	}
-	return r
-}
-
-func (r *repairs) see(event timeline.Event) {
-	switch e := event.Payload.(type) {
-	case xdcr.BackfillRaised:
-		for _, collection := range e.Collections {
-			if ends := r.backfilled[collection]; ends != nil {
-				for vb, end := range e.Ends {
-					ends[vb] = max(ends[vb], end)
-				}
-				r.last = event.Place
-			}
-		}
-	case xdcr.RolledBack:
-		if from, again := r.restreamed[e.VB]; !e.Backfill && (!again || e.Seqno < from) {
-			r.restreamed[e.VB], r.last = e.Seqno, event.Place
-		}
-	case xdcr.CheckpointsRemoved:
-		if restreamsAll(e) {
-			r.everything, r.last = true, event.Place
-		}
-	}
-}
-
-func restreamsAll(e xdcr.CheckpointsRemoved) bool { return !e.Backfill && !e.Failed }
-
-// reach returns how far later backfills cover all the collections in a vBucket.
-func (r *repairs) reach(vb xdcr.VB) (reach xdcr.Seqno) {
-	for i, collection := range r.collections {
-		if end := r.backfilled[collection][vb]; i == 0 || end < reach {
-			reach = end
-		}
-	}
-	return reach
-}
-
-// left returns the parts of gaps that nothing has sent again.
-func (r *repairs) left(gaps seqnoRanges) seqnoRanges {
-	left := seqnoRanges{}
-	for vb, gap := range gaps {
-		gap.From = max(gap.From, r.reach(vb))
-		if from, again := r.restreamed[vb]; again {
-			gap.To = min(gap.To, from)
-		}
-		if gap.From < gap.To && !r.everything {
-			left[vb] = gap
-		}
-	}
-	return left
-}
-
-func (r *repairs) noteOn(c *conclusion, gaps seqnoRanges) {
-	c.note("the backfill of %s left out %s, which were queued again%s.", collectionList(r.collections), gaps.summary(), at(r.last))
 }

@@ -64,13 +64,12 @@ type inheritedCheckpoints struct {
 type staleWatcher struct {
 	*replication
 	handover
-	found []*inheritedCheckpoints
+	resends resends
+	found   []*inheritedCheckpoints
 }
 
 func (w *staleWatcher) see(event timeline.Event) {
-	for _, found := range w.found {
-		found.repairs.see(event)
-	}
+	w.resends.see(event)
 	switch e := event.Payload.(type) {
 	case xdcr.BackfillRaised:
 		w.seeRaise(e, event.Place)
@@ -131,7 +130,7 @@ func (w *staleWatcher) seeResume(block *resumeBlock) {
 	}
 	if len(gaps) > 0 {
 		queued := slices.Sorted(slices.Values(w.queued))
-		w.found = append(w.found, &inheritedCheckpoints{w.handover, gaps, block, w.log.process, newRepairs(queued)})
+		w.found = append(w.found, &inheritedCheckpoints{w.handover, gaps, block, w.log.process, w.resends.fromNow(queued)})
 		w.first, w.raisedAt, w.queued = w.queued, w.queuedAt, nil
 	}
 	// From here on the checkpoints are those of the task that runs.

@@ -9,15 +9,17 @@ type Grouping []Group
 type Group struct {
 	Key     string
 	Members []string
+
+	has map[string]bool
 }
 
 // Add puts a member under a key.
 func (g *Grouping) Add(key, member string) {
 	at := slices.IndexFunc(*g, func(group Group) bool { return group.Key == key })
 	if at < 0 {
-		at, *g = len(*g), append(*g, Group{Key: key})
+		at, *g = len(*g), append(*g, Group{Key: key, has: map[string]bool{}})
 	}
-	if group := &(*g)[at]; !slices.Contains(group.Members, member) {
-		group.Members = append(group.Members, member)
+	if group := &(*g)[at]; !group.has[member] {
+		group.Members, group.has[member] = append(group.Members, member), true
 	}
 }
