@@ -34,6 +34,8 @@ type Flaw struct {
 	Cause    GapCause
 	Line     int   // where it shows; zero if nowhere in particular
 	From, To Stamp // of the records around what is missing; without them it concerns the whole stream
+	// MayBeChance says that it shows only in how alike the records are, as those of a short file may be by themselves.
+	MayBeChance bool
 }
 
 // String is a clause about the file that has the flaw.

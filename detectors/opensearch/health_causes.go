@@ -8,7 +8,7 @@ import (
 // healthCauses follows one node's log. A cluster manager logs what takes a copy
 // away before it logs the health that follows, so the health betrays a log without its failures.
 type healthCauses struct {
-	green  bool            // and nothing was logged since that would end it
+	green  bool            // and nothing was logged since that would end it without a change of health being logged
 	open   map[string]bool // indices that are known to be so; a restore makes any other without a word
 	failed bool            // a copy has, since the cluster was last green
 }
@@ -34,7 +34,7 @@ func (h *healthCauses) explains(payload timeline.Payload) bool {
 			h.open[index] = !p.Closed
 		}
 	case event.ShardFailed, event.SegmentConflict, event.CheckpointRejected, event.ReportRefused, event.ReplicaTooFarBehind:
-		h.green, h.failed = false, true
+		h.failed = true
 	}
 	return true
 }

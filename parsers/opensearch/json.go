@@ -50,15 +50,15 @@ func (h *header) readServersOrder(line []byte) bool {
 	c := scan.At(line)
 	c.Expect(`{"type": "server", "timestamp": "`)
 	var read header
-	read.stamp, _ = scan.Stamp(c.UntilByte('"'))
+	read.stamp, _ = scan.Stamp(c.Until(`"`))
 	c.Expect(`, "level": "`)
-	read.level = c.UntilByte('"')
+	read.level = c.Until(`"`)
 	c.Expect(`, "component": "`)
-	read.logger = c.UntilByte('"')
+	read.logger = c.Until(`"`)
 	c.Expect(`, "cluster.name": "`)
-	c.UntilByte('"')
+	c.Until(`"`)
 	c.Expect(`, "node.name": "`)
-	read.node = c.UntilByte('"')
+	read.node = c.Until(`"`)
 	c.Expect(`, "message": "`)
 	if read.message = c.Rest(); !c.OK() || !read.isComplete() {
 		return false

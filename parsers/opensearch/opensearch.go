@@ -7,6 +7,7 @@ package opensearch
 
 import (
 	"bytes"
+	"iter"
 
 	"github.com/replforensics/replforensics/parsers"
 	"github.com/replforensics/replforensics/parsers/scan"
@@ -17,8 +18,8 @@ import (
 // Logs lists the log layouts.
 var Logs = []*parsers.Log{
 	{
-		Name: event.PlainLog, System: timeline.OpenSearch, Marks: []string{"o.o.", "org.opensearch."},
-		Header: plainHeader, Headless: isPastedException, Match: match, Messages: messages,
+		Name: event.PlainLog, System: timeline.OpenSearch, Marks: []string{"o.o.", "org.opensearch."}, WeakMarks: []string{"][o.e."},
+		Header: plainHeader, Headless: isPastedException, Match: match, Messages: messages, Omits: hasStrayFrames,
 	},
 	{
 		Name: event.JSONLog, System: timeline.OpenSearch,
@@ -149,6 +150,17 @@ func (h *header) open(record *timeline.Record) bool {
 	record.Level, record.Logger, record.Writer, record.Message = levelOf(h.level), h.logger, h.node, h.message
 	record.Starts = scan.HasPrefix(h.message, versionText) && string(classOf(h.logger)) == "Node"
 	return true
+}
+
+// hasStrayFrames finds the frames of a stack trace right below a record that names no exception.
+func hasStrayFrames(records iter.Seq[*timeline.Record]) bool {
+	for record := range records {
+		first, rest, _ := bytes.Cut(record.Message, []byte("\n"))
+		if scan.HasPrefix(rest, "\tat ") && !scan.Contains(first, "Exception") && !scan.Contains(first, "Error") && !scan.Contains(first, "stack") {
+			return true
+		}
+	}
+	return false
 }
 
 func isPastedException(text []byte) bool {

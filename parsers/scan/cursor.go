@@ -45,25 +45,18 @@ func (c *Cursor) Expect(literal string) {
 
 // Until returns the text before the next literal, and steps over both.
 func (c *Cursor) Until(literal string) []byte {
-	at := Index(c.rest, literal)
+	var at int
+	if len(literal) == 1 { // five times in the header of each JSON record
+		at = bytes.IndexByte(c.rest, literal[0])
+	} else {
+		at = Index(c.rest, literal)
+	}
 	if at < 0 {
 		c.fail()
 		return nil
 	}
 	before := c.rest[:at]
 	c.rest = c.rest[at+len(literal):]
-	return before
-}
-
-// UntilByte is Until for one byte.
-func (c *Cursor) UntilByte(end byte) []byte {
-	at := bytes.IndexByte(c.rest, end)
-	if at < 0 {
-		c.fail()
-		return nil
-	}
-	before := c.rest[:at]
-	c.rest = c.rest[at+1:]
 	return before
 }
 

@@ -1,8 +1,6 @@
 package tarantool
 
 import (
-	"iter"
-
 	"github.com/replforensics/replforensics/parsers"
 	"github.com/replforensics/replforensics/parsers/scan"
 	"github.com/replforensics/replforensics/timeline"
@@ -10,31 +8,14 @@ import (
 )
 
 var (
+	upstreamConnected  = identifying(parsers.Event(decodeConnected), identifyUpstream)
 	upstreamSubscribed = parsers.Event(decodeSubscribed)
 	replicaSubscribed  = identifying(parsers.Event(decodeReplicaSubscribed), identifyReplica)
 	linkPositions      = parsers.Event(decodePositions)
 )
 
-// omitsSubscription knows that the vclocks of a link come right after the line that says who subscribed.
-func omitsSubscription(match func(*timeline.Record) *parsers.Message) func(iter.Seq[*timeline.Record]) bool {
-	const cutOff, sample = 2, 64 // a file may begin between the two, and another thread may write there
-	return func(records iter.Seq[*timeline.Record]) bool {
-		number := 0
-		for record := range records {
-			switch message := match(record); {
-			case message == upstreamSubscribed, message == replicaSubscribed, number == sample:
-				return false
-			case message == linkPositions && number >= cutOff:
-				return true
-			}
-			number++
-		}
-		return false
-	}
-}
-
 var replicationEntries = []entry{
-	on(identifying(parsers.Event(decodeConnected), identifyUpstream), "remote master "),
+	on(upstreamConnected, "remote master "),
 	on(upstreamSubscribed, "subscribed$"),
 	on(replicaSubscribed, "subscribed replica "),
 	on(linkPositions, "remote vclock {"),

@@ -24,7 +24,7 @@ var Logs = []*parsers.Log{
 		Messages:  messages,
 
 		WriterIsPID: true,
-		Omits:       omitsSubscription(matchPlain),
+		Omits:       omitsLinks(matchPlain),
 	},
 	{
 		Name:     "tarantool-json-log",
@@ -35,6 +35,6 @@ var Logs = []*parsers.Log{
 		Messages: messages,
 
 		WriterIsPID: true,
-		Omits:       omitsSubscription(matchJSON),
+		Omits:       omitsLinks(matchJSON),
 	},
 }

@@ -40,10 +40,33 @@ var (
 
 // Nodes joins the streams of one system into nodes.
 func (r Rules) Nodes(streams []*timeline.Stream) []*timeline.Node {
-	if r.nodes == nil {
-		return nodesByName(streams)
+	join := r.nodes
+	if join == nil {
+		join = nodesByName
 	}
-	return r.nodes(streams)
+	nodes := join(streams)
+	for _, node := range nodes {
+		dropChanceFlaws(node)
+	}
+	return nodes
+}
+
+// dropChanceFlaws trusts a file of records that are all alike where other rotations of its log are ordinary.
+func dropChanceFlaws(node *timeline.Node) {
+	const enoughToTell = 10 // records
+	isOrdinary := func(s *timeline.Stream) bool { return len(s.Flaws) == 0 && (s.Starts || s.Records >= enoughToTell) }
+	byChance := func(flaw timeline.Flaw) bool { return flaw.MayBeChance }
+	if !slices.ContainsFunc(node.Streams, func(s *timeline.Stream) bool { return slices.ContainsFunc(s.Flaws, byChance) }) {
+		return
+	}
+	for _, log := range node.LogsInOrder() {
+		if !slices.ContainsFunc(log, isOrdinary) {
+			continue
+		}
+		for _, stream := range log {
+			stream.Flaws = slices.DeleteFunc(stream.Flaws, byChance)
+		}
+	}
 }
 
 // SetClocks works out the zones and clock offsets of one system's nodes. A zone that is already set stays.

@@ -22,7 +22,7 @@ func markFilteredLogs(node *timeline.Node) {
 	lacksVersionLine := node.Count(event.Started{}.Kind()) == 0
 	for _, stream := range node.Streams {
 		filtered := lacksCauses && count(stream, event.LinkDown{}) > 0 || lacksVersionLine && hasPartOfStart(stream)
-		if filtered && !slices.ContainsFunc(stream.Flaws, func(flaw timeline.Flaw) bool { return flaw.Cause == timeline.Filtered }) {
+		if filtered && !slices.Contains(stream.Flaws, timeline.Flaw{Cause: timeline.Filtered}) {
 			stream.Flaws = append(stream.Flaws, timeline.Flaw{Cause: timeline.Filtered})
 		}
 	}

@@ -32,21 +32,49 @@ func (in *Incident) undoClockSteps() {
 		system timeline.System
 		id     string
 	}
-	summerEnds := map[cluster]timeline.Time{}
+	stepped := map[cluster]*timeline.Node{} // one that shows summer time ending
 	for _, node := range in.nodes {
 		for _, log := range node.LogsInOrder() {
 			in.undoStepsOf(node, log)
 		}
 		key := cluster{node.System, node.Cluster}
-		summerEnds[key] = max(summerEnds[key], node.Clock.SummerEnd)
-	}
-	// A node that was quiet in the repeated hour shows no step, yet its clock took one.
-	for _, node := range in.nodes {
-		end := summerEnds[cluster{node.System, node.Cluster}]
-		if end.Known() && !node.Clock.SummerEnd.Known() && !knowsSummerTime(node.Clock.Zone) && !in.wroteThrough(node, end) {
-			node.Clock.SummerEnd = end
+		if known := stepped[key]; node.Clock.SummerEnd.Known() && (known == nil || known.Clock.SummerEnd < node.Clock.SummerEnd) {
+			stepped[key] = node
 		}
 	}
+	for _, node := range in.nodes {
+		if peer := stepped[cluster{node.System, node.Cluster}]; peer != nil && !node.Clock.SummerEnd.Known() {
+			in.endSummerWith(node, peer)
+		}
+	}
+}
+
+// endSummerWith serves a node that was quiet in the repeated hour: it shows no step, yet its clock took one.
+func (in *Incident) endSummerWith(node, peer *timeline.Node) {
+	end := peer.Clock.SummerEnd
+	if knowsSummerTime(node.Clock.Zone) || node.Clock.Zone == nil && statesOneZone(node) || in.wroteThrough(node, end) {
+		return
+	}
+	node.Clock.SummerEnd = end
+	// A log that begins in that hour is taken for the first of the two, unless only the second meets the peer's.
+	own, theirs := node.Coverage().Period, peer.Coverage().Period
+	second := timeline.Period{From: own.From.Add(time.Hour), To: own.To.Add(time.Hour)}
+	if !own.Overlaps(theirs) && second.Overlaps(theirs) {
+		for _, stream := range node.Streams {
+			stream.SummerTime = false
+		}
+	}
+}
+
+// statesOneZone reports whether a node has a log with zones, and the same one throughout.
+func statesOneZone(node *timeline.Node) bool {
+	offsets := map[int32]bool{}
+	for _, stream := range node.Streams {
+		if !stream.Dump && stream.First.Form == timeline.Zoned {
+			offsets[stream.First.Offset], offsets[stream.Last.Offset] = true, true
+		}
+	}
+	return len(offsets) == 1
 }
 
 // undoStepsOf takes the streams of one log in the order of its files and lines.
@@ -174,7 +202,12 @@ func (in *Incident) clockWasSetBack(node *timeline.Node, log []*timeline.Stream,
 	case sameProcess && log[first].Starts: // a rotation seldom falls just before a start
 		return true
 	}
+	const mostOfAnExcerpt = 10 // records
 	if pauseIfOlder > cmp.Or(timeline.MissedBeats*node.Heartbeat, logtext.Pause) {
+		// The older file of a server that is never silent would end where the newer begins.
+		if sameProcess && node.Heartbeat > 0 && min(before.Records, next.Records) > mostOfAnExcerpt {
+			return true
+		}
 		next.Flaws = append(next.Flaws, timeline.Flaw{Cause: timeline.StepsBack, Line: timeline.Place{Source: next.Source, Line: next.FirstLine}.FileLine()})
 	}
 	return false

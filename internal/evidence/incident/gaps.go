@@ -52,11 +52,29 @@ func (in *Incident) gapsIn(readings []detectors.Reading, named []timeline.Gap) [
 		}
 		gaps.add(absentPeersOf(reading.Node)...)
 	}
+	if at := slices.IndexFunc(readings, func(r detectors.Reading) bool { return r.Basis&detectors.Logs != 0 }); at >= 0 {
+		gaps.add(in.unknownWriters(readings[at].Node.System)...)
+	}
 	for _, path := range in.unread() {
 		gaps.add(report.Gap{
 			Cause: timeline.Unreadable, Source: path,
 			Text: "not all of " + path + " could be read", Get: "a readable copy of " + path,
 		})
+	}
+	return gaps
+}
+
+// unknownWriters returns the logs that were filtered past telling whose they are. Each may be a peer's of any node.
+func (in *Incident) unknownWriters(system timeline.System) (gaps gapList) {
+	for _, node := range in.nodes {
+		if node.System != system || node.ID != "" || len(node.Addresses) > 0 {
+			continue
+		}
+		for _, hole := range node.Coverage().Holes {
+			if hole.Cause == timeline.Filtered || hole.Cause == timeline.NoInfo {
+				gaps.add(describeGap(hole))
+			}
+		}
 	}
 	return gaps
 }

@@ -29,9 +29,9 @@ type digest struct {
 	tallies    []tally // of each run
 	drops      []logtext.Drop
 
-	stepsUp, stepsDown int               // of the time, from record to record
-	flaw               timeline.GapCause // of the whole source
-	mayBeWrapped       bool              // its first record may be a field of something else
+	stepsUp, stepsDown int           // of the time, from record to record
+	flaw               timeline.Flaw // of the whole source
+	mayBeWrapped       bool          // its first record may be a field of something else
 }
 
 // match is a record of a known message.
@@ -70,7 +70,7 @@ func (d *digest) read(space *workspace, firstLine int, opening bool) {
 	if opening {
 		d.flaw = logtext.FlawOf(records)
 	} else if logtext.HasOmission(records) {
-		d.flaw = timeline.Filtered
+		d.flaw.Cause = timeline.Filtered
 	}
 	d.stepsUp, d.stepsDown = logtext.Steps(records)
 	d.mayBeWrapped = space.splitter.Collected || len(records) > 0 && bytes.HasPrefix(records[0].Text, []byte("{"))

@@ -10,7 +10,7 @@ import (
 
 // mark keeps the first flaw of each cause.
 func (s *Summary) mark(stream *timeline.Stream, cause timeline.GapCause, line int) {
-	if !slices.ContainsFunc(stream.Flaws, func(flaw timeline.Flaw) bool { return flaw.Cause == cause }) {
+	if !slices.ContainsFunc(stream.Flaws, func(flaw timeline.Flaw) bool { return flaw.Cause == cause && !flaw.MayBeChance }) {
 		at := timeline.Place{Source: &timeline.Source{FileLines: s.FileLines, FileEnd: s.FileEnd}, Line: line}
 		stream.Flaws = append(stream.Flaws, timeline.Flaw{Cause: cause, Line: at.FileLine()})
 	}
@@ -31,16 +31,20 @@ func (s *Summary) markFlaws(digests []*digest) {
 			}
 		}
 	}
-	var flaw timeline.GapCause
+	var flaw timeline.Flaw
 	if s.lacksProcessStart() {
-		flaw = timeline.Filtered
+		flaw.Cause = timeline.Filtered
 	}
 	for _, digest := range digests {
-		flaw = cmp.Or(flaw, digest.flaw)
+		if digest.flaw.Cause != "" && (flaw.Cause == "" || flaw.MayBeChance) {
+			flaw = digest.flaw
+		}
 	}
 	for _, stream := range s.Streams {
-		if flaw != "" {
-			s.mark(stream, flaw, 0)
+		if flaw.MayBeChance {
+			stream.Flaws = append(stream.Flaws, flaw)
+		} else if flaw.Cause != "" {
+			s.mark(stream, flaw.Cause, 0)
 		}
 		if line := cmp.Or(dropped[stream.Label], dropped[""]); line > 0 {
 			s.mark(stream, timeline.Suppressed, line)

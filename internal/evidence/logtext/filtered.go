@@ -12,15 +12,17 @@ import (
 )
 
 // FlawOf says whether the first records of a log, not yet unfolded, read like the
-// output of grep or cut, or like a log that someone has shortened. It is empty if not.
-func FlawOf(records []Record) timeline.GapCause {
+// output of grep or cut, or like a log that someone has shortened. It has no cause if not.
+func FlawOf(records []Record) timeline.Flaw {
 	switch {
-	case HasOmission(records) || allMentionTrouble(records) || allAlike(records) || omitsLines(records):
-		return timeline.Filtered
+	case HasOmission(records) || omitsLines(records):
+		return timeline.Flaw{Cause: timeline.Filtered}
 	case endInOneColumn(records):
-		return timeline.Cut
+		return timeline.Flaw{Cause: timeline.Cut}
+	case allMentionTrouble(records) || allAlike(records):
+		return timeline.Flaw{Cause: timeline.Filtered, MayBeChance: true}
 	}
-	return ""
+	return timeline.Flaw{}
 }
 
 // omitsLines asks the grammar of the first record with a header.
@@ -124,6 +126,9 @@ func allAlike(records []Record) bool {
 		shared = slices.DeleteFunc(shared, func(part string) bool { return !scan.Contains(line, part) })
 		if severe = severe && record.Level >= timeline.Warn; record.Starts || !severe && len(shared) == 0 {
 			return false
+		}
+		if record.Level == timeline.Debug || record.Level == timeline.Trace { // these are switched on for one subject
+			continue
 		}
 		words := wordsOf(record.Headline())
 		for _, part := range shared {

@@ -32,7 +32,7 @@ func TestFilteredLogs(t *testing.T) {
 		failure + "\t... 12 more\n" + started:               false,
 		tarantool + "---\nstatus: running\n...\n":           false,
 	} {
-		if got := FlawOf(new(Splitter).Split([]byte(text), 1)) == timeline.Filtered; got != want {
+		if got := FlawOf(new(Splitter).Split([]byte(text), 1)).Cause == timeline.Filtered; got != want {
 			t.Errorf("got %v for\n%s", got, text)
 		}
 	}
@@ -45,7 +45,7 @@ func TestCutLines(t *testing.T) {
 			line := "[2026-12-25T16:26:11,278][INFO ][o.o.n.Node] [node-1] " + message
 			text.WriteString(line[:min(width, len(line))] + "\n")
 		}
-		if got := FlawOf(new(Splitter).Split([]byte(text.String()), 1)); got != want {
+		if got := FlawOf(new(Splitter).Split([]byte(text.String()), 1)).Cause; got != want {
 			t.Errorf("at column %d: got %q, want %q", width, got, want)
 		}
 	}
