@@ -117,7 +117,10 @@ type Command struct {
 	Words   []string // {"salvage", "--data", id}
 }
 
+// Pass returns a new pass with the analysis's Shared values.
+func (a *Analysis) Pass() *Pass { return &Pass{Input: a.Input, analysis: a} }
+
 // Account runs an accountant. It may run beside detectors.
 func (a *Analysis) Account(accountant *Accountant, findings []Finding) []Account {
-	return accountant.Run(&Pass{Input: a.Input, analysis: a}, findings)
+	return accountant.Run(a.Pass(), findings)
 }

@@ -85,9 +85,12 @@ func (a *Account) Unnamed() int64 { return max(0, a.Count-int64(len(a.Keys)+len(
 
 // CautionsFor returns what must not be done to a subject, by its verdict and by the findings that explain it.
 func (r *Report) CautionsFor(a *Account) []string {
-	cautions := slices.Clone(a.Cautions)
+	cautions, explains := slices.Clone(a.Cautions), map[string]bool{}
+	for _, id := range a.ExplainedBy {
+		explains[id] = true
+	}
 	for i := range r.Findings {
-		if f := &r.Findings[i]; slices.Contains(a.ExplainedBy, f.ID) && !f.Repaired {
+		if f := &r.Findings[i]; explains[f.ID] && !f.Repaired {
 			cautions = append(cautions, f.Cautions...)
 		}
 	}
@@ -117,12 +120,9 @@ func (c CollectRequest) Purpose() string {
 // CollectRequests returns, for each system, the one script that would settle what is unknown.
 func (r *Report) CollectRequests() (requests []CollectRequest) {
 	for _, account := range r.Data {
-		if account.System == "" || account.Status != detectors.Unknown && len(account.CollectOn) == 0 {
+		system := account.System.CollectedAs()
+		if system == "" || account.Status != detectors.Unknown && len(account.CollectOn) == 0 {
 			continue
-		}
-		system := account.System
-		if system == timeline.Vshard {
-			system = timeline.Tarantool
 		}
 		at := slices.IndexFunc(requests, func(c CollectRequest) bool { return c.System == system })
 		if at < 0 {

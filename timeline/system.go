@@ -10,3 +10,8 @@ const (
 	Tarantool  System = "tarantool"
 	Vshard     System = "vshard" // runs on Tarantool, so its nodes and streams are Tarantool's
 )
+
+// CollectedAs returns the system whose collect script gathers this one's evidence. It is empty if none does.
+func (s System) CollectedAs() System {
+	return map[System]System{XDCR: XDCR, OpenSearch: OpenSearch, Tarantool: Tarantool, Vshard: Tarantool}[s]
+}

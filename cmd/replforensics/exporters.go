@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/evidence/incident"
 	"github.com/replforensics/replforensics/internal/show/redact"
 	"github.com/replforensics/replforensics/report"
@@ -35,7 +36,7 @@ func (e *export) accounts() []report.Account {
 // exporter writes what one system's data lacks.
 type exporter struct {
 	formats []string
-	write   func(*export) error
+	write   func(*export, *detectors.Pass) error
 }
 
 var exporters = map[timeline.System]exporter{

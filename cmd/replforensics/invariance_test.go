@@ -82,6 +82,24 @@ func acrossSummerEnd(in testcase.Tree, dice *rand.Rand) testcase.Tree {
 	})(in, dice)
 }
 
+var processStart = regexp.MustCompile(`^.*(GOMAXPROCS=|\] version\[|> Tarantool \d)`)
+
+// withClockSetBack puts the records of one log up to some moment half a day ahead. Only a log that
+// opens with its server's start is taken, as in another that may look like an older file pasted on.
+func withClockSetBack(in testcase.Tree, dice *rand.Rand) testcase.Tree {
+	logs := maps.Clone(in)
+	maps.DeleteFunc(logs, func(name string, content []byte) bool {
+		return !processStart.Match(content) || !isLog(content) || rotatedName.MatchString(name)
+	})
+	if len(logs) > 0 {
+		name := pick(logs, dice)
+		records := recordsOf(in[name])
+		early := dice.IntN(len(records))
+		in[name] = append(testcase.ShiftClock(slices.Concat(records[:early]...), 12*3600), slices.Concat(records[early:]...)...)
+	}
+	return in
+}
+
 // sameStory are the changes that leave every verdict as it is, the clear checks included.
 var sameStory = map[string]reshape{
 	"newest first": eachFile(isLog, func(out testcase.Tree, name string, content []byte, _ *rand.Rand) {
@@ -89,6 +107,7 @@ var sameStory = map[string]reshape{
 		slices.Reverse(records)
 		out[name] = slices.Concat(records...)
 	}),
+	"a clock set back":  withClockSetBack,
 	"rotated":           inRotatedFiles,
 	"summer time ends":  acrossSummerEnd,
 	"one clock shifted": reshapes["one clock shifted"],
@@ -128,7 +147,7 @@ func besides(all, other []string) (rest []string) {
 
 func TestOrderAndClocksChangeNoVerdict(t *testing.T) {
 	eachCase(t, func(t *testing.T, c incidentCase) {
-		files := testcase.ReadTree(t, c.input).Gunzipped()
+		files := testcase.ReadTree(t, c.input).Unpacked()
 		want := c.analysis(t).verdicts()
 		for _, name := range slices.Sorted(maps.Keys(sameStory)) {
 			t.Run(name, func(t *testing.T) {
@@ -152,7 +171,7 @@ func TestTakingAFileAwayClearsNoFinding(t *testing.T) {
 			return
 		}
 		dice := diceFor(t)
-		whole := testcase.ReadTree(t, c.input).Gunzipped()
+		whole := testcase.ReadTree(t, c.input).Unpacked()
 		for _, files := range []testcase.Tree{whole, inRotatedFiles(whole, dice)} {
 			findings := analyzeJSON(t, files.Write(t)).Findings
 			var cited []string

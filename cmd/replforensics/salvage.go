@@ -98,7 +98,7 @@ as bulk, and XDCR's documents a table as csv. This command connects to nothing.`
 			if !slices.Contains(exporter.formats, *format) {
 				return fmt.Errorf("--format %s is not for %s, which has %s", *format, report.SystemName(run.system), phrase.List(exporter.formats))
 			}
-			return exporter.write(run)
+			return exporter.write(run, in.TakePass())
 		})
 	}
 	return cmd

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/detectors/opensearch"
 	"github.com/replforensics/replforensics/internal/show/bulk"
 	"github.com/replforensics/replforensics/timeline/plain"
 )
 
 // exportShardWrites writes what OpenSearch shards lack of their old copies.
-func exportShardWrites(e *export) error {
+func exportShardWrites(e *export, pass *detectors.Pass) error {
 	var accounts []string
 	for _, account := range e.accounts() {
 		accounts = append(accounts, account.ID)
@@ -20,7 +21,7 @@ func exportShardWrites(e *export) error {
 		return fmt.Errorf("for OpenSearch the only --side is %s, with --format bulk", bulk.UnprovedSide)
 	}
 	var found bool
-	warnings := opensearch.LostWrites(e.in, accounts, func(lost opensearch.LostWrite) {
+	warnings := opensearch.LostWrites(pass, accounts, func(lost opensearch.LostWrite) {
 		if found = true; e.format == "bulk" {
 			out.Bulk(lost)
 		} else {

@@ -14,7 +14,7 @@ import (
 	"github.com/replforensics/replforensics/timeline/plain"
 )
 
-func exportTuples(e *export) (err error) {
+func exportTuples(e *export, _ *detectors.Pass) (err error) {
 	job, err := e.tupleJob()
 	if err != nil {
 		return err

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/detectors/xdcr"
 	"github.com/replforensics/replforensics/internal/show/differences"
 	"github.com/replforensics/replforensics/timeline/phrase"
 )
 
 // exportDifferences lists the documents of an XDCR account, or those of them that fit a finding.
-func exportDifferences(e *export) error {
+func exportDifferences(e *export, pass *detectors.Pass) error {
 	if e.flags.side != "" {
 		return errors.New("--side is not for XDCR; choose by the state of each document")
 	}
@@ -20,7 +21,7 @@ func exportDifferences(e *export) error {
 	}
 	account, count := accounts[0], 0
 	rows := func(yield func(differences.Row) bool) {
-		for d := range xdcr.Differences(e.in, account.ID) {
+		for d := range xdcr.Differences(pass, account.ID) {
 			if e.account == nil && !slices.Contains(d.ExplainedBy, e.finding.ID) {
 				continue
 			}

@@ -45,10 +45,15 @@ func (c *cluster) reportCoverage(pass *detectors.Pass) {
 		pass.Unchecked("%s%s:%d lacks the stack trace that says why replication failed", c.scope(), at.Source.Path, at.FileLine())
 	}
 	// The logs may not mention a member that the API or a data folder shows.
+	absent := map[string]bool{}
+	for _, node := range logged {
+		for _, peer := range node.AbsentPeers {
+			absent[peer.Name] = true
+		}
+	}
 	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(c.members)), func(name string) bool {
-		return slices.Contains(logged, c.logs[name]) || slices.ContainsFunc(logged, func(node *timeline.Node) bool {
-			return slices.ContainsFunc(node.AbsentPeers, func(peer timeline.Identity) bool { return peer.Name == name })
-		})
+		node := c.logs[name]
+		return absent[name] || node != nil && !node.Observer && node.Coverage().From.Known()
 	})
 	if len(missing) > 0 {
 		pass.Unchecked("%sno log of %s", c.scope(), phrase.Some(missing, 5))

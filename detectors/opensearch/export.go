@@ -19,22 +19,22 @@ type LostWrite struct {
 	Node       string // whose old copy holds it
 }
 
-func shardsIn(input detectors.Input) (shards []*shard) {
-	for _, c := range readClusters(input) {
+func shardsIn(pass *detectors.Pass) (shards []*shard) {
+	for _, c := range clustersOf(pass) {
 		shards = append(shards, c.ordered...)
 	}
 	return shards
 }
 
 // LostWrites streams what the shards of some accounts lack, and returns what the reader should know before sending it.
-func LostWrites(input detectors.Input, accountIDs []string, visit func(LostWrite)) (warnings []string) {
+func LostWrites(pass *detectors.Pass, accountIDs []string, visit func(LostWrite)) (warnings []string) {
 	var lineages []*lineage
-	for _, s := range shardsIn(input) {
+	for _, s := range shardsIn(pass) {
 		if slices.Contains(accountIDs, s.accountID()) {
 			lineages = append(lineages, s.lineage())
 		}
 	}
-	files := openFolders(input, lineages)
+	files := openFolders(pass, lineages)
 	defer files.Close() //nolint:errcheck // they were only read
 	for _, l := range lineages {
 		for _, p := range l.pairs() {
@@ -67,7 +67,7 @@ type Folder struct {
 // Folders returns the shard folders of an input, and opens them.
 func Folders(input detectors.Input, wanted func(event.ShardID) bool) (folders []Folder, files timeline.OpenFiles) {
 	var streams []*timeline.Stream
-	for _, s := range shardsIn(input) {
+	for _, s := range shardsIn((&detectors.Analysis{Input: input}).Pass()) {
 		if !wanted(s.ShardID) {
 			continue
 		}

@@ -13,7 +13,7 @@ import (
 // outcome is what one signature makes of the input. It is worked out once, for the detector and the accountant.
 type outcome struct {
 	statements []func(*detectors.Pass)
-	ids        map[string]bool // of its findings
+	twins      map[string]int // how many findings have the facts that an id stands for
 }
 
 func (o *outcome) state(statement func(*detectors.Pass)) {
@@ -223,12 +223,9 @@ func demote(finding *detectors.Finding, toConfirm string) {
 
 // newID leaves out the node, whose name may come from a path. Its vBuckets are in the key.
 func (c *conclusion) newID(key []any) string {
-	for twin := 0; ; twin++ {
-		if id := detectors.NewID(c.signature.id, c.Replication, key, twin); !c.ids[id] {
-			c.ids[id] = true
-			return id
-		}
-	}
+	first := detectors.NewID(c.signature.id, c.Replication, key, 0)
+	c.twins[first]++
+	return detectors.NewID(c.signature.id, c.Replication, key, c.twins[first]-1)
 }
 
 // states returns when the pipelines ran around an incident.

@@ -22,10 +22,10 @@ type Difference struct {
 var states = [...]string{absent: "missing", outdated: "outdated", undeleted: "extra", targetNewer: "conflicting", contested: "conflicting"}
 
 // Differences streams every document of an account, which itself names only the first.
-func Differences(in detectors.Input, accountID string) iter.Seq[Difference] {
-	routes := surveyOf(in).subjects()
+func Differences(pass *detectors.Pass, accountID string) iter.Seq[Difference] {
+	routes := surveyed(pass).subjects()
 	if at := slices.IndexFunc(routes, func(r *route) bool { return r.id() == accountID }); at >= 0 {
-		return routes[at].documents(in)
+		return routes[at].documents(pass)
 	}
 	return func(func(Difference) bool) {}
 }

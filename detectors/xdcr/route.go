@@ -57,9 +57,9 @@ type survey struct {
 	outcomes  map[*signature]*outcome
 }
 
-var surveyed = detectors.Shared(func(pass *detectors.Pass) *survey { return surveyOf(pass) })
+var surveyed = detectors.Shared(surveyOf)
 
-func surveyOf(in detectors.Input) *survey {
+func surveyOf(in *detectors.Pass) *survey {
 	s := &survey{outcomes: map[*signature]*outcome{}}
 	s.logs = detectors.InParallel(in.Nodes(timeline.XDCR), func(node *timeline.Node) *nodeLog { return replay(in, node) })
 	for _, log := range s.logs {

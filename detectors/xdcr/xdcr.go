@@ -59,7 +59,7 @@ type watcher interface {
 
 // conclude judges each node's part with a watcher, or all parts at once with judge.
 func (s *signature) conclude(routes []*route) *outcome {
-	result := &outcome{ids: map[string]bool{}}
+	result := &outcome{twins: map[string]int{}}
 	for _, route := range routes {
 		for _, r := range route.parts {
 			c := &conclusion{replication: r, outcome: result, signature: s, route: route, cluster: r.peers}

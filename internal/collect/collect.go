@@ -6,6 +6,8 @@ import (
 	"embed"
 	"fmt"
 	"strings"
+
+	"github.com/replforensics/replforensics/timeline"
 )
 
 //go:embed *.sh
@@ -15,11 +17,8 @@ var files embed.FS
 var Systems = []string{"tarantool", "opensearch", "xdcr"}
 
 // Script returns the script of a system.
-func Script(system string) ([]byte, error) {
-	system = strings.ToLower(system)
-	if system == "vshard" {
-		system = "tarantool"
-	}
+func Script(name string) ([]byte, error) {
+	system := string(timeline.System(strings.ToLower(name)).CollectedAs())
 	parts := []string{system + ".usage", "common", "processes", system}
 	if system == "xdcr" { // Couchbase's own tools find its processes
 		parts = []string{system + ".usage", "common", system}
@@ -28,7 +27,7 @@ func Script(system string) ([]byte, error) {
 	for _, part := range parts {
 		text, err := files.ReadFile(part + ".sh")
 		if err != nil {
-			return nil, fmt.Errorf("there is no script for %q; choose from %s", system, strings.Join(Systems, ", "))
+			return nil, fmt.Errorf("there is no script for %q; choose from %s", name, strings.Join(Systems, ", "))
 		}
 		script = append(script, text...)
 	}

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
@@ -72,6 +73,27 @@ func (tree Tree) Gunzipped() Tree {
 			path = strings.TrimSuffix(path, ".gz")
 		}
 		plain[path] = content
+	}
+	return plain
+}
+
+// banner is what cbcollect_info puts above a log.
+var banner = regexp.MustCompile(`^=+\n.*\n.*\n=+\n(\d{4}-)`)
+
+// Unpacked is Gunzipped with the members of zip files in their place, and logs as their servers wrote them.
+func (tree Tree) Unpacked() Tree {
+	plain := Tree{}
+	for path, content := range tree.Gunzipped() {
+		archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
+		if err != nil {
+			plain[path] = content
+			continue
+		}
+		for _, member := range archive.File {
+			if !member.FileInfo().IsDir() {
+				plain[member.Name] = banner.ReplaceAll(must(io.ReadAll(must(member.Open()))), []byte("$1"))
+			}
+		}
 	}
 	return plain
 }

@@ -21,7 +21,7 @@ type Reader interface {
 }
 
 // Rules say who is who in one system. The zero value suits a server that has
-// one log, whose parser may report its name.
+// one log, whose parser may report its name, and its peers by name and id.
 type Rules struct {
 	// nodes puts every stream into exactly one node: a WAL file into its WAL,
 	// any other into its Streams. Streams come in order of path and line.
@@ -42,7 +42,7 @@ var (
 func (r Rules) Nodes(streams []*timeline.Stream) []*timeline.Node {
 	join := r.nodes
 	if join == nil {
-		join = nodesByName
+		join = withAbsentMembers(nodesByName)
 	}
 	nodes := join(streams)
 	for _, node := range nodes {

@@ -29,7 +29,7 @@ func (in *Incident) check(detector *detectors.Detector, result detectors.Result)
 		return check
 	}
 
-	readings := readingsOf(result, nodes)
+	readings := distinct(readingsOf(result, nodes))
 	check.Covered, check.Gaps = covered(readings), in.gapsIn(readings, result.Gaps)
 	if silent { // what would have shown it may be just what the logs lack
 		check.Gaps = append(holesInLogs(nodes), check.Gaps...)
@@ -86,6 +86,17 @@ func readingsOf(result detectors.Result, nodes []*timeline.Node) (readings []det
 		readings = append(readings, detectors.Reading{Node: node, Basis: detectors.Logs | detectors.WAL | detectors.Dumps})
 	}
 	return readings
+}
+
+// distinct drops the repeats, of which there is one for each replication or pair of nodes.
+func distinct(readings []detectors.Reading) (first []detectors.Reading) {
+	seen := map[detectors.Reading]bool{}
+	for _, reading := range readings {
+		if !seen[reading] {
+			seen[reading], first = true, append(first, reading)
+		}
+	}
+	return first
 }
 
 // covered sums the readings up by node.

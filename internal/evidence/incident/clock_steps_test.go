@@ -12,7 +12,7 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 )
 
-// logOf writes a Tarantool record for each "stamp pid word". The word "start" opens a process.
+// logOf writes a Tarantool record for each "stamp pid word". The word "start" opens a process, and "rows=7" gives its vclock.
 func logOf(records ...string) string {
 	var log strings.Builder
 	for _, record := range records {
@@ -21,6 +21,9 @@ func logOf(records ...string) string {
 		text := "main/103/init.lua I> " + word
 		if word == "start" {
 			text = "main/103/init.lua C> Tarantool 2.6.0-0-g47aa4e01e"
+		}
+		if rows, counts := strings.CutPrefix(word, "rows="); counts {
+			text = "main/103/init.lua I> instance vclock {1: " + rows + "}"
 		}
 		if stamp[0] == '2' {
 			fmt.Fprintf(&log, "%s.000 [%s] %s\n", stamp, pid, text)
@@ -63,6 +66,21 @@ func TestTimeRunsOneWay(t *testing.T) {
 		"an older file pasted on": {files: map[string]string{
 			"a.log": logOf("2026-03-02 12:00:00 4711 c", "2026-03-02 12:30:00 4711 d", "2026-03-02 11:30:00 4711 a", "2026-03-02 11:59:00 4711 b"),
 		}, want: "a 0s, b 29m0s, c 30m0s, d 1h0m0s"},
+		"set back by seconds": {files: map[string]string{
+			"a.log": logOf("2026-03-02 12:00:00 4711 a", "2026-03-02 12:01:00 4711 b", "2026-03-02 12:00:20 4711 c"),
+		}, want: "a 0s, b 1m0s, c 1m0.001s"},
+		"set back to before the start, in a container": {files: map[string]string{
+			"a.log": logOf("2026-03-02 12:10:00 1 start", "2026-03-02 12:00:00 1 a"),
+		}, want: "Tarantool 0s, a 1ms"},
+		"set back at a restart, by its rows": {files: map[string]string{
+			"a.log": logOf("2026-03-02 12:10:00 1 start", "2026-03-02 12:10:01 1 rows=5", "2026-03-02 12:00:00 1 start", "2026-03-02 12:00:02 1 rows=9"),
+		}, want: "Tarantool 0s, instance 1s, Tarantool 1.001s, instance 3.001s"},
+		"an older process pasted on, by its rows": {files: map[string]string{
+			"a.log": logOf("2026-03-02 12:29:00 1 start", "2026-03-02 12:29:01 1 rows=9", "2026-03-02 12:00:00 1 start", "2026-03-02 12:00:02 1 rows=5"),
+		}, want: "Tarantool 0s, instance 2s, Tarantool 29m0s, instance 29m1s"},
+		"either": {files: map[string]string{
+			"a.log": logOf("2026-03-02 12:20:00 4711 b", "2026-03-02 12:00:00 4711 a"),
+		}, want: "a 0s, b 20m0s, " + string(timeline.StepsBack)},
 		"one stray line": {files: map[string]string{
 			"a.log": logOf("2026-03-02 11:00:00 4711 a", "2026-03-02 12:00:00 4711 b", "2026-03-02 11:30:00 4711 c", "2026-03-02 12:00:01 4711 d"),
 		}, want: "a 0s, b 1h0m0s, c 30m0s, d 1h0m1s"},
@@ -79,6 +97,11 @@ func TestTimeRunsOneWay(t *testing.T) {
 		for _, node := range in.AllNodes() {
 			for entry := range in.Records(node, timeline.Period{}) {
 				got = append(got, fmt.Sprint(strings.Fields(string(entry.Record.Headline()))[0], " ", entry.Time.Sub(node.Coverage().From)))
+			}
+			for _, hole := range node.Coverage().Holes {
+				if hole.Cause == timeline.StepsBack {
+					got = append(got, string(hole.Cause))
+				}
 			}
 		}
 		if !slices.Equal(got, strings.Split(c.want, ", ")) {

@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,6 +28,9 @@ type detection struct {
 // verdict must not depend on the selection.
 func (in *Incident) detect(selected []*detectors.Detector) (detection, error) {
 	analysis := &detectors.Analysis{Input: in, Repairing: in.options.Repairing}
+	if in.options.Repairing {
+		in.analysis = analysis
+	}
 	found := detection{map[*detectors.Detector]detectors.Result{}, map[timeline.System][]detectors.Account{}}
 	bySystem := map[timeline.System][]*detectors.Detector{}
 	for _, detector := range slices.Concat(catalog.Detectors, selected) {
@@ -55,6 +59,13 @@ func (in *Incident) detect(selected []*detectors.Detector) (detection, error) {
 		})
 	}
 	return found, errors.Join(group.Wait(), in.closeScratches(), in.Err())
+}
+
+// TakePass returns a pass that shares the values of the latest analysis, if there was one, and lets go of them.
+func (in *Incident) TakePass() *detectors.Pass {
+	analysis := cmp.Or(in.analysis, &detectors.Analysis{Input: in, Repairing: in.options.Repairing})
+	in.analysis = nil
+	return analysis.Pass()
 }
 
 // guarded keeps the bug of one detector or accountant from costing the answers

@@ -35,12 +35,11 @@ func (in *Incident) gapsIn(readings []detectors.Reading, named []timeline.Gap) [
 	for _, gap := range named {
 		gaps.add(describeGap(gap))
 	}
-	seen, ends := map[detectors.Reading]bool{}, sync.OnceValue(in.replicaSetEnds)
+	ends := sync.OnceValue(in.replicaSetEnds)
 	for _, reading := range readings {
-		if seen[reading] || gaps.full() {
-			continue
+		if gaps.full() {
+			break
 		}
-		seen[reading] = true
 		gaps.add(in.unexplainedIn(reading)...)
 		gaps.add(holesIn(reading)...)
 		// Without times, a Clear could name no period, and no missing file would show.

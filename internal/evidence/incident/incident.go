@@ -35,6 +35,8 @@ type Incident struct {
 	skipped skippedFiles
 	rows    *walrows.Cache
 
+	analysis *detectors.Analysis // the latest, which is kept for TakePass while Repairing
+
 	mutex     sync.Mutex
 	err       error
 	garbled   map[*source]map[int]bool // lines of events that did not decode

@@ -94,7 +94,9 @@ func TestMechanismsAreThoseOfTheCatalog(t *testing.T) {
 		described = append(described, mechanism.signature)
 	}
 	for _, signature := range catalog.Detectors {
-		all = append(all, signature.ID)
+		if slices.Contains(systems, signature.System) { // the others go by their Symptoms
+			all = append(all, signature.ID)
+		}
 	}
 	slices.Sort(described)
 	if diff := cmp.Diff(slices.Sorted(slices.Values(all)), slices.Compact(described)); diff != "" {
