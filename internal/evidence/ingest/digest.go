@@ -99,6 +99,11 @@ func (d *digest) read(space *workspace, firstLine int, opening bool) {
 		run := match.record.Run
 		d.tallies[run].count(match.record, match.message, opening || d.runs[run].Starts)
 	}
+	for i := 1; i < len(d.tallies); i++ { // each start of a crash loop says the same
+		if before := d.tallies[i-1].identities; slices.Equal(before, d.tallies[i].identities) {
+			d.tallies[i].identities = before
+		}
+	}
 }
 
 // makeExcerpts copies events where they are rare, so that reading them costs no

@@ -3,6 +3,7 @@ package ingest
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -23,19 +24,25 @@ type streamBuilder struct {
 	number     int
 	closing    timeline.Time
 	zone       logtext.ZoneVote
-	identified map[timeline.Identity]bool
+	identified map[timeline.Identity]bool // nil while they are few, as a crash loop has a builder for each start
 }
 
 func (s *Summary) addStream(stream timeline.Stream) *streamBuilder {
 	stream.Kinds = map[timeline.Kind]int64{}
 	s.Streams = append(s.Streams, &stream)
-	return &streamBuilder{Stream: &stream, number: len(s.Streams) - 1, identified: map[timeline.Identity]bool{}}
+	return &streamBuilder{Stream: &stream, number: len(s.Streams) - 1}
 }
 
 func (b *streamBuilder) identify(identity timeline.Identity) {
-	if !b.identified[identity] && (!identity.Peer || len(b.identified) < maxPeers) {
-		b.identified[identity] = true
-		b.Identities = append(b.Identities, identity)
+	const few = 16
+	if b.identified[identity] || b.identified == nil && slices.Contains(b.Identities, identity) || identity.Peer && len(b.Identities) >= maxPeers {
+		return
+	}
+	if b.Identities = append(b.Identities, identity); len(b.Identities) == few {
+		b.identified = map[timeline.Identity]bool{}
+	}
+	for b.identified != nil && len(b.identified) < len(b.Identities) {
+		b.identified[b.Identities[len(b.identified)]] = true
 	}
 }
 
@@ -60,6 +67,9 @@ func joinDigests(digests []*digest, summary *Summary) *Summary {
 				open[run.Writer] = stream
 			}
 			summary.Runs[block] = append(summary.Runs[block], stream.add(run, digest.tallies[i]))
+			if before := summary.Streams[max(0, stream.number-1)].Identities; stream.number > 0 && slices.Equal(before, stream.Identities) {
+				stream.Identities = slices.Clip(before)
+			}
 		}
 	}
 	summary.ContentHash = xxhash.Sum64(hashes)
