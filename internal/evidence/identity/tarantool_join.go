@@ -194,7 +194,8 @@ func (all instances) joinRestarts() instances {
 			before, after := logs[i].owner.root(), log.owner.root()
 			switch {
 			case before == after, !log.Starts && log.Source == logs[i].Source: // excerpts of two nodes in one text
-			case before.mayBe(after):
+			// The files of one process may each name other members.
+			case !log.Starts && log.Writer != "" && log.Writer == logs[i].Writer && !before.contradicts(after), before.mayBe(after):
 				before.absorb(after)
 			case log.Starts && differ(before.ID, after.ID) && !disagree(before.scripts, after.scripts):
 				before.successor = after

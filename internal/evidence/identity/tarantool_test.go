@@ -141,3 +141,17 @@ func TestTarantoolLogFilteredByLevel(t *testing.T) {
 		}
 	}
 }
+
+func TestRotatedFilesThatNameOtherMembersAreOneNode(t *testing.T) {
+	line := func(second int, text string) string {
+		return fmt.Sprintf("2026-03-02 09:00:%02d.000 [4942] main/103/init.lua %s\n", second, text)
+	}
+	const first, second = "d2f4c341-5c4e-41fd-b87a-3dce7be8ff22", "63a41b19-9cfc-4902-b555-50742a8c785e"
+	nodes := tarantoolNodesOf(t, testcase.Tree{
+		"a.log.1": []byte(line(1, "C> Tarantool 2.6.0-0-g47aa4e01e") + line(2, "I> instance uuid "+first) + line(3, "I> assigned id 1 to replica "+first)),
+		"a.log":   []byte(line(4, "I> assigned id 2 to replica "+second) + line(5, "I> ready to accept requests")),
+	})
+	if len(nodes) != 1 || nodes[0].ID != first {
+		t.Errorf("got %d nodes, the first of them %q", len(nodes), nodes[0].ID)
+	}
+}
