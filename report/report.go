@@ -61,8 +61,8 @@ type Detail struct {
 	Serving  []string
 	Restores []detectors.Restore
 	More     []string
-	Doc      detectors.Doc
-	Fields   tag.Fields // of Facts, for redaction
+	Doc      detectors.Doc `json:",omitzero"`
+	Fields   tag.Fields    // of Facts, for redaction
 }
 
 // Versions says which releases have the fault.

@@ -104,16 +104,19 @@ func (v *verdict) describeHarm(a *detectors.Account, findings []*detectors.Findi
 	incomplete := len(differences) < len(v.differences) || v.mayHideKeys()
 	a.KeysExact = a.KeysExact && !incomplete
 	a.Summary = v.harms[0].clause + v.describeKeys(differences, incomplete) + "."
-	explaining := v.explaining(findings)
+	explaining, told := v.explaining(findings), map[string]bool{}
 	for _, h := range v.harms {
 		for _, f := range explaining(h.cause) {
+			if told[f.ID] {
+				continue
+			}
+			told[f.ID] = true
 			if a.ExplainedBy = append(a.ExplainedBy, f.ID); a.Steps == nil {
 				a.Steps, a.Picture = f.Steps, f.Picture
 			}
 		}
 		a.Writes = append(a.Writes, v.lostWrites(h)...)
 	}
-	a.ExplainedBy = phrase.Distinct(a.ExplainedBy)
 	if a.Steps == nil {
 		a.Steps = v.citeEnds()
 	}
@@ -145,7 +148,9 @@ func (v *verdict) explaining(findings []*detectors.Finding) func(cause any) []*d
 		if _, isConflict := f.Facts.(writeConflictFacts); isConflict {
 			conflicts = append(conflicts, f)
 		}
-		byID[f.ID] = append(byID[f.ID], f)
+		if byID[f.ID] == nil {
+			byID[f.ID] = []*detectors.Finding{f}
+		}
 	}
 	return func(cause any) []*detectors.Finding {
 		switch cause := cause.(type) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strconv"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -81,11 +82,15 @@ func (d *draft) suggestHistory(id vshard.BucketID) {
 	d.More = []string{"history", "--bucket", strconv.Itoa(int(id))}
 }
 
-// addTerms shows who was master in some replicasets: as far as the logs say.
+// addTerms shows who was master in some replicasets: as far as the logs say. Of many
+// terms it shows those around the given time, or else the last, as the findings may be as many.
 func (d *draft) addTerms(faulty *instance, after timeline.Time, sets ...*replicaset) {
+	const most = 40 // of one instance
 	for _, set := range sets {
 		for _, in := range set.instances {
-			for _, t := range in.terms {
+			begun := sort.Search(len(in.terms), func(i int) bool { return after.Known() && in.terms[i].at.Time > after })
+			from := max(0, min(begun-most/2, len(in.terms)-most))
+			for _, t := range in.terms[from:min(from+most, len(in.terms))] {
 				state := detectors.State{Node: in.Name, Label: "master", From: t.at.Time, Faulty: in == faulty && t.until >= after}
 				if !t.open {
 					state.To = t.until

@@ -13,12 +13,12 @@ import (
 // ids and addresses repeat between clusters, so only a transfer or a
 // configuration that names two replicasets links them.
 type grouping struct {
-	sets     []*replicaset
+	called   map[string][]*replicaset // by each id and name that they have had
 	clusters []*cluster
 }
 
 func group(instances []*instance) []*cluster {
-	var g grouping
+	g := grouping{called: map[string][]*replicaset{}}
 	g.placeStorages(instances)
 	for _, in := range instances {
 		if in.set != nil {
@@ -54,6 +54,7 @@ func (g *grouping) placeStorages(instances []*instance) {
 			for _, in := range members {
 				set.admit(in)
 			}
+			g.note(set)
 		}
 	}
 	for _, in := range byCluster[""] {
@@ -62,6 +63,7 @@ func (g *grouping) placeStorages(instances []*instance) {
 		}
 		if id := cmp.Or(in.dump.replicaset(), in.ClusterName); id != "" {
 			g.find(in, id).admit(in)
+			g.note(in.set)
 		} else {
 			g.add("").admit(in)
 		}
@@ -79,8 +81,18 @@ func (g *grouping) add(id string) *replicaset {
 		set.id, set.name = id, ""
 	}
 	set.cluster.sets = []*replicaset{set}
-	g.sets, g.clusters = append(g.sets, set), append(g.clusters, set.cluster)
+	g.clusters = append(g.clusters, set.cluster)
+	g.note(set)
 	return set
+}
+
+// note lets find know what a replicaset is called now.
+func (g *grouping) note(set *replicaset) {
+	for _, id := range []string{set.id, set.name} {
+		if id != "" && !slices.Contains(g.called[id], set) {
+			g.called[id] = append(g.called[id], set)
+		}
+	}
 }
 
 // find returns the replicaset that an instance means by id. A UUID is
@@ -89,7 +101,7 @@ func (g *grouping) add(id string) *replicaset {
 func (g *grouping) find(asker *instance, id string) *replicaset {
 	var nearest []*replicaset
 	best := -1
-	for _, set := range g.sets {
+	for _, set := range g.called[id] {
 		if !set.answersTo(id) {
 			continue
 		}

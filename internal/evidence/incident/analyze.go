@@ -27,6 +27,10 @@ func (in *Incident) Analyze(selected []*detectors.Detector) (*report.Report, err
 			in.remember(in.question(subject...), answer)
 		}
 	}
+	for i := range answer.Findings { // each would otherwise be remembered with its own copy
+		finding := &answer.Findings[i]
+		finding.Detail.Doc = selected[slices.IndexFunc(selected, func(d *detectors.Detector) bool { return d.ID == finding.Detector })].Doc
+	}
 	in.completeCommands(answer)
 	in.markIndexOnly(answer.Sources)
 	return answer, nil

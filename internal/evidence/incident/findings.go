@@ -24,7 +24,7 @@ func (in *Incident) describeFinding(detector *detectors.Detector, f detectors.Fi
 		Versions: report.Versions{Affected: detector.Doc.Affected, Fixed: detector.Doc.Fixed, Seen: f.Versions},
 		Nodes:    append([]string{}, f.Nodes...), Facts: facts, Evidence: []report.Evidence{},
 		Caveats: masked(f.Caveats), ToConfirm: masked(f.ToConfirm), Follows: f.Follows,
-		Detail: report.Detail{States: f.States, Picture: f.Picture, Writes: f.Writes, Restores: f.Restores, More: f.More, Doc: detector.Doc, Fields: tag.FieldsOf(f.Facts)},
+		Detail: report.Detail{States: f.States, Picture: f.Picture, Writes: f.Writes, Restores: f.Restores, More: f.More, Fields: tag.FieldsOf(f.Facts)},
 	}
 	for _, step := range f.Steps {
 		described.Evidence = append(described.Evidence, in.describeStep(step))
