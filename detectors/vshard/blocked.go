@@ -52,7 +52,9 @@ func runBlocked(pass *detectors.Pass) {
 		in, run := c.lastRefusal()
 		switch {
 		case run == nil && len(c.polls) > 0:
-			pass.CheckedOn(detectors.Logs, c.polls[len(c.polls)-1].last.Node)
+			last := c.polls[len(c.polls)-1].last
+			pass.CheckedOn(detectors.Logs, last.Node)
+			reportHolesAfter(pass, last.Time, c.storages()) // the rebalancer may have moved to any of them
 		case run == nil:
 			pass.Unchecked("%s: no log of the storage that runs the rebalancer", c)
 		case slices.ContainsFunc(c.stalls(), func(s *stall) bool { return s.proof > unproven && !s.over() }):

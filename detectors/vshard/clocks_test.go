@@ -8,6 +8,7 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/dev/testcase"
+	"github.com/replforensics/replforensics/report"
 )
 
 const doubledID = "vshard-doubled-bucket"
@@ -98,6 +99,44 @@ func TestACrashLoopHidesNoDoubling(t *testing.T) {
 		got := summary(t, analyze(t, shape{buckets: 10, replicasets: 2, restarts: restarts}.files()))
 		if !strings.Contains(got, "confirmed doubled-bucket 4 ") {
 			t.Errorf("%d restarts: %s", restarts, got)
+		}
+	}
+}
+
+const balancedLine = "The cluster is balanced ok. Schedule next rebalancing after 3600.000000 seconds"
+
+func checkOf(t *testing.T, files testcase.Tree, detector string) report.Check {
+	t.Helper()
+	checks := analyze(t, files).Checks
+	return checks[slices.IndexFunc(checks, func(check report.Check) bool { return check.Detector == detector })]
+}
+
+func TestAHoleInAReplicasLogMayHideANewMaster(t *testing.T) {
+	for _, omission := range []string{"", "[...]\n"} {
+		master, replica := newReplicaset(1, 1, 3, 0)
+		master.say(10, balancedLine)
+		replica.log = append(replica.log, omission...)
+		replica.say(20, "ready to accept requests")
+		files := only(filesOf(master, replica), `\.(log|snap)$`)
+		for _, detector := range []string{"vshard-stuck-transfer", "vshard-rebalancer-blocked"} {
+			if got := checkOf(t, files, detector); (got.Status == report.Clear) != (omission == "") {
+				t.Errorf("%s with %q: %s", detector, omission, got.Reason)
+			}
+		}
+	}
+}
+
+// Recovery fails just before a wrong count, or just after it. The rebalancer counts only once no bucket is in transfer.
+func TestALaterRightCountSettlesATransferWhateverCameBetween(t *testing.T) {
+	for _, failed := range []float64{9.5, 10.5} {
+		rebalancer, replica := newReplicaset(1, 1, 3, 0)
+		receiver, otherReplica := newReplicaset(2, 4, 6, 0)
+		receiver.say(failed, "Can not find for bucket 1 its peer "+rebalancer.replicaset())
+		rebalancer.say(10, counted(5, 6))
+		rebalancer.say(20, balancedLine)
+		files := filesOf(rebalancer, replica, receiver, otherReplica)
+		if got := checkOf(t, only(files, `\.(log|snap)$`), "vshard-stuck-transfer"); got.Status != report.Clear {
+			t.Errorf("failed at %v s: %s", failed, got.Reason)
 		}
 	}
 }

@@ -140,6 +140,14 @@ func (c *cluster) reportOwnership(pass *detectors.Pass, doubts []string) {
 	}
 }
 
+func reportHolesAfter(pass *detectors.Pass, t timeline.Time, instances []*instance) {
+	for _, in := range instances {
+		if hole, found := in.Coverage().HoleAfter(t); found {
+			pass.Lacks(hole)
+		}
+	}
+}
+
 var fixedRelease = version.Version{0, 1, 41}
 
 // fixed reports whether an instance is known to run vshard 0.1.41 or later.

@@ -47,7 +47,7 @@ func (size shape) files() testcase.Tree {
 	}
 	for range size.surpluses {
 		at += 100
-		other.say(at, "The cluster is balanced ok. Schedule next rebalancing after 3600.000000 seconds")
+		other.say(at, balancedLine)
 		other.say(at+10, counted(total+1, total))
 	}
 	for id := 1; id < size.buckets/2; id++ {

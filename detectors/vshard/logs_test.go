@@ -15,6 +15,7 @@ import (
 func logOf(messages ...string) testcase.Tree {
 	var log strings.Builder
 	at := time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
+	log.WriteString("2026-03-02 12:00:00.000 [4711] main/105/snapshot I> done\n") // a log of errors alone is taken for filtered
 	for _, message := range messages {
 		at = at.Add(30 * time.Second)
 		fmt.Fprintf(&log, "%s [4711] main/120/vshard E> %s\n", at.Format("2006-01-02 15:04:05.000"), message)

@@ -1,6 +1,7 @@
 package vshard
 
 import (
+	"slices"
 	"time"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -56,6 +57,7 @@ func runStuck(pass *detectors.Pass) {
 				pass.Unchecked("the log of %s ends with buckets in transfer", set.master.Name)
 			case set.master != nil && set.master.currentTerm() != nil:
 				pass.CheckedOn(detectors.Logs, set.master.Node)
+				reportHolesAfter(pass, set.master.currentTerm().at.Time, set.instances) // another may have been promoted
 			default:
 				pass.Unchecked("no xlogs, _bucket dump or log known to be from the master of %s", set)
 			}
@@ -162,7 +164,7 @@ func (s *stall) over() bool { return len(s.ends) == 0 && s.cluster.settled(s.blo
 
 func (c *cluster) settled(run *blockage) bool {
 	in := c.instances[run.last.Node]
-	if run.settled.Known() || c.totalRightAfter(run.last.Time) {
+	if run.settled.Known() || slices.ContainsFunc(c.polls, func(p *poll) bool { return p.matched() && run.last.Before(p.last) }) {
 		return true
 	}
 	return in.ledger != nil && in.ledger.LastRow.At.Time > run.first.Time && in.ledger.Last(run.Bucket) != nil && !in.ledger.Final(run.Bucket).Status.InTransfer()
