@@ -300,19 +300,20 @@ func TestGivingCopiesUpMovesNoClock(t *testing.T) {
 // Captured on live clusters, of which each storage kept only the files since its last checkpoint. The values are the clients'.
 func TestAnOlderWriteIsNotRestoredOverANewerOne(t *testing.T) {
 	for _, c := range []struct {
-		name, folder string
-		key, value   uint64
+		name, folder, space string
+		key, value          uint64
 	}{
-		{"a replica logged it after its bucket had moved on", "late-row-of-a-moved-bucket", 10, 61},
-		{"the newer one is only in a snapshot", "newer-write-in-a-snapshot", 12, 55},
-		{"a replica logged it after its author's later ones", "late-row-before-a-checkpoint", 1, 84},
+		{"a replica logged it after its bucket had moved on", "late-row-of-a-moved-bucket", "profiles", 10, 61},
+		{"the newer one is only in a snapshot", "newer-write-in-a-snapshot", "profiles", 12, 55},
+		{"a replica logged it after its author's later ones", "late-row-before-a-checkpoint", "profiles", 1, 84},
+		{"every snapshot is later than some addition", "additions-between-snapshots", "accounts", 5, 114},
 	} {
-		restore := restoreOf(accountOf(t, testcase.ReadTree(t, "testdata/"+c.folder)), "profiles", c.key)
+		restore := restoreOf(accountOf(t, testcase.ReadTree(t, "testdata/"+c.folder)), c.space, c.key)
 		if restore == nil || restore.Reason != "" {
 			continue
 		}
 		if value, _ := tuples.Value(restore.Wanted.Tuple).Field(2).Uint(); value != c.value {
-			t.Errorf("%s: profiles [%d] would be set to %d, want %d", c.name, c.key, value, c.value)
+			t.Errorf("%s: %s [%d] would be set to %d, want %d", c.name, c.space, c.key, value, c.value)
 		}
 	}
 }

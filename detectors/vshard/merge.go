@@ -45,7 +45,7 @@ func (h *keyHistory) compare(owner *instance) *shortfall {
 			s.missing = append(s.missing, start.write)
 		}
 	}
-	if start != nil {
+	if m.startAssumed = start == nil; start != nil {
 		m.start = start.State
 	}
 	for _, w := range h.writes {
@@ -83,10 +83,11 @@ func (h *keyHistory) neverSent(w *write) bool {
 
 // merge applies writes that several copies took, as one server would have.
 type merge struct {
-	history    *keyHistory
-	start      wal.State
-	writes     []*write
-	concurrent map[*write]bool // only the clocks say where these come among the others
+	history      *keyHistory
+	start        wal.State
+	startAssumed bool // no tuple is known to precede all the writes
+	writes       []*write
+	concurrent   map[*write]bool // only the clocks say where these come among the others
 }
 
 func (m *merge) judge(s *shortfall) *shortfall {
@@ -162,6 +163,9 @@ type merged struct {
 
 func (m *merge) apply(order []*write) merged {
 	result := merged{State: m.start}
+	if m.startAssumed && len(order) > 0 && order[0].Before.Tuple != nil && m.history.predecessor(order[0]) == nil {
+		result.State = order[0].Before
+	}
 	for _, w := range order {
 		before := result.State
 		if blind := len(w.Request.Ops) == 0; blind {
