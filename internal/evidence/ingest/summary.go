@@ -37,6 +37,7 @@ var Build = sync.OnceValue(func() string {
 // Summary is what is known of a source without reading its blocks.
 type Summary struct {
 	Streams     []*timeline.Stream
+	Repeats     []int // while it is stored: the streams that have the identities of the one before, as in a crash loop
 	Damage      []string
 	ContentHash uint64
 

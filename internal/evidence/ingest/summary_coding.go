@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/replforensics/replforensics/index"
@@ -39,11 +40,23 @@ func putSummary(w *index.Writer, source index.SourceID, summary *Summary) error 
 		e.preamble = e.out.Len()
 	}
 	e.out.Truncate(e.preamble)
-	if err := e.Encode(summary); err != nil {
+	if err := e.Encode(withoutRepeats(*summary)); err != nil {
 		return err
 	}
 	defer summaryEncoders.Put(e)
 	return w.PutDerived(source, summaryPart, append(binary.AppendUvarint(nil, uint64(e.preamble)), e.out.Bytes()...))
+}
+
+func withoutRepeats(summary Summary) *Summary {
+	streams := summary.Streams
+	summary.Streams = slices.Clone(streams)
+	for i := 1; i < len(streams); i++ {
+		if len(streams[i].Identities) > 0 && slices.Equal(streams[i].Identities, streams[i-1].Identities) {
+			bare := *streams[i]
+			bare.Identities, summary.Streams[i], summary.Repeats = nil, &bare, append(summary.Repeats, i)
+		}
+	}
+	return &summary
 }
 
 // SummaryOf loads the summary of a source.
@@ -72,5 +85,9 @@ func SummaryOf(x *index.Index, source index.SourceID) (*Summary, error) {
 		return nil, err
 	}
 	summaryDecoders.Put(d)
+	for _, i := range summary.Repeats {
+		summary.Streams[i].Identities = slices.Clip(summary.Streams[i-1].Identities)
+	}
+	summary.Repeats = nil
 	return summary, nil
 }
