@@ -50,13 +50,7 @@ var outageKinds = timeline.KindsOf(event.Started{}, event.Connected{}, event.Sub
 
 // ReadOutages follows a node's appliers through its log.
 func ReadOutages(reader wal.EventReader, node *timeline.Node) Outages {
-	r := outageReader{node: node, peers: NewPeers(), down: map[string]*Outage{}}
-	for _, stream := range node.Streams {
-		if !stream.Dump {
-			r.ends = append(r.ends, node.PeriodOf(stream).To)
-		}
-	}
-	slices.Sort(r.ends)
+	r := outageReader{node: node, ends: LastRecords(node), peers: NewPeers(), down: map[string]*Outage{}}
 	for e := range reader.Events(node, outageKinds...) {
 		r.peers.Observe(e.Payload)
 		r.read(e)
@@ -64,10 +58,21 @@ func ReadOutages(reader wal.EventReader, node *timeline.Node) Outages {
 	return r.all
 }
 
+// LastRecords returns, in order, when each of a node's logs and processes ends.
+func LastRecords(node *timeline.Node) (ends []timeline.Time) {
+	for _, stream := range node.Streams {
+		if !stream.Dump {
+			ends = append(ends, node.PeriodOf(stream).To)
+		}
+	}
+	slices.Sort(ends)
+	return ends
+}
+
 type outageReader struct {
 	node  *timeline.Node
 	peers Peers
-	ends  []timeline.Time // of the node's streams, sorted
+	ends  []timeline.Time // as LastRecords gives them
 	all   Outages
 	down  map[string]*Outage // by the upstream's address; "" is all of them
 }

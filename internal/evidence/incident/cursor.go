@@ -144,9 +144,12 @@ func (c *cursor) load() bool {
 			continue
 		}
 		var err error
-		if c.messages != nil {
+		switch {
+		case source.writers > fewWriters:
+			err = c.loadShared(block)
+		case c.messages != nil:
 			err = c.loadExcerpt(block)
-		} else {
+		default:
 			c.records, err = c.in.split(source, block, c.buffers)
 			logtext.Runs(c.records)
 		}
@@ -160,9 +163,6 @@ func (c *cursor) load() bool {
 }
 
 func (c *cursor) loadExcerpt(block int) (err error) {
-	if c.chain.source.writers > fewWriters {
-		return c.loadShared(block)
-	}
 	id := c.chain.source.stored.ID
 	if c.derived, err = c.in.index.Derived(id, ingest.ExcerptPart(block, c.notable), c.derived); err != nil {
 		return err

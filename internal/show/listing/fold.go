@@ -2,7 +2,6 @@ package listing
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -20,6 +19,7 @@ type view interface {
 type folder struct {
 	view view
 	runs []*run // one for each node so far
+	of   map[*timeline.Node]*run
 }
 
 type run struct {
@@ -38,22 +38,23 @@ func (l *Listing) folded(v view) printer {
 	if l.Full {
 		return v
 	}
-	return &folder{view: v}
+	return &folder{view: v, of: map[*timeline.Node]*run{}}
 }
 
 func (f *folder) print(l *line) {
-	at := slices.IndexFunc(f.runs, func(r *run) bool { return r.node == l.Node })
+	last := f.of[l.Node]
 	next := run{node: l.Node, record: record{l.Level, l.logger, l.message}}
 	switch {
-	case at < 0:
-		f.runs = append(f.runs, new(next))
-	case f.runs[at].record == next.record && l.step == 0:
-		f.runs[at].repeats++
-		f.runs[at].until = l.Time
+	case last == nil:
+		f.of[l.Node] = new(next)
+		f.runs = append(f.runs, f.of[l.Node])
+	case last.record == next.record && l.step == 0:
+		last.repeats++
+		last.until = l.Time
 		return
 	default:
-		f.end(f.runs[at])
-		*f.runs[at] = next
+		f.end(last)
+		*last = next
 	}
 	f.view.print(l)
 }

@@ -242,10 +242,14 @@ func (l *learner) redactor() *Redactor {
 func (l *learner) dictionary() *dictionary {
 	names := newDictionary()
 	names.spaces = l.names[tag.Space]
+	nodes := map[string]bool{}
+	for _, node := range l.nodes {
+		nodes[strings.ToLower(node)] = true
+	}
 	enter := func(class tag.Class, list []string) {
 		for _, name := range list {
 			if _, known := names.lookUp(name); !known && !revealsNothing(class, name) {
-				names.add(name, l.freeToken(names, class))
+				names.add(name, l.freeToken(names, class, nodes))
 			}
 		}
 	}
@@ -257,11 +261,10 @@ func (l *learner) dictionary() *dictionary {
 }
 
 // freeToken passes over a token that is some real thing's name.
-func (l *learner) freeToken(names *dictionary, class tag.Class) string {
+func (l *learner) freeToken(names *dictionary, class tag.Class, nodes map[string]bool) string {
 	for {
 		token := names.nextToken(class)
-		isNode := slices.ContainsFunc(l.nodes, func(node string) bool { return strings.EqualFold(node, token) })
-		if !isNode && !l.names[class][normalise(token)] {
+		if !nodes[strings.ToLower(token)] && !l.names[class][normalise(token)] {
 			return token
 		}
 	}

@@ -43,6 +43,10 @@ func Write(w io.Writer, r *report.Report, style Style) error {
 func moreOf(count int) string { return fmt.Sprintf("and %d more (--verbose shows all)", count) }
 
 func (s *screen) findings(findings []report.Finding) {
+	signatures := map[string]string{} // by id
+	for i := range findings {
+		signatures[findings[i].ID] = findings[i].Detector
+	}
 	for i := range findings {
 		f := &findings[i]
 		tint := color.FgYellow
@@ -51,8 +55,8 @@ func (s *screen) findings(findings []report.Finding) {
 		}
 		s.paragraph(strings.ToUpper(f.Standing())+"  ", f.Title, color.Bold, tint)
 		s.items("  Fault   ", fmt.Sprintf("%s · %s · id %s", f.Detector, f.Severity, f.ID))
-		if cause := slices.IndexFunc(findings, func(other report.Finding) bool { return other.ID == f.Follows }); cause >= 0 {
-			s.items("  Cause   ", fmt.Sprintf("Follows from %s (id %s); repair that first.", findings[cause].Detector, f.Follows))
+		if cause, reported := signatures[f.Follows]; reported {
+			s.items("  Cause   ", fmt.Sprintf("Follows from %s (id %s); repair that first.", cause, f.Follows))
 		}
 		s.items("  Impact  ", f.Impact)
 		if !s.said[f.ID] {
