@@ -195,11 +195,11 @@ func (in *Incident) clockWasSetBack(node *timeline.Node, log []*timeline.Stream,
 		return true
 	case step >= shortestZoneStep && isRepeatedHour(node, before.Last, next.First):
 		return time.Hour-step < pauseIfOlder
-	case (log[first].Starts || next.Starts) && zoneStep(step) != 0 && zoneStep(step)-step < pauseIfOlder:
+	case (opensWithStart(log[first:i]) || opensWithStart(log[i:last+1])) && zoneStep(step) != 0 && zoneStep(step)-step < pauseIfOlder:
 		return true
 	case next.Source != before.Source || hasLogWithin(node, between):
 		return false
-	case sameProcess && log[first].Starts: // a rotation seldom falls just before a start
+	case sameProcess && opensWithStart(log[first:i]): // a rotation seldom falls just before a start
 		return true
 	}
 	const mostOfAnExcerpt = 10 // records
@@ -211,6 +211,12 @@ func (in *Incident) clockWasSetBack(node *timeline.Node, log []*timeline.Stream,
 		next.Flaws = append(next.Flaws, timeline.Flaw{Cause: timeline.StepsBack, Line: timeline.Place{Source: next.Source, Line: next.FirstLine}.FileLine()})
 	}
 	return false
+}
+
+// opensWithStart allows for the few records that a runtime logs before its server does.
+func opensWithStart(streams []*timeline.Stream) bool {
+	const few = 5
+	return streams[0].Starts || len(streams) > 1 && streams[0].Records <= few && streams[1].Starts
 }
 
 // hasLogWithin reports whether a node logged anything between the ends of a period.

@@ -32,7 +32,7 @@ func omitsLines(records []Record) bool {
 		return false
 	}
 	return records[first].Log().Omits(func(yield func(*timeline.Record) bool) {
-		for i := first; i < len(records); i++ {
+		for i := first; i < len(records) && !records[i].IsCut(); i++ {
 			if record := &records[i]; record.Grammar == records[first].Grammar && !record.Headless && !yield(&record.Record) {
 				return
 			}
@@ -103,6 +103,9 @@ func allMentionTrouble(records []Record) bool {
 	return harmless && severe
 }
 
+// bracketedName is what a quiet log may well repeat in every record.
+var bracketedName = regexp.MustCompile(`\[[^\[\] ]*\]`)
+
 // everyday words are shared by a few records in a row of any log.
 const everyday = "index indices shard node pipeline cluster"
 
@@ -112,12 +115,12 @@ func allAlike(records []Record) bool {
 	if len(records) < fewestRecords {
 		return false
 	}
-	var shared []string         // parts of words that the logger or the first line of each record has
-	spoken := map[string]bool{} // those that some message has outside of brackets, and so are no names
+	var shared []string        // parts of words that the logger or the first line of each record has
+	spoken := map[string]int{} // in how many messages each opens a word, unlike "ation" or the family of a logger
 	kinds, loggers, severe := map[string]bool{}, map[string]bool{}, true
 	for i, record := range records {
 		record.Unfold()
-		line := bytes.ToLower(slices.Concat(record.Logger, []byte(" "), record.Headline()))
+		line := bytes.ToLower(slices.Concat(record.Logger, []byte(" "), bracketedName.ReplaceAll(record.Headline(), nil)))
 		if i == 0 {
 			shared = slices.DeleteFunc(partsOfWords(line), func(part string) bool {
 				return len(records) < fewestForEveryday && strings.Contains(everyday, part)
@@ -132,11 +135,13 @@ func allAlike(records []Record) bool {
 		}
 		words := wordsOf(record.Headline())
 		for _, part := range shared {
-			spoken[part] = spoken[part] || slices.ContainsFunc(words, func(word []byte) bool { return scan.Contains(word, part) }) && !scan.HasPrefix(line, part)
+			if slices.ContainsFunc(words, func(word []byte) bool { return scan.HasPrefix(word, part) }) {
+				spoken[part]++
+			}
 		}
 		kinds[kindOf(words)], loggers[string(record.Logger)] = true, true
 	}
-	sharesWord := slices.ContainsFunc(shared, func(part string) bool { return spoken[part] })
+	sharesWord := slices.ContainsFunc(shared, func(part string) bool { return 2*spoken[part] > len(records) })
 	return len(kinds) >= fewestKinds && (severe || sharesWord && len(loggers) >= fewestKinds)
 }
 

@@ -20,7 +20,9 @@ func TestFilteredLogs(t *testing.T) {
 	for text, want := range map[string]bool{
 		started + failure: false,
 		info("n.Node", "JVM arguments [-XX:+HeapDumpOnOutOfMemoryError]") + failure: true,
-		sharing("index"):                                    false,
+		sharing("index"): false,
+		strings.Repeat(info("a.A", "recovered [0]")+info("b.B", "failed [an unrecoverable fault]")+info("c.C", "finalizing recovery"), 2): true,
+		strings.Repeat(info("a.A", "updating carts")+info("b.B", "[carts][0] creating")+info("c.C", "[carts/x] closed"), 2):               false,
 		sharing("orders"):                                   true,
 		started + "--\n" + started:                          true,
 		started + "...\n" + started:                         true,
