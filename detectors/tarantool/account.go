@@ -133,7 +133,7 @@ func (v *verdict) mayHideKeys() bool {
 	return len(v.doubts) > 0 || len(s.stalls()) > 0 ||
 		slices.ContainsFunc(v.harms, func(h harm) bool { return h.keyless }) ||
 		slices.ContainsFunc(v.pairings, func(p *pairing) bool { return p.inexact }) ||
-		slices.ContainsFunc(s.review().losses, func(l *loss) bool { return l.outcome != healed && l.witnessesGone() }) ||
+		slices.ContainsFunc(s.review().losses, func(l *loss) bool { return l.outcome != healed && (l.witnessesGone() || l.mayHaveRecurred()) }) ||
 		slices.ContainsFunc(s.present(), func(node *timeline.Node) bool {
 			h := s.HistoryOf(node)
 			return h == nil || h.Unreadable()

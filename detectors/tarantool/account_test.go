@@ -32,7 +32,7 @@ func serverLog(instance int, lines ...string) []byte {
 	return log
 }
 
-const applierOfA = "main/110/applier/127.0.0.1:3301 "
+const applierOfA, applierOfB = "main/110/applier/127.0.0.1:3301 ", "main/111/applier/127.0.0.1:3302 "
 
 var (
 	followsA = []string{
@@ -224,7 +224,6 @@ func TestRestoreWhoseWitnessIsRebuilt(t *testing.T) {
 
 // a replaces key 9 and dies. b takes over, inserts that key, and then gets the row of a, which stops on the insert.
 func TestALateRowReplacesANewerWrite(t *testing.T) {
-	const applierOfB = "main/111/applier/127.0.0.1:3302 "
 	late, newer := w.Replace(w.Orders, 9, "old", 0), w.Insert(w.Orders, 9, "new", 0)
 	for want, writtenAt := range map[string]float64{"lost [9] write-conflict": 7, "stalled write-conflict": 55} {
 		files := story(w.Block(late.Encode(1, 7, writtenAt)), slices.Concat(byB(newer), w.Block(late.Encode(1, 7, 60))), followsA, readOnly, writable)
@@ -234,6 +233,43 @@ func TestALateRowReplacesANewerWrite(t *testing.T) {
 			applierOfB+"I> can't read row", applierOfB+"E> ER_TUPLE_FOUND: Duplicate key exists in unique index 'pk' in space 'orders'")
 		if got := outline(analyze(t, files)); got != want {
 			t.Errorf("written at %v s: got %q, want %q", writtenAt, got, want)
+		}
+	}
+}
+
+// a and b write key 9 too close in time for their clocks, and both end with the row of b, which stops on that of a.
+func TestCopiesThatAgreeOnOneOfTwoUnorderedWrites(t *testing.T) {
+	ofA, ofB := w.Insert(w.Orders, 9, "of a", 0), w.Replace(w.Orders, 9, "of b", 0)
+	onA := slices.Concat(w.Block(ofA.Encode(1, 7, 50.01)), w.Block(add(1).Encode(1, 8, 50.02)), w.Block(ofB.Encode(2, 1, 51)))
+	files := story(onA, byB(ofB), followsA, readOnly, writable, []string{
+		applierOfA + `E> error applying row: {type: 'INSERT', replica_id: 1, lsn: 7, space_id: 512, index_id: 0, tuple: [9, "of a", 0]}`,
+		applierOfA + "I> can't read row", applierOfA + "E> ER_TUPLE_FOUND: Duplicate key exists in unique index 'pk' in space 'orders'",
+	})
+	files["a/a.log"] = serverLog(1, applierOfB+"I> remote master "+w.UUID(2)+" at 127.0.0.1:3302 running Tarantool 2.6.0", applierOfB+"I> subscribed")
+	answer := analyze(t, files)
+	if got, want := outline(answer), "diverged [1] [9] write-conflict"; got != want || answer.Data[0].KeysExact {
+		t.Errorf("got %q, want %q and no exact list: %s", got, want, answer.Data[0].Summary)
+	}
+}
+
+// a loses LSN 7 to 9, and gives them to new rows. If it starts again among those, it may have lost some that b skipped.
+func TestASecondStartWithinReusedLSNsLeavesKeysOpen(t *testing.T) {
+	order := func(key int) w.Request { return w.Insert(w.Orders, key, "new", 0) }
+	leaves, first := w.Rows(1, 6, w.Delete(wal.ClusterSpace, 3)), w.Xlog(1, "{1: 6}", w.Rows(1, 7, order(21)))
+	rotated := with(story(nil, w.Rows(1, 7, order(11), order(12), order(13)), followsA, readOnly), testcase.Tree{
+		"a/5.xlog": w.Xlog(1, "{1: 5}", leaves), "a/6.xlog": first, "a/7.xlog": w.Xlog(1, "{1: 7}", w.Rows(1, 8, order(22), order(23))),
+	})
+	restart := []string{"C> Tarantool 2.6.0-0", "I> instance uuid " + w.UUID(1), "I> instance vclock {1: 7}", "I> ready to accept requests"}
+	for name, c := range map[string]struct {
+		files testcase.Tree
+		exact bool
+	}{
+		"a new xlog, and no start": {rotated, true},
+		"a crash":                  {with(rotated, testcase.Tree{"a/6.xlog": bytes.TrimSuffix(first, []byte(w.End))}), false},
+		"a start in the log":       {with(rotated, testcase.Tree{"a/a.log": serverLog(1, restart...)}), false},
+	} {
+		if account := analyze(t, c.files).Data[0]; len(account.Keys) != 6 || account.KeysExact != c.exact {
+			t.Errorf("%s: %d keys, exact %t: %s", name, len(account.Keys), account.KeysExact, account.Summary)
 		}
 	}
 }

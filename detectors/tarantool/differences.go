@@ -90,10 +90,10 @@ func (p *pairing) settle() (differences []difference, mended []difference) {
 			continue // one has yet to learn what became of a synchronous write
 		}
 		space := p.set.schema.Space(key.space)
-		p.project(&d, own, other, order)
+		unordered := p.project(&d, own, other, order)
 		unknown := !d.found.Known || !d.wanted.Known
 		switch {
-		case sameState(d.found, d.wanted), unknown && sameState(own.end, other.end):
+		case sameState(d.found, d.wanted), unknown && !unordered && sameState(own.end, other.end):
 			if p.differedBefore(d, own, other, space) {
 				mended = append(mended, d)
 			}
@@ -119,8 +119,9 @@ func (p *pairing) settle() (differences []difference, mended []difference) {
 	return differences, mended
 }
 
-// project says what each copy holds under a key once it has had all that can reach it.
-func (p *pairing) project(d *difference, own, other *keyHistory, order *writeOrder) {
+// project says what each copy holds under a key once it has had all that can reach it. It reports
+// whether the copies may agree on the older of two writes, which the clocks cannot put in order.
+func (p *pairing) project(d *difference, own, other *keyHistory, order *writeOrder) (unordered bool) {
 	space := p.set.schema.Space(d.key.space)
 	d.held, d.found = other.end, other.onto(own.end, p.own.End, p.ownLimit, space)
 	d.wanted = own.lessPartialRepair(other, p.own.End).onto(other.end, p.other.End, p.otherLimit, space)
@@ -128,16 +129,17 @@ func (p *pairing) project(d *difference, own, other *keyHistory, order *writeOrd
 		p.foresee(own, other, d.wanted, space)
 	}
 	if !sameState(d.found, d.wanted) {
-		return
+		return false
 	}
 	switch written, ambiguous := order.tupleOf([2]*keyHistory{own, other}, space); {
 	case differentStates(d.found, written):
 		d.suspect, d.wanted = suspect{lateRow{}, true}, written
 	case p.stopsOn(own): // the rows that would make them equal never come
 		d.suspect, d.found, d.wanted = suspect{concurrency{}, true}, own.end, other.end
-	case ambiguous: // the write that stands may be the older one
-		d.suspect, d.wanted = suspect{concurrency{}, true}, wal.State{}
+	case ambiguous:
+		d.suspect, d.wanted, unordered = suspect{concurrency{}, true}, wal.State{}, true
 	}
+	return unordered
 }
 
 // stopsOn reports whether the other copy has stopped on a write to a key, under which it has a tuple of its own.

@@ -303,6 +303,21 @@ func (l *loss) compareKeys() {
 	l.keys = c.facts()
 }
 
+// mayHaveRecurred reports whether the author started again while it was reusing the LSNs.
+// Its peers skip those, so no file would hold the rows that it lost at that start.
+func (l *loss) mayHaveRecurred() bool {
+	if l.outcome != diverged {
+		return false
+	}
+	if _, restarted := l.set.review().restartsOf(l.author).kept.First(l.From, l.To-1); restarted {
+		return true
+	}
+	own := l.set.HistoryOf(l.author)
+	return own != nil && slices.ContainsFunc(own.XlogsWith(l.Span), func(file *timeline.WALFile) bool {
+		return !file.Closed && file.End[l.Origin] < l.To && file != own.Xlogs[len(own.Xlogs)-1]
+	})
+}
+
 // reused and absent split the lost rows of a divergence.
 func (l *loss) reused() wal.Span {
 	return wal.Span{Origin: l.Origin, From: l.From, To: min(l.To, l.has)}

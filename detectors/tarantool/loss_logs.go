@@ -6,6 +6,7 @@ import (
 
 	"github.com/replforensics/replforensics/timeline"
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
+	"github.com/replforensics/replforensics/timeline/interval"
 	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/version"
 	"github.com/replforensics/replforensics/timeline/wal"
@@ -30,6 +31,7 @@ type restarts struct {
 	count   int64 // whose vclock is in the log
 	starts  int64 // that were no bootstrap, with or without it
 	keeping map[timeline.LSN]int
+	kept    interval.List[timeline.LSN, struct{}] // the keys of keeping
 	cleared map[clearance]int
 }
 
@@ -138,7 +140,9 @@ func (r *lossReader) read(e timeline.Event) {
 		r.begin()
 		r.run.at, r.run.kept = e, kept
 		r.restarts.count++
-		r.restarts.keeping[kept]++
+		if r.restarts.keeping[kept]++; r.restarts.keeping[kept] == 1 {
+			r.restarts.kept.Add(kept, kept, struct{}{})
+		}
 	case event.ReplicaJoining:
 		r.run.served = true
 	case event.Orphan:

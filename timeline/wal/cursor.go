@@ -68,7 +68,7 @@ func (c *Cursor) wants(part int) bool {
 func (c *Cursor) Place() timeline.Place { return c.File.PlaceOf(c.Row, c.node) }
 
 func (h *History) readSpan(reader Reader, rows Span) *Cursor {
-	files := h.xlogsAt(h.indexed().origins[rows.Origin].xlogs.Overlapping(rows.From, rows.To))
+	files := h.XlogsWith(rows)
 	spans := []Span{rows}
 	return &Cursor{reader: reader, node: h.Node, pending: files, spansIn: func(*timeline.WALFile) []Span { return spans }}
 }

@@ -261,6 +261,11 @@ func (h *History) FileWith(id RowID) *timeline.WALFile {
 	return nil
 }
 
+// XlogsWith returns those that hold rows of a span, oldest first.
+func (h *History) XlogsWith(rows Span) []*timeline.WALFile {
+	return h.xlogsAt(h.indexed().origins[rows.Origin].xlogs.Overlapping(rows.From, rows.To))
+}
+
 // XlogFrom returns the place among the xlogs of the first that starts after just these replicated rows.
 func (h *History) XlogFrom(start timeline.VClock) (at int, found bool) {
 	sum := start.Replicated().Sum()
