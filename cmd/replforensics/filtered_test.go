@@ -85,3 +85,15 @@ func TestALogWithoutTimesClearsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestALogGreppedPastItsNameMayBeAnyPeers(t *testing.T) {
+	files := grepped(testcase.ReadTree(t, testcase.Fixture("tarantool", "v3-lost-tail-reused", "input")), "")
+	for name, content := range grepped(files, "relay") {
+		if strings.Contains(name, "shop-a") {
+			files[name] = content
+		}
+	}
+	if cleared := analyzeJSON(t, files.Write(t)).withStatus(report.Clear); len(cleared) > 0 {
+		t.Errorf("clear: %q", cleared)
+	}
+}

@@ -8,11 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/replforensics/replforensics/internal/dev/testcase/inmemory"
 	"github.com/replforensics/replforensics/internal/evidence/incident"
 	"github.com/replforensics/replforensics/timeline"
 )
 
-// logOf writes a Tarantool record for each "stamp pid word". The word "start" opens a process, and "rows=7" gives its vclock.
+// logOf writes a Tarantool record for each "stamp pid word". The word "start" opens a process, "uuid" names it, and "rows=7" gives its vclock.
 func logOf(records ...string) string {
 	var log strings.Builder
 	for _, record := range records {
@@ -21,6 +22,9 @@ func logOf(records ...string) string {
 		text := "main/103/init.lua I> " + word
 		if word == "start" {
 			text = "main/103/init.lua C> Tarantool 2.6.0-0-g47aa4e01e"
+		}
+		if word == "uuid" {
+			text = "main/103/init.lua I> instance uuid 7a3f0eb3-8c9f-4261-b61f-02e9b5c88bfd"
 		}
 		if rows, counts := strings.CutPrefix(word, "rows="); counts {
 			text = "main/103/init.lua I> instance vclock {1: " + rows + "}"
@@ -81,6 +85,10 @@ func TestTimeRunsOneWay(t *testing.T) {
 		"either": {files: map[string]string{
 			"a.log": logOf("2026-03-02 12:20:00 4711 b", "2026-03-02 12:00:00 4711 a"),
 		}, want: "a 0s, b 20m0s, " + string(timeline.StepsBack)},
+		"a second process that writes amid the first": {files: map[string]string{
+			"a.log": logOf("2026-03-02 12:00:00 4711 start", "2026-03-02 12:00:00 4711 uuid", "2026-03-02 12:01:00 4712 start",
+				"2026-03-02 12:01:00 4712 uuid", "2026-03-02 12:10:00 4711 a"),
+		}, want: "Tarantool 0s, instance 0s, Tarantool 1m0s, instance 1m0s, a 10m0s"},
 		"one stray line": {files: map[string]string{
 			"a.log": logOf("2026-03-02 11:00:00 4711 a", "2026-03-02 12:00:00 4711 b", "2026-03-02 11:30:00 4711 c", "2026-03-02 12:00:01 4711 d"),
 		}, want: "a 0s, b 1h0m0s, c 30m0s, d 1h0m1s"},
@@ -108,5 +116,32 @@ func TestTimeRunsOneWay(t *testing.T) {
 			t.Errorf("%s: got %q, want %s", name, got, c.want)
 		}
 		in.Close()
+	}
+}
+
+func TestAQuietNodeEndsSummerWithItsPeers(t *testing.T) {
+	record := func(node, stamp, zone string) map[string]string {
+		return map[string]string{
+			node + "/c.log": "[2026-10-25T" + stamp + ",000][INFO ][o.o.n.Node] [" + node + "] idle\n",
+			node + "/c_server.json": `{"type": "server", "timestamp": "2026-10-25T` + stamp + ",000" + zone +
+				`", "level": "INFO", "component": "o.o.n.Node", "cluster.name": "c", "node.name": "` + node + `", "message": "idle" }` + "\n",
+		}
+	}
+	for _, suffix := range []string{"", ".log"} { // with the JSON logs, and without
+		texts := map[string]string{}
+		for _, files := range []map[string]string{
+			record("a", "02:58:00", "+02:00"), record("a", "02:59:00", "+02:00"), record("a", "02:00:00", "+01:00"), record("a", "02:02:00", "+01:00"),
+			record("b", "02:01:00", "+01:00"),
+		} {
+			for path, text := range files {
+				if strings.HasSuffix(path, suffix) {
+					texts[path] += text
+				}
+			}
+		}
+		nodes := inmemory.Analyze(t, texts, nil).Nodes
+		if len(nodes) != 2 || nodes[1].First.Sub(nodes[0].First) != 3*time.Minute || nodes[1].Last != nodes[1].First {
+			t.Errorf("files %q: got %+v", suffix, nodes)
+		}
 	}
 }
