@@ -17,22 +17,25 @@ import (
 var Accountant = &detectors.Accountant{System: timeline.Tarantool, Run: account}
 
 func account(pass *detectors.Pass, findings []detectors.Finding) (accounts []detectors.Account) {
-	setOf, about := map[string]*replicaSet{}, map[*replicaSet][]*detectors.Finding{}
+	setOf := map[string]*replicaSet{}
 	for _, set := range replicaSets(pass) {
 		for _, node := range set.Nodes {
 			setOf[node.Name] = set
 		}
 	}
+	byID, about := map[string]*detectors.Finding{}, map[*replicaSet][]*detectors.Finding{}
 	for i := range findings {
-		for _, name := range findings[i].Nodes {
-			if known := about[setOf[name]]; len(known) == 0 || known[len(known)-1] != &findings[i] {
-				about[setOf[name]] = append(known, &findings[i])
+		f := &findings[i]
+		byID[f.ID] = cmp.Or(byID[f.ID], f)
+		for _, name := range f.Nodes {
+			if known := about[setOf[name]]; len(known) == 0 || known[len(known)-1] != f {
+				about[setOf[name]] = append(known, f)
 			}
 		}
 	}
 	for _, set := range replicaSets(pass) {
 		if !set.isRouter() {
-			accounts = append(accounts, set.verdict().account(about[set]))
+			accounts = append(accounts, set.verdict().account(about[set], byID))
 		}
 	}
 	return accounts
@@ -50,8 +53,8 @@ func (s *replicaSet) isRouter() bool {
 	})
 }
 
-// account takes the findings that name a node of the replica set.
-func (v *verdict) account(findings []*detectors.Finding) detectors.Account {
+// account takes the findings that name a node of the replica set, and all by their ids.
+func (v *verdict) account(findings []*detectors.Finding, byID map[string]*detectors.Finding) detectors.Account {
 	s := v.set
 	a := detectors.Account{
 		ID: detectors.NewID(string(timeline.Tarantool), cmp.Or(s.key(), s.Nodes[0].Name)), Subject: s.subject(), Status: v.status(),
@@ -60,7 +63,7 @@ func (v *verdict) account(findings []*detectors.Finding) detectors.Account {
 	}
 	switch a.Status {
 	case detectors.Lost, detectors.Diverged:
-		v.describeHarm(&a, findings)
+		v.describeHarm(&a, findings, byID)
 	case detectors.Stalled:
 		s.stalledAccount(&a, findings)
 	case detectors.Unknown:
@@ -96,7 +99,7 @@ func (v *verdict) harmed() []difference {
 	return slices.DeleteFunc(slices.Clone(v.differences), func(d difference) bool { return !v.isHarm(d.cause) })
 }
 
-func (v *verdict) describeHarm(a *detectors.Account, findings []*detectors.Finding) {
+func (v *verdict) describeHarm(a *detectors.Account, findings []*detectors.Finding, byID map[string]*detectors.Finding) {
 	differences := v.harmed()
 	a.Keys, a.Count = v.keys(differences), int64(len(distinct(differences)))
 	a.KeysTruncated = a.Count > detectors.MaxKeys || slices.ContainsFunc(v.pairings, func(p *pairing) bool { return len(p.suspects) >= maxKeys })
@@ -104,9 +107,9 @@ func (v *verdict) describeHarm(a *detectors.Account, findings []*detectors.Findi
 	incomplete := len(differences) < len(v.differences) || v.mayHideKeys()
 	a.KeysExact = a.KeysExact && !incomplete
 	a.Summary = v.harms[0].clause + v.describeKeys(differences, incomplete) + "."
-	explaining, told := v.explaining(findings), map[string]bool{}
+	told := map[string]bool{}
 	for _, h := range v.harms {
-		for _, f := range explaining(h.cause) {
+		for _, f := range v.explaining(h.cause, findings, byID) {
 			if told[f.ID] {
 				continue
 			}
@@ -140,27 +143,22 @@ func (v *verdict) mayHideKeys() bool {
 		})
 }
 
-// explaining returns a lookup of the findings that tell of a cause.
-func (v *verdict) explaining(findings []*detectors.Finding) func(cause any) []*detectors.Finding {
-	byID := map[string][]*detectors.Finding{}
-	var conflicts []*detectors.Finding
-	for _, f := range findings {
-		if _, isConflict := f.Facts.(writeConflictFacts); isConflict {
-			conflicts = append(conflicts, f)
-		}
-		if byID[f.ID] == nil {
-			byID[f.ID] = []*detectors.Finding{f}
-		}
+// explaining returns the findings that tell of a cause.
+func (v *verdict) explaining(cause any, findings []*detectors.Finding, byID map[string]*detectors.Finding) []*detectors.Finding {
+	id := v.set.unexplainedID()
+	switch cause := cause.(type) {
+	case interface{ findingID() string }:
+		id = cause.findingID()
+	case concurrency, lateRow:
+		return slices.DeleteFunc(slices.Clone(findings), func(f *detectors.Finding) bool {
+			_, isConflict := f.Facts.(writeConflictFacts)
+			return !isConflict
+		})
 	}
-	return func(cause any) []*detectors.Finding {
-		switch cause := cause.(type) {
-		case interface{ findingID() string }:
-			return byID[cause.findingID()]
-		case concurrency, lateRow:
-			return conflicts
-		}
-		return byID[v.set.unexplainedID()]
+	if byID[id] == nil {
+		return nil
 	}
+	return []*detectors.Finding{byID[id]}
 }
 
 func (v *verdict) lostWrites(h harm) []detectors.Writes {

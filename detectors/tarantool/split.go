@@ -51,8 +51,8 @@ func (s *replicaSet) findSplits() []*split {
 	return splits
 }
 
-func (s *replicaSet) splitsInXlogs() (splits []*split) {
-	var promotions, confirms []queueRow
+// queueRows returns the promotions by their terms, and the confirmations from the highest LSN down.
+func (s *replicaSet) queueRows() (promotions, confirms []queueRow) {
 	for _, h := range s.Current() {
 		var term uint64
 		for _, file := range h.Xlogs {
@@ -74,7 +74,11 @@ func (s *replicaSet) splitsInXlogs() (splits []*split) {
 	authorsFirst := func(a, b queueRow) int { return compareBools(byAuthor(b), byAuthor(a)) }
 	slices.SortStableFunc(promotions, func(a, b queueRow) int { return cmp.Or(cmp.Compare(a.Term, b.Term), authorsFirst(a, b)) })
 	slices.SortStableFunc(confirms, func(a, b queueRow) int { return cmp.Or(cmp.Compare(b.LSN, a.LSN), authorsFirst(a, b)) })
+	return promotions, confirms
+}
 
+func (s *replicaSet) splitsInXlogs() (splits []*split) {
+	promotions, confirms := s.queueRows()
 	add := func(promotion, rival queueRow, old timeline.ReplicaID, proven bool) {
 		sp := &split{
 			set: s, promotion: promotion, rival: rival, rolesKnown: true, proven: proven,

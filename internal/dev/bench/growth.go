@@ -26,7 +26,7 @@ var (
 )
 
 // growing registers a workload. The shape returns the entries of its truth.
-func growing(name string, count int, shape func(out files, count int) (findings []string)) *workload {
+func growing(name string, count int, shape func(out files, count int) (findings []string)) *workload { //nolint:unparam // a declaration needs a value
 	const tenth = "tenth"
 	generate := func(dir string, scale float64) error {
 		whole, small := files{}, files{}

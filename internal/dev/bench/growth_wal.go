@@ -24,7 +24,8 @@ func (m *member) snapshot(lsn int) {
 	m.out[fmt.Sprintf("s%d-%d/%020d.snap", m.set, m.id, lsn)] = waltest.Snap(10*m.set+m.id, vclock(lsn, 0))
 }
 
-// xlog starts at a vclock, and has rows of one origin that write a status under new keys, or else delete nothing.
+// xlog starts at a vclock, and has rows of one origin that write a status under new keys.
+// Lost rows have keys of their own, and without a status the rows delete keys that were never there.
 func (m *member) xlog(start [2]int, origin int, status string) {
 	sum := start[0] + start[1]
 	var rows [][]byte
