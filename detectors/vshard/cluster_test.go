@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/replforensics/replforensics/internal/dev/testcase"
-	. "github.com/replforensics/replforensics/internal/dev/waltest"
+	"github.com/replforensics/replforensics/internal/dev/waltest"
 )
 
 const bucketSpace, orderSpace = 512, 513
@@ -27,24 +27,24 @@ func newReplicaset(set, firstBucket, lastBucket int, ahead float64) (master, rep
 	master.start(0, true)
 	replica.start(0, false)
 	for id := firstBucket; id <= lastBucket; id++ {
-		master.write(1, Insert(bucketSpace, id, "active"))
+		master.write(1, waltest.Insert(bucketSpace, id, "active"))
 	}
 	return master, replica
 }
 
 func (s *storage) instance() int { return 10*s.set + s.id }
 
-func (s *storage) replicaset() string { return UUID(1000 + 10*s.set) }
+func (s *storage) replicaset() string { return waltest.UUID(1000 + 10*s.set) }
 
 // say logs in JSON, whose stamps have a zone.
 func (s *storage) say(at float64, message string) {
-	stamp := time.UnixMilli(int64((Epoch + at + s.ahead) * 1000)).UTC().Format("2006-01-02T15:04:05.000-0700")
+	stamp := time.UnixMilli(int64((waltest.Epoch + at + s.ahead) * 1000)).UTC().Format("2006-01-02T15:04:05.000-0700")
 	s.log = fmt.Appendf(s.log, `{"time": %q, "level": "INFO", "message": %q, "pid": 4711, "cord_name": "main", "fiber_id": 103, "fiber_name": "init.lua"}`+"\n", stamp, message)
 }
 
 func (s *storage) start(at float64, asMaster bool) {
 	s.say(at, "Tarantool 2.11.1-0-g96877bd")
-	s.say(at, "instance uuid "+UUID(s.instance()))
+	s.say(at, "instance uuid "+waltest.UUID(s.instance()))
 	s.say(at, "ready to accept requests")
 	if asMaster {
 		s.promote(at)
@@ -55,46 +55,48 @@ func (s *storage) promote(at float64) { s.say(at, "Stepping up into the master r
 
 func (s *storage) demote(at float64) { s.say(at, "Stepping down from the master role") }
 
-func (s *storage) write(at float64, requests ...Request) {
+func (s *storage) write(at float64, requests ...waltest.Request) {
 	const delay = 0.001
 	for _, request := range requests {
 		s.lsn++
-		s.xlog = append(s.xlog, Block(request.Encode(s.id, s.lsn, at+s.ahead))...)
+		s.xlog = append(s.xlog, waltest.Block(request.Encode(s.id, s.lsn, at+s.ahead))...)
 		if !s.peer.cutOff {
-			s.peer.xlog = append(s.peer.xlog, Block(request.Encode(s.id, s.lsn, at+delay+s.peer.ahead))...)
+			s.peer.xlog = append(s.peer.xlog, waltest.Block(request.Encode(s.id, s.lsn, at+delay+s.peer.ahead))...)
 		}
 	}
 }
 
 // order writes a row of a bucket.
-func (s *storage) order(at float64, id, bucket int) { s.write(at, Replace(orderSpace, id, bucket, at)) }
+func (s *storage) order(at float64, id, bucket int) {
+	s.write(at, waltest.Replace(orderSpace, id, bucket, at))
+}
 
-func replaceBucket(id int, status string, peer *storage) Request {
-	return Replace(bucketSpace, id, status, peer.replicaset())
+func replaceBucket(id int, status string, peer *storage) waltest.Request {
+	return waltest.Replace(bucketSpace, id, status, peer.replicaset())
 }
 
 // send moves an empty bucket.
 func (s *storage) send(at float64, bucket int, to *storage) {
 	s.write(at, replaceBucket(bucket, "sending", to))
-	to.write(at+0.001, Insert(bucketSpace, bucket, "receiving", s.replicaset()))
+	to.write(at+0.001, waltest.Insert(bucketSpace, bucket, "receiving", s.replicaset()))
 	s.write(at+0.002, replaceBucket(bucket, "sent", to))
-	to.write(at+0.003, Replace(bucketSpace, bucket, "active"))
-	s.write(at+0.004, Delete(bucketSpace, bucket))
+	to.write(at+0.003, waltest.Replace(bucketSpace, bucket, "active"))
+	s.write(at+0.004, waltest.Delete(bucketSpace, bucket))
 }
 
 func filesOf(storages ...*storage) testcase.Tree {
 	files := testcase.Tree{}
 	for _, s := range storages {
-		index := func(space, id int, name string) Request {
-			return Insert(288, space, id, name, "tree", M{"unique", id == 0}, A{A{id, "unsigned"}})
+		index := func(space, id int, name string) waltest.Request {
+			return waltest.Insert(288, space, id, name, "tree", waltest.M{"unique", id == 0}, waltest.A{waltest.A{id, "unsigned"}})
 		}
-		schema := Rows(0, 1, Insert(272, "cluster", s.replicaset()),
-			Insert(280, bucketSpace, 1, "_bucket", "memtx", 0, M{}, A{}), Insert(280, orderSpace, 1, "orders", "memtx", 0, M{}, A{}),
+		schema := waltest.Rows(0, 1, waltest.Insert(272, "cluster", s.replicaset()),
+			waltest.Insert(280, bucketSpace, 1, "_bucket", "memtx", 0, waltest.M{}, waltest.A{}), waltest.Insert(280, orderSpace, 1, "orders", "memtx", 0, waltest.M{}, waltest.A{}),
 			index(bucketSpace, 0, "pk"), index(orderSpace, 0, "pk"), index(orderSpace, 1, "bucket_id"),
-			Insert(320, 1, UUID(10*s.set+1)), Insert(320, 2, UUID(10*s.set+2)))
+			waltest.Insert(320, 1, waltest.UUID(10*s.set+1)), waltest.Insert(320, 2, waltest.UUID(10*s.set+2)))
 		folder := fmt.Sprintf("storage-%d-%c/", s.set, 'a'+rune(s.id-1))
-		files[folder+"00000000000000000000.snap"] = append(append(Header("SNAP", s.instance(), "{}"), schema...), End...)
-		files[folder+"00000000000000000000.xlog"] = append(Header("XLOG", s.instance(), "{}"), s.xlog...)
+		files[folder+"00000000000000000000.snap"] = append(append(waltest.Header("SNAP", s.instance(), "{}"), schema...), waltest.End...)
+		files[folder+"00000000000000000000.xlog"] = append(waltest.Header("XLOG", s.instance(), "{}"), s.xlog...)
 		files[folder+"tarantool.log"] = s.log
 	}
 	return files

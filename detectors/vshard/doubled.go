@@ -57,13 +57,18 @@ var doublings = detectors.Shared(func(pass *detectors.Pass) []*doubling {
 
 func groupOverlaps(overlaps []*overlap) (all []*doubling) {
 	slices.SortStableFunc(overlaps, func(a, b *overlap) int { return cmp.Or(cmp.Compare(a.bucket, b.bucket), cmp.Compare(b.proof, a.proof)) })
+	type incident struct {
+		stale         *instance
+		cause         cause
+		lacksEvidence bool
+	}
+	known := map[incident]*doubling{}
 	for _, o := range overlaps {
-		d := first(all, func(d *doubling) bool {
-			return d.stale == o.stale && d.cause == o.cause && d.overlaps[0].lacksEvidence() == o.lacksEvidence()
-		})
+		key := incident{o.stale, o.cause, o.lacksEvidence()}
+		d := known[key]
 		if d == nil {
 			d = &doubling{cluster: o.stale.set.cluster, cause: o.cause, stale: o.stale}
-			all = append(all, d)
+			all, known[key] = append(all, d), d
 		}
 		// A bucket that left twice unseen is still one bucket.
 		if last := len(d.overlaps) - 1; last < 0 || d.overlaps[last].bucket != o.bucket {

@@ -16,33 +16,52 @@ type rivalry struct {
 	doubt   string
 }
 
+// ownerList is the views that own some buckets. Neighbouring buckets share one, so its pairs are judged once.
+type ownerList struct {
+	views     []*view
+	with      map[*view]*ownerList // the lists that have one more
+	rivalries []*rivalry
+}
+
+func (l *ownerList) add(v *view, between func(a, b *view) *rivalry) *ownerList {
+	if l.with[v] == nil {
+		longer := &ownerList{views: append(slices.Clip(l.views), v), with: map[*view]*ownerList{}, rivalries: slices.Clip(l.rivalries)}
+		for _, other := range l.views {
+			if s := between(other, v); s != nil {
+				longer.rivalries = append(longer.rivalries, s)
+			}
+		}
+		l.with[v] = longer
+	}
+	return l.with[v]
+}
+
 // finalOverlaps finds the buckets that two replicasets own in their last
 // states, which is all that dumps and snapshots can show.
 func finalOverlaps(clusters []*cluster) (found []*overlap) {
-	owners := map[vshard.BucketID][]*view{}
+	rivalries := map[[2]*view]*rivalry{}
+	between := func(a, b *view) *rivalry {
+		s, known := rivalries[[2]*view{a, b}]
+		if !known {
+			s = newRivalry(a, b)
+			rivalries[[2]*view{a, b}] = s
+		}
+		return s
+	}
+	owners, none := map[vshard.BucketID]*ownerList{}, &ownerList{with: map[*view]*ownerList{}}
 	for _, c := range clusters {
 		for _, set := range c.sets {
 			if v := set.final; v != nil && !v.in.resigned() {
 				for _, id := range v.ids(vshard.Status.Owned) {
-					owners[id] = append(owners[id], v)
+					owners[id] = cmp.Or(owners[id], none).add(v, between)
 				}
 			}
 		}
 	}
-	rivalries := map[[2]*view]*rivalry{}
 	for _, id := range sortedIDs(owners) {
 		start := len(found)
-		for i, a := range owners[id] {
-			for _, b := range owners[id][i+1:] {
-				s, known := rivalries[[2]*view{a, b}]
-				if !known {
-					s = newRivalry(a, b)
-					rivalries[[2]*view{a, b}] = s
-				}
-				if s != nil {
-					found = append(found[:start], keepBest(found[start:], s.over(id))...)
-				}
-			}
+		for _, s := range owners[id].rivalries {
+			found = append(found[:start], keepBest(found[start:], s.over(id))...)
 		}
 	}
 	return found

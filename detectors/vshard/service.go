@@ -70,15 +70,20 @@ func (in *instance) services(tenure bucket.Tenure) (found []service) {
 			found = append(found, s)
 		}
 	}
+	return append(found, in.servicesByOwnRows(whole)...)
+}
+
+// servicesByOwnRows narrows a whole tenure to the rows that the instance wrote in it.
+func (in *instance) servicesByOwnRows(s service) (found []service) {
+	tenure := s.tenure
 	if !tenure.FirstOwn.At.Known() || in.neverMaster() {
-		return found
+		return nil
 	}
-	s := whole
 	s.from, s.to = tenure.FirstOwn.At, tenure.LastOwn.At
 	s.lasts = tenure.End == nil && in.set.master == in && !in.pausedAfter(s.to.Time)
 	unlogged := len(in.terms) == 0 || !in.wouldLogRoleAfter(s.from.Time)
 	if unlogged && !in.interrupted(timeline.Period{From: s.from.Time, To: s.to.Time}) {
-		return append(found, s)
+		return []service{s}
 	}
 	opening, closing := s, s
 	opening.to, opening.lasts, closing.from = s.from, false, s.to

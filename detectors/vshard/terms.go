@@ -9,6 +9,7 @@ import (
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/event/tarantool"
 	"github.com/replforensics/replforensics/timeline/event/vshard"
+	"github.com/replforensics/replforensics/timeline/replication"
 	"github.com/replforensics/replforensics/timeline/wal"
 )
 
@@ -104,11 +105,7 @@ func (in *instance) takeTerms(terms []wal.Term) {
 
 // lastSigns returns, in order, the last record and the last row of each of the instance's processes and files.
 func (in *instance) lastSigns() (times []timeline.Time) {
-	for _, stream := range in.Streams {
-		if !stream.Dump {
-			times = append(times, in.PeriodOf(stream).To)
-		}
-	}
+	times = replication.LastRecords(in.Node)
 	for _, file := range in.WAL {
 		times = append(times, file.Last.Add(-in.Clock.Offset))
 	}
