@@ -7,13 +7,13 @@ import (
 	"sync"
 )
 
-// Spool is a file in the temporary folder for what could be worked out again. It takes at most
-// half of the free space there. The zero value is ready, and is safe for concurrent use.
+// Spool is a file in the temporary folder for what could be worked out again. It takes at most a quarter of the
+// free space there, as a Scratch cannot do without the rest. The zero value is ready, and is safe for concurrent use.
 type Spool struct {
-	mutex      sync.Mutex
-	file       *os.File
-	size, room int64
-	failed     bool
+	mutex            sync.Mutex
+	file             *os.File
+	size, room       int64
+	failed, unlinked bool
 }
 
 // Append writes some pieces one after the other, and returns where they begin, unless they find no room.
@@ -40,10 +40,10 @@ func (s *Spool) create() {
 		s.failed = true
 		return
 	}
-	_ = os.Remove(s.file.Name()) // so that a kill leaves nothing; Windows refuses until Close
+	s.unlinked = os.Remove(s.file.Name()) == nil // so that a kill leaves nothing; Windows refuses until Close
 	s.room = math.MaxInt64
 	if free, known := freeSpace(os.TempDir()); known {
-		s.room = int64(free / 2)
+		s.room = int64(free / 4)
 	}
 }
 
@@ -64,8 +64,8 @@ func (s *Spool) Close() error {
 		return nil
 	}
 	err := s.file.Close()
-	if removed := os.Remove(s.file.Name()); !errors.Is(removed, os.ErrNotExist) {
-		err = errors.Join(err, removed)
+	if !s.unlinked {
+		err = errors.Join(err, os.Remove(s.file.Name()))
 	}
 	return err
 }

@@ -245,8 +245,7 @@ func (v *verdict) describeAgreement(a *detectors.Account) {
 func (v *verdict) citeEnds() []detectors.Step {
 	var a argument
 	for _, h := range v.set.Current() {
-		files := h.Files()
-		a.citeHeader(h, files[len(files)-1], "the files of %s end at %v", h.Name(), h.End.Replicated())
+		a.citeEnd(h)
 	}
 	if term, ok := v.set.tookOver(); ok && term.Declared {
 		a.cite(term.Began, "%s became master", term.Node.Name)

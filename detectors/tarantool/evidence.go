@@ -24,6 +24,12 @@ func (a *argument) citeHeader(h *wal.History, file *timeline.WALFile, format str
 	return step
 }
 
+// citeEnd shows how far a history goes.
+func (a *argument) citeEnd(h *wal.History) int {
+	files := h.Files()
+	return a.citeHeader(h, files[len(files)-1], "the files of %s end at %v", h.Name(), h.End.Replicated())
+}
+
 // link says which steps led to one. Those that were never added are passed over.
 func (a argument) link(step int, because ...int) int {
 	if step > 0 {

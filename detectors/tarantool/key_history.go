@@ -184,6 +184,9 @@ func (f *keyFollower) run(s *replicaSet, h *wal.History) {
 			f.follow(f.spaces[change.Row.Space][wal.Key(change.KeyBytes())], change)
 		}
 	}
+	if !started {
+		f.jump(replay, jump{to: replay.History.Start()})
+	}
 	for space, keyHistories := range f.spaces {
 		for key, t := range keyHistories {
 			if t.end = stateIn(replay, space, key); len(t.steps) == 0 {

@@ -197,6 +197,9 @@ func (l *loss) steps() []detectors.Step {
 		}
 		held = a.cite(old.At, "%s received %v of %s", holder.Name(), holder.rows, author)
 	}
+	if at := slices.IndexFunc(l.clues, func(c clue) bool { return c.holder != nil }); held == 0 && at >= 0 {
+		held = a.citeEnd(l.clues[at].holder)
+	}
 	if restarted = a.cite(logged.logged.restart, "%s restarted with its own rows only up to LSN %d", author, logged.From-1); restarted == 0 && own != nil && !l.copiedBefore() {
 		restarted = l.citeFiles(&a, own)
 	}
@@ -227,6 +230,9 @@ func (l *loss) citeFiles(a *argument, own *wal.History) int {
 		return a.citeHeader(own, file, "%s opened a new xlog with its own rows only up to LSN %d", l.author.Name, file.Start[l.Origin])
 	}
 	last := own.FindOne(l.set.input, wal.RowID{Origin: l.Origin, LSN: l.From - 1})
+	if last.Row == nil {
+		return a.citeEnd(own)
+	}
 	return a.cite(last.At, "the own rows of %s end at LSN %d", l.author.Name, l.From-1)
 }
 

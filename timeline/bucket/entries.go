@@ -75,7 +75,7 @@ func ByKey(ledgers []*Ledger, reader wal.Reader, newStore func() Store, selected
 			Spaces: func(space *wal.Space) bool { return t.indexOf(space) != nil },
 			Track:  func(space *wal.Space, _ wal.Key) bool { return t.indexOf(space) != nil },
 			Keep:   t.selects,
-			Rows:   wal.RowFilter(t.maySelect).InSnapshots,
+			Rows:   wal.Picker(t.maySelect).InSnapshots,
 			NewStore: func() wal.Store {
 				ofReplay = append(ofReplay, newStore())
 				return ofReplay[len(ofReplay)-1]

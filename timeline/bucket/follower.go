@@ -40,7 +40,7 @@ func ledgerOf(history *wal.History, found layout, reader wal.Reader) *Ledger {
 	start := history.Start()
 	l.Start = clockOf(&start)
 	f := follower{Ledger: l, sharder: sharder{ledger: l}}
-	f.replay = found.set.NewReplay(reader, history, wal.Options{Rows: wal.RowFilter(f.needsTuple).InSnapshots})
+	f.replay = found.set.NewReplay(reader, history, wal.Options{Rows: wal.Picker(f.needsTuple).InSnapshots})
 	f.everyRowCounts = len(l.ShardedSpaces()) == 0
 	for change := range f.replay.Changes() {
 		f.follow(change)

@@ -92,7 +92,7 @@ func TestLeavingOutOtherRowsChangesNothingForAKey(t *testing.T) {
 		files, open := scanAll(t, randomHistory(random, shape)...)
 		_, request := keyShapes[shape].of(random.IntN(12), 0)
 		key := wal.Key(wal.FinalSchema(files[:1], open).Space(w.Orders).Primary().AppendRequestKey(nil, w.Pack(request)))
-		story := func(rows func(*timeline.WALFile) wal.RowFilter, shown *int) (told []string) {
+		story := func(rows func(*timeline.WALFile) wal.Picker, shown *int) (told []string) {
 			replay := historyOf(files...).Replay(opener(open), wal.Options{Rows: rows, Track: func(space *wal.Space, k wal.Key) bool { return space.ID == w.Orders && k == key }})
 			for c := range replay.Changes() {
 				if *shown++; c.Tracked || c.Kind == wal.Emptied {

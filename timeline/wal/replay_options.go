@@ -21,7 +21,7 @@ type Options struct {
 	Extents func(extent timeline.SpaceExtent) bool
 	// Rows, if set, returns what picks the rows of user spaces that matter in a file, or nil for all. Where rows
 	// of an xlog are left out, by it or by Skip, Position is exact only for the origin of the current one.
-	Rows func(file *timeline.WALFile) RowFilter
+	Rows func(file *timeline.WALFile) Picker
 	// EverySnapshot takes up all snapshots, as they say what the node really held.
 	EverySnapshot bool
 	// Dropped is rows that the node is known to have gone on without, as under force_recovery.
@@ -35,13 +35,13 @@ type Options struct {
 	Schema *Schema
 }
 
-// RowFilter reports whether a row matters. Its space is as defined at that point, or nil if it is unknown.
-type RowFilter func(space *Space, row *timeline.IndexedRow) bool
+// Picker reports whether a row matters. Its space is as defined at that point, or nil if it is unknown.
+type Picker func(space *Space, row *timeline.IndexedRow) bool
 
-// InSnapshots is an Options.Rows that applies the filter to snapshots, and leaves out no row of an xlog.
-func (f RowFilter) InSnapshots(file *timeline.WALFile) RowFilter {
+// InSnapshots is an Options.Rows that picks in snapshots, and leaves out no row of an xlog.
+func (p Picker) InSnapshots(file *timeline.WALFile) Picker {
 	if !file.Snapshot {
 		return nil
 	}
-	return f
+	return p
 }

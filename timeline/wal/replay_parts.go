@@ -34,7 +34,7 @@ func (r *Replay) read(file *timeline.WALFile) timeline.Rows {
 
 // filterOf returns which rows of a part have to be read, or nil for all.
 func (r *Replay) filterOf(part int) timeline.RowFilter {
-	var matters RowFilter
+	var matters Picker
 	if r.options.Rows != nil {
 		matters = r.options.Rows(r.file)
 	}

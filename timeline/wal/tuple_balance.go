@@ -28,7 +28,7 @@ func (t *tupleHashes) turn() bool {
 		t.indexed = t.file.Index(t.page, t.indexed)
 		var space uint32
 		var wanted bool
-		var except *keyHashes
+		var except *spaceKeys
 		for i := range t.indexed {
 			row := &t.indexed[i]
 			if i == 0 || row.Space != space {
@@ -44,8 +44,8 @@ func (t *tupleHashes) turn() bool {
 
 // tupleSet is some tuples by their hash.
 type tupleSet struct {
-	sides map[uint64]uint8
-	sieve [1 << 12]bool // by the low bits: while they are few, it spares most tuples the map
+	sides map[uint64]uint8 // on which each was met
+	sieve [1 << 12]bool    // by the low bits: while they are few, it spares most tuples the map
 }
 
 func (s *tupleSet) has(hash uint64) bool {

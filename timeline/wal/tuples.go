@@ -38,6 +38,8 @@ func (c *TupleComparison) Run() bool {
 	c.reportUnmatched(a)
 	if c.reportUnmatched(b); !c.ended {
 		c.matchWritten(a, b)
+		c.reportUntraced(0, a)
+		c.reportUntraced(1, b)
 	}
 	return !c.ended
 }
@@ -98,11 +100,11 @@ func (c *TupleComparison) mayDiffer(space *Space) bool {
 func (c *TupleComparison) openSnapshot(side int) *Replay {
 	r := c.Histories[side].Since(c.Snapshots[side]).Replay(c.Reader, Options{
 		Spaces: c.mayDiffer, Limit: &c.Limit, Dropped: c.Dropped[side], NewStore: c.NewStore,
-		Track: func(space *Space, key Key) bool { return c.written.has(space.ID, keyHash([]byte(key))) },
+		Track: func(space *Space, key Key) bool { return c.written.has(space.ID, []byte(key)) },
 		Skip: func(file *timeline.WALFile) bool {
 			return !file.Snapshot && (len(c.written.spaces) == 0 || file.Start.Covers(c.Limit))
 		},
-		Rows: func(file *timeline.WALFile) RowFilter {
+		Rows: func(file *timeline.WALFile) Picker {
 			written := c.written.Rows(file)
 			return func(space *Space, row *timeline.IndexedRow) bool {
 				return written(space, row) || c.unmatched.has(row.Tuple)
@@ -146,6 +148,25 @@ func (c *TupleComparison) matchWritten(a, b *Replay) {
 			if !c.ended && len(a.State(space, key).Tuple) == 0 {
 				c.report(space, key)
 			}
+		}
+	}
+}
+
+// reportUntraced takes the tuples that a finished replay has loaded and then lost track of, as when a primary key is altered.
+func (c *TupleComparison) reportUntraced(side int, finished *Replay) {
+	untraced := map[uint32]bool{}
+	for space := range c.written.spaces {
+		if definition := finished.Schema.Space(space); definition != nil && c.mayDiffer(definition) && !finished.Complete(space) {
+			untraced[space] = true
+		}
+	}
+	if len(untraced) == 0 {
+		return
+	}
+	r := c.openSnapshot(side)
+	for change := r.Next(); change != nil && change.File == c.Snapshots[side] && !c.ended; change = r.Next() {
+		if change.Tracked && untraced[change.Row.Space] {
+			c.report(change.Row.Space, change.Key())
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"errors"
 	"io"
 	"sync"
 
@@ -79,8 +80,10 @@ type watchedReader struct {
 	stored *ingest.StoredReader
 }
 
-// Seek counts from the start only.
-func (w *watchedReader) Seek(offset int64, _ int) (int64, error) {
+func (w *watchedReader) Seek(offset int64, whence int) (int64, error) {
+	if whence != io.SeekStart {
+		return 0, errors.ErrUnsupported
+	}
 	w.stored.MoveTo(offset)
 	return offset, nil
 }

@@ -219,7 +219,7 @@ func (r *reading) replay(h *wal.History) *wal.Replay {
 		}
 	}
 	return r.set.NewReplay(r.in, h, wal.Options{
-		Rows: wal.RowFilter(func(definition *wal.Space, row *timeline.IndexedRow) bool {
+		Rows: wal.Picker(func(definition *wal.Space, row *timeline.IndexedRow) bool {
 			return definition != nil && r.spaces[definition.Name] != nil && (r.spaces[definition.Name].wholly || keys.MayHave(row))
 		}).InSnapshots,
 		NewStore: func() wal.Store { return &tupleStore{side: r.side, space: in} },
