@@ -88,9 +88,6 @@ func (a *audit) willBeStray(k *harmedKey, master *instance) bool {
 // rebalancingTargets returns the replicasets that a rebalancer which is held up may send
 // buckets to. Weights are in no file, so those are the ones with less than an even share.
 func (c *cluster) rebalancingTargets() map[*replicaset]bool {
-	if !c.rebalancerIsHeldUp() {
-		return nil
-	}
 	owners := map[vshard.BucketID][]*replicaset{}
 	for _, set := range c.sets {
 		if set.final != nil {
@@ -105,7 +102,15 @@ func (c *cluster) rebalancingTargets() map[*replicaset]bool {
 			kept[sets[0]]++
 		}
 	}
-	targets, total := map[*replicaset]bool{}, len(c.buckets)
+	targets, total, owned := map[*replicaset]bool{}, len(c.buckets), 0
+	for _, sets := range owners {
+		owned += len(sets)
+	}
+	// A wrong total holds it up, too, on a master whose log would not tell.
+	unlogged := slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set.master != nil && !set.master.isLoggedAsMaster() })
+	if !c.rebalancerIsHeldUp() && (!unlogged || owned == total) {
+		return nil
+	}
 	for _, set := range c.sets {
 		targets[set] = kept[set]*len(c.sets) < total
 	}

@@ -87,3 +87,11 @@ func TestARowThatAnAbsentMasterMayHaveDeletedIsNotWrittenBack(t *testing.T) {
 		t.Errorf("restores: %+v", restores)
 	}
 }
+
+// Buckets are doubled, which holds the rebalancer up. Once the links were mended it moved bucket 1 back to its late row.
+func TestAHeldUpRebalancerNeedsNoLog(t *testing.T) {
+	got := verdictsOn(t, testcase.ReadTree(t, "testdata/rebalancer-log-missing"), "vshard-lost-rows", 1)
+	if !slices.Equal(got, []detectors.Verdict{detectors.Suspected}) {
+		t.Error(got)
+	}
+}
