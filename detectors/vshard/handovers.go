@@ -51,13 +51,16 @@ func (in *instance) outageAt(t timeline.Time, upstream *instance) *replication.O
 
 // missed returns those of some batches that were under way during the outage,
 // and before the new master's term ended.
-func (h handover) missed(sends []*send) []*send {
+func (h handover) missed(sends []*send) (missed []*send) {
 	if h.outage == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(sends), func(s *send) bool {
-		return s.at.Time < h.outage.From || s.began >= h.term.until || h.outage.To.Known() && s.began >= h.outage.To
-	})
+	for _, s := range sends {
+		if s.at.Time >= h.outage.From && s.began < h.term.until && (!h.outage.To.Known() || s.began < h.outage.To) {
+			missed = append(missed, s)
+		}
+	}
+	return missed
 }
 
 func totalOf(sends []*send) (count int) {

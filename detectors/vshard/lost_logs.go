@@ -2,6 +2,7 @@ package vshard
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/replforensics/replforensics/timeline/event/vshard"
 )
@@ -12,6 +13,7 @@ func (c *cluster) addDeficits(losses []*loss) []*loss {
 	for _, l := range inFiles {
 		total += l.count
 	}
+	causes := sync.OnceValue(c.causesOfLoss)
 	for _, e := range c.episodes {
 		if e.isSurplus() || e.fleeting() {
 			continue
@@ -29,7 +31,7 @@ func (c *cluster) addDeficits(losses []*loss) []*loss {
 			}
 		}
 		l := &loss{cluster: c, count: r.size, episode: e}
-		l.findCause()
+		l.findCause(causes())
 		bootstrapped := e.before != nil || l.handover != nil
 		// Without that, a deficit that was made good is a bootstrap caught half way.
 		if !explained && (bootstrapped || e.after == nil) && (r.repeated() || l.handover != nil) {
@@ -39,19 +41,37 @@ func (c *cluster) addDeficits(losses []*loss) []*loss {
 	return losses
 }
 
-// findCause looks for a promotion in a replicaset that was cut off while buckets were sent to it.
-func (l *loss) findCause() {
-	for _, h := range l.cluster.handovers {
+// causeOfLoss is a promotion in a replicaset that was cut off while buckets were sent to it.
+type causeOfLoss struct {
+	handover
+	sends []*send
+}
+
+// causesOfLoss returns them in the order of time.
+func (c *cluster) causesOfLoss() (causes []causeOfLoss) {
+	storages := c.storages()
+	for _, h := range c.handovers {
 		var sends []*send
-		for _, in := range l.cluster.storages() {
+		for _, in := range storages {
 			for _, s := range h.missed(in.log.sends) {
 				if h.master.set.answersTo(s.Destination) && s.began < h.term.at.Time {
 					sends = append(sends, s)
 				}
 			}
 		}
-		if len(sends) > 0 && h.term.at.Time <= l.episode.end().Time {
-			l.set, l.handover, l.sends = h.master.set, &h, sends
+		if len(sends) > 0 {
+			causes = append(causes, causeOfLoss{h, sends})
+		}
+	}
+	return causes
+}
+
+// findCause takes the last of the causes that came before the end of the deficit.
+func (l *loss) findCause(causes []causeOfLoss) {
+	for i := len(causes) - 1; i >= 0; i-- {
+		if cause := &causes[i]; cause.term.at.Time <= l.episode.end().Time {
+			l.set, l.handover, l.sends = cause.master.set, &cause.handover, cause.sends
+			return
 		}
 	}
 }
