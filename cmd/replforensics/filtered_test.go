@@ -97,3 +97,12 @@ func TestALogGreppedPastItsNameMayBeAnyPeers(t *testing.T) {
 		t.Errorf("clear: %q", cleared)
 	}
 }
+
+func TestSuppressionShowsWithoutTheJournalsPrefix(t *testing.T) {
+	files := testcase.ReadTree(t, testcase.Fixture("tarantool", "lost-tail-logs-only", "input"))
+	records := recordsOf(files["logs/shop-b.log"])
+	files["logs/shop-b.log"] = slices.Concat(slices.Insert(records, len(records)/2, []byte("Suppressed 812 messages from tarantool@shop-b.service\n"))...)
+	if cleared := analyzeJSON(t, files.Write(t)).withStatus(report.Clear); len(cleared) > 0 {
+		t.Errorf("clear: %q", cleared)
+	}
+}

@@ -74,7 +74,7 @@ func (d *digest) read(space *workspace, firstLine int, opening bool) {
 	}
 	d.stepsUp, d.stepsDown = logtext.Steps(records)
 	d.mayBeWrapped = space.splitter.Collected || len(records) > 0 && bytes.HasPrefix(records[0].Text, []byte("{"))
-	if space.splitter.Collected {
+	if space.splitter.Collected || logtext.EndsInUnit(records) {
 		d.drops = logtext.Drops(space.block, firstLine, records)
 	}
 	space.matches = space.matches[:0]

@@ -41,6 +41,16 @@ func Drops(block []byte, firstLine int, records []Record) (drops []Drop) {
 	return drops
 }
 
+// EndsInUnit reports whether a record ends as journald's notice does, which "journalctl -o cat" prints without a prefix.
+func EndsInUnit(records []Record) bool {
+	for i := range records {
+		if bytes.HasSuffix(records[i].Text, []byte(".service")) {
+			return true
+		}
+	}
+	return false
+}
+
 func isOtherProgram(unit, block []byte, records []Record) bool {
 	return len(unit) > 0 && scan.Contains(block, " "+string(unit)+"[") &&
 		!slices.ContainsFunc(records, func(r Record) bool { return bytes.HasPrefix(r.Program, unit) })
