@@ -23,6 +23,7 @@ type logFile struct {
 	Period
 	opening, closing *Stream
 	rotation         rotation
+	records          int64
 }
 
 // Coverage returns that of the node's main log.
@@ -85,7 +86,7 @@ func coverageOf(node *Node) *Coverage {
 const EndOfTime = Time(1<<63 - 1)
 
 func (f *logFile) add(stream *Stream, period Period) {
-	if !period.From.Known() {
+	if f.records += stream.Records; !period.From.Known() {
 		return
 	}
 	if !f.From.Known() || period.From < f.From {
@@ -112,15 +113,19 @@ func (c *Coverage) withoutMended(holes []Gap) []Gap {
 	for _, hole := range holes {
 		flawed[hole.Source] = true
 	}
-	var whole []Period // each ends later than the one before
+	var whole []logFile // each ends later than the one before
+	records := map[*Source]int64{}
 	for _, file := range c.files {
+		records[file.opening.Source] = file.records
 		if !flawed[file.opening.Source] && file.From.Known() && (len(whole) == 0 || file.To > whole[len(whole)-1].To) {
-			whole = append(whole, file.Period)
+			whole = append(whole, file)
 		}
 	}
 	return slices.DeleteFunc(holes, func(hole Gap) bool {
 		begun := sort.Search(len(whole), func(i int) bool { return whole[i].From > hole.From })
-		return begun > 0 && hole.To.Known() && whole[begun-1].To >= hole.To
+		// A twin in another format that has no more records went through the same filter.
+		return begun > 0 && hole.To.Known() && whole[begun-1].To >= hole.To &&
+			(hole.Cause != Filtered || whole[begun-1].records > records[hole.Source])
 	})
 }
 

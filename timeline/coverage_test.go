@@ -26,6 +26,7 @@ func TestHolesOfALog(t *testing.T) {
 	starts := func(s *Stream) { s.Starts = true }
 	full := func(s *Stream) { s.Records = 400_000 }
 	json := func(s *Stream) { s.Format = "json" }
+	logged := func(level Level) func(*Stream) { return func(s *Stream) { s.Levels = s.Levels.With(level) } }
 	filtered := func(s *Stream) { s.Flaws = []Flaw{{Cause: Filtered}} }
 	for name, c := range map[string]struct {
 		logs      []*Stream
@@ -54,7 +55,10 @@ func TestHolesOfALog(t *testing.T) {
 		"missed heartbeats":       {logs: []*Stream{logAt("a.log.1", 0, 1), logAt("a.log", 2, 3)}, heartbeat: 10 * time.Second, want: "from a: the log files between a.log.1 and a.log"},
 		"a twin fills the hole":   {logs: []*Stream{logAt("a.log.2", 0, 1), logAt("a.log", 5, 6), logAt("a.json", 0, 6, json)}},
 		"an excerpt alone":        {logs: []*Stream{logAt("grep.txt", 1, 2, filtered)}, want: "from a: the whole of grep.txt, as the server wrote it"},
-		"an excerpt beside it":    {logs: []*Stream{logAt("grep.txt", 1, 2, filtered), logAt("a.log", 0, 3)}},
+		"an excerpt beside it":    {logs: []*Stream{logAt("grep.txt", 1, 2, filtered), logAt("a.log", 0, 3, full)}},
+		"twins, both filtered":    {logs: []*Stream{logAt("a.log", 1, 2, filtered), logAt("a.json", 1, 2, json)}, want: "from a: the whole of a.log, as the server wrote it"},
+		"no INFO records":         {logs: []*Stream{logAt("a.log", 1, 2, logged(Warn))}, want: "from a: its whole log, at the default level"},
+		"a file without them":     {logs: []*Stream{logAt("a.log.1", 0, 1, logged(Info)), logAt("a.log", 1, 2, logged(Warn))}},
 	} {
 		var remedies []string
 		for _, hole := range (&Node{Name: "a", Streams: c.logs, EmptyLogs: c.empty, Heartbeat: c.heartbeat}).Coverage().Holes {
