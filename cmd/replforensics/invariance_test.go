@@ -107,6 +107,11 @@ var sameStory = map[string]reshape{
 		slices.Reverse(records)
 		out[name] = slices.Concat(records...)
 	}),
+	"last line first": eachFile(isLog, func(out testcase.Tree, name string, content []byte, _ *rand.Rand) {
+		lines := slices.Collect(bytes.Lines(slices.Concat(recordsOf(content)...)))
+		slices.Reverse(lines)
+		out[name] = slices.Concat(lines...)
+	}),
 	"a clock set back":  withClockSetBack,
 	"rotated":           inRotatedFiles,
 	"summer time ends":  acrossSummerEnd,

@@ -150,6 +150,7 @@ func eachLine(wrap func(string) string) reshape {
 
 // ambiguous are the reshapes that turn a case into one that another story fits as well.
 var ambiguous = map[string]string{
+	"opensearch/follower-lease-expired: last line first":          "its one stack trace is a single line, which may belong to the record on either side",
 	"xdcr/healthy-target-failover-own-writes: one folder":         "xdcrDiffer's empty list of errors is known only by its name",
 	"tarantool/live-author-copied-before-loss: one clock shifted": "its nodes share three bursts of rows, one of them a second late, so a shift of a second looks like lag",
 }

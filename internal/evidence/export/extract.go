@@ -152,6 +152,7 @@ func (c *collector) addEntry(host *hostLog, e entry, text string) {
 	}
 	const telling = 8
 	e.kind, e.indented = uint32(xxhash.Sum64(start[:min(len(start), telling)])), c.text[0] <= ' '
+	e.opensYAML = string(bytes.TrimSpace(c.text)) == "---"
 	host.wanted = host.wanted || e.opens || len(logtext.Drops(c.text, 1, nil)) > 0
 	e.offset, e.length = c.offset, int32(len(c.text))
 	_, _ = c.out.Write(c.text) // Flush reports a failure

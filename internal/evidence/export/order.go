@@ -17,9 +17,9 @@ type entry struct {
 	kind      uint32 // a hash of how it starts
 	writer    uint32 // a hash of who wrote its header
 
-	opens, starts     bool // a record; a process
-	indented, partial bool
-	verbatim          bool
+	opens, starts       bool // a record; a process
+	indented, partial   bool
+	verbatim, opensYAML bool
 }
 
 func (e *entry) time() timeline.Time { return cmp.Or(e.collected.Nominal(), e.own) }
@@ -95,15 +95,18 @@ func (d *direction) addFurtherLines(entries []entry, unfinished func(*entry) boo
 		for to < len(entries) && !entries[to].opens {
 			to++
 		}
+		if from == 0 && to > 0 && entries[0].indented { // the end of a stack trace, as no title is
+			d.linesAbove += byIndent
+		}
 		if from < to && from > 0 && to < len(entries) {
 			upper, first, last, lower := &entries[from-1], &entries[from], &entries[to-1], &entries[to]
 			if first.collected.Form != timeline.NoStamp {
 				d.linesAbove += byTime * cmp.Compare(upper.time().Sub(first.time()).Abs(), last.time().Sub(lower.time()).Abs())
 			}
-			if unfinished(lower) {
+			if unfinished(lower) || last.opensYAML {
 				d.linesAbove += byEvent
 			}
-			if unfinished(upper) {
+			if unfinished(upper) || first.opensYAML {
 				d.linesAbove -= byEvent
 			}
 			if first.indented && !last.indented { // a stack trace ends in frames
