@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/internal/collect"
 	"github.com/replforensics/replforensics/internal/dev/collecttest"
 	"github.com/replforensics/replforensics/internal/dev/testcase"
@@ -163,5 +165,19 @@ func TestOpenSearchIsAskedOnlyToReadAndWithThePassword(t *testing.T) {
 		if !strings.Contains(content, part) {
 			t.Errorf("the archive lacks %q", part)
 		}
+	}
+}
+
+func TestOnlyScriptsThatExistAreOffered(t *testing.T) {
+	answer := report.Report{Data: []report.Account{{System: "another", Status: detectors.Unknown}}}
+	for _, system := range catalog.IDs {
+		answer.Data = append(answer.Data, report.Account{System: system, Status: detectors.Unknown})
+	}
+	var offered []string
+	for _, request := range answer.CollectRequests() {
+		offered = append(offered, string(request.System))
+	}
+	if slices.Sort(offered); !slices.Equal(offered, slices.Sorted(slices.Values(collect.Systems))) {
+		t.Errorf("offered %q", offered)
 	}
 }

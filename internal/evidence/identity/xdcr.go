@@ -84,7 +84,7 @@ func xdcrCandidates(streams []*timeline.Stream) (candidates []*xdcrCandidate) {
 			}
 			bundles[key] = candidate
 		} else if !stream.Dump {
-			if before := latest[by]; before != nil && !concurrent(stream, before.logs[len(before.logs)-1]) && !before.otherHost(candidate) {
+			if before := latest[by]; before != nil && follows(stream, before.logs[len(before.logs)-1]) && !before.otherHost(candidate) {
 				before.absorb(candidate)
 				continue
 			}
