@@ -27,13 +27,27 @@ func setOffsets(nodes []*timeline.Node, skews []skew) {
 	for rank, s := range skews {
 		ranks[s.a], ranks[s.b] = append(ranks[s.a], rank), append(ranks[s.b], rank)
 	}
+	var open []int // the ranks that may yet place a node, in order
+	tightest := map[*timeline.Node]int{}
+	place := func(node *timeline.Node) {
+		placed[node] = true
+		for _, rank := range ranks[node] {
+			other := skews[rank].a
+			if other == node {
+				other = skews[rank].b
+			}
+			if best, reached := tightest[other]; !placed[other] && (!reached || rank < best) {
+				at, _ := slices.BinarySearch(open, rank)
+				open, tightest[other] = slices.Insert(open, at, rank), rank
+			}
+		}
+	}
 	for _, root := range nodes {
 		if placed[root] {
 			continue
 		}
-		placed[root] = true
 		group := []*timeline.Node{root}
-		for open := slices.Clone(ranks[root]); len(open) > 0; {
+		for place(root); len(open) > 0; {
 			link := skews[open[0]]
 			if open = open[1:]; placed[link.a] && placed[link.b] {
 				continue
@@ -51,13 +65,8 @@ func setOffsets(nodes []*timeline.Node, skews []skew) {
 			if from.Clock.OffsetBasis == "" {
 				from.Clock.OffsetBasis = link.basis
 			}
-			placed[to] = true
+			place(to)
 			group = append(group, to)
-			for _, rank := range ranks[to] {
-				if at, listed := slices.BinarySearch(open, rank); !listed {
-					open = slices.Insert(open, at, rank)
-				}
-			}
 		}
 		centre(group)
 	}
