@@ -72,6 +72,11 @@ func (r *replicaset) mayHaveSwitchedBackTo() *instance {
 	})
 }
 
+// mayKeepSilently reports whether a member that may have been promoted without a trace has a bucket.
+func (r *replicaset) mayKeepSilently(id vshard.BucketID) bool {
+	return slices.ContainsFunc(r.silentSuccessors(), func(in *instance) bool { return in.ledger.Final(id).Status.Owned() })
+}
+
 // mayKeepUnseen reports whether an absent member may be master, and have a bucket that its replicaset once had or was sent.
 func (r *replicaset) mayKeepUnseen(id vshard.BucketID) bool {
 	if r.absentMember == "" || !r.mayOwnUnseen() {

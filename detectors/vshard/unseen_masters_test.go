@@ -20,6 +20,7 @@ func TestAnUnseenMasterLeavesASuspicion(t *testing.T) {
 		{"the replica with the right tuple was promoted and wrote nothing", "silent-switchover", wal, rows, 7},
 		{"the former master with the bucket was promoted again and wrote nothing", "silent-switch-back", wal, lost, 7},
 		{"the same, after a successor that wrote for seconds was killed", "switch-back-after-a-kill", wal, lost, 7},
+		{"the sender's lagging replica was promoted and wrote nothing", "silent-successor-of-the-sender", wal, lost, 11},
 		{"the owner was down, and its absent successor lacked the bucket", "owner-killed", ".", doubled, 7},
 		{"the owner was down, and no log tells", "owner-killed", wal, doubled, 7},
 		{"the sender's absent successor kept the bucket", "absent-successor", ".", lost, 8},
