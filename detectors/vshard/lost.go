@@ -132,7 +132,9 @@ func (c *cluster) orphanOf(id vshard.BucketID, moves []*transfer, whole, atRest 
 		o.proof = min(o.proof, likely)
 	}
 	if o != nil && (slices.ContainsFunc(moves, func(t *transfer) bool { return t.mayHaveLeftCopyOutside(o.set) }) ||
-		slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set != o.set && (set.mayKeepUnseen(id) || o.keeper == nil && set.mayKeepSilently(id)) })) {
+		slices.ContainsFunc(c.sets, func(set *replicaset) bool {
+			return set != o.set && (set.mayKeepUnseen(id) || o.keeper == nil && set.mayKeepSilently(id))
+		})) {
 		o.proof, o.mayBeElsewhere = min(o.proof, likely), true
 	}
 	return o
