@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -25,6 +26,9 @@ type command struct {
 
 func (c *command) run() ([]byte, error) {
 	syscall.Sync() // earlier writes must not be flushed on this command's time
+	// On Linux a child's peak memory starts at its parent's, so that is set back.
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
 	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(c.args[0], c.args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), c.env...), &stdout, &stderr
