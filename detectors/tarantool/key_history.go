@@ -107,18 +107,19 @@ func (s *replicaSet) keyHistories(h *wal.History, keys []spaceKey) map[spaceKey]
 	}
 	known, keyHistories := s.followed.keyHistories[h], make(map[spaceKey]*keyHistory, len(keys))
 	f := &keyFollower{floor: s.floor(), spaces: map[uint32]map[wal.Key]*keyHistory{}}
+	var filter wal.KeyFilter
 	for _, key := range keys {
 		if known[key] == nil {
 			if known[key] = (&keyHistory{marks: &f.marks}); f.spaces[key.space] == nil {
 				f.spaces[key.space] = map[wal.Key]*keyHistory{}
 			}
 			f.spaces[key.space][key.key] = known[key]
-			f.keys.Add(key.space, []byte(key.key))
+			filter.Add(key.space, []byte(key.key))
 		}
 		keyHistories[key] = known[key]
 	}
 	if len(f.spaces) > 0 {
-		f.run(s, h)
+		f.run(s, h, &filter)
 	}
 	return keyHistories
 }
@@ -148,14 +149,13 @@ func (s *replicaSet) floor() timeline.VClock {
 type keyFollower struct {
 	floor  timeline.VClock
 	spaces map[uint32]map[wal.Key]*keyHistory
-	keys   wal.KeyFilter // the same
 	steps  int
 
 	marks  []wal.Span
 	marked wal.RowID // the latest transaction with a mark
 }
 
-func (f *keyFollower) run(s *replicaSet, h *wal.History) {
+func (f *keyFollower) run(s *replicaSet, h *wal.History, keys *wal.KeyFilter) {
 	mayHold := f.extentFilter(s.schema)
 	replay := s.NewReplay(s.input, h.Since(h.Base(f.floor)), wal.Options{
 		EverySnapshot: true, Dropped: s.droppedBy(h),
@@ -163,7 +163,7 @@ func (f *keyFollower) run(s *replicaSet, h *wal.History) {
 		Track:   func(space *wal.Space, key wal.Key) bool { return f.spaces[space.ID][key] != nil },
 		Skip:    func(file *timeline.WALFile) bool { return !slices.ContainsFunc(file.Spaces, mayHold) },
 		Extents: mayHold,
-		Rows:    f.keys.Rows,
+		Rows:    keys.Rows,
 	})
 	started := false
 	for change := range replay.Changes() {

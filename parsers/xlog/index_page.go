@@ -8,11 +8,12 @@ import (
 )
 
 // A page of the index begins with the number of its rows (2 bytes) and the ordinal of the first.
-// It gives each row by how it differs from the one before, in varints:
+// It gives each row by how it differs from the one before, in varints unless a size is given:
 //
-//	start<<3 | flags | if opensBlock: offset | if changesSpace: space | if changesOrigin: origin | key | in a snapshot: bucket, tuple (8 bytes)
+//	start<<4 + flags (2 bytes) | what each flag announces | key | in a snapshot: bucket, tuple (8 bytes)
 const (
-	opensBlock = 1 << iota
+	opensBlock = 1 << iota // its offset
+	startsFar              // the start, as the head has no room for it
 	changesSpace
 	changesOrigin
 	flagBits = iota
@@ -33,7 +34,7 @@ type pageWriter struct {
 }
 
 func (w *pageWriter) add(row *timeline.IndexedRow) {
-	out, flags := w.encoded, uint64(0)
+	out, flags := w.encoded, uint16(0)
 	if w.rows++; w.rows == 1 {
 		out = binary.AppendUvarint(append(out[:0], 0, 0), uint64(row.Ordinal))
 	}
@@ -46,9 +47,18 @@ func (w *pageWriter) add(row *timeline.IndexedRow) {
 	if row.Origin != w.origin {
 		flags |= changesOrigin
 	}
-	out = binary.AppendUvarint(out, uint64(row.Start-w.start)<<flagBits|flags)
+	start := row.Start - w.start
+	if start < 1<<(16-flagBits) {
+		out = binary.LittleEndian.AppendUint16(out, uint16(start)<<flagBits|flags)
+	} else {
+		flags |= startsFar
+		out = binary.LittleEndian.AppendUint16(out, flags)
+	}
 	if flags&opensBlock != 0 {
 		out = binary.AppendUvarint(out, uint64(row.Offset-w.offset))
+	}
+	if flags&startsFar != 0 {
+		out = binary.AppendUvarint(out, uint64(start))
 	}
 	if flags&changesSpace != 0 {
 		out, w.space = binary.AppendUvarint(out, uint64(row.Space)), row.Space
@@ -78,40 +88,54 @@ func DecodePage(file *timeline.WALFile, page []byte, buffer []timeline.IndexedRo
 	count := int(binary.LittleEndian.Uint16(page))
 	rows := slices.Grow(buffer[:0], count)[:count]
 	ordinal, at := uvarintAt(page, 2)
-	var offset, start, space, origin, key uint64
+	last := &timeline.IndexedRow{Ordinal: uint32(ordinal) - 1}
 	for i := range rows {
-		var head, step, bucket, tuple uint64
-		if head, at = uvarintAt(page, at); head&opensBlock != 0 {
-			step, at = uvarintAt(page, at)
-			if offset, start = offset+step, 0; i > 0 {
-				ordinal = 0
-			}
+		row, head := &rows[i], binary.LittleEndian.Uint16(page[at:])
+		row.Offset, row.Start, row.Ordinal, row.Space, row.Origin = last.Offset, last.Start+uint32(head>>flagBits), last.Ordinal+1, last.Space, last.Origin
+		if at += 2; head&(1<<flagBits-1) != 0 {
+			at = decodeChanges(page, at, head, row, i == 0)
 		}
-		if head&changesSpace != 0 {
-			space, at = uvarintAt(page, at)
-		}
-		if head&changesOrigin != 0 {
-			origin, at = uvarintAt(page, at)
-		}
+		var step, bucket uint64
 		if step, at = uvarintAt(page, at); file.Snapshot {
 			bucket, at = uvarintAt(page, at)
-			tuple, at = binary.LittleEndian.Uint64(page[at:]), at+8
+			row.Bucket, row.Tuple, at = uint32(bucket), binary.LittleEndian.Uint64(page[at:]), at+8
+		} else {
+			row.Bucket, row.Tuple = 0, 0
 		}
-		start, key = start+head>>flagBits, key+step
-		row := &rows[i]
-		row.Offset, row.Start, row.Ordinal, row.Space = int64(offset), uint32(start), uint32(ordinal), uint32(space)
-		row.Origin, row.Key, row.Bucket, row.Tuple = timeline.ReplicaID(origin), uint32(key), uint32(bucket), tuple
-		ordinal++
+		row.Key, last = last.Key+uint32(step), row
 	}
 	return rows
 }
 
-// uvarintAt is binary.Uvarint for data that has been checked, and small enough to be inlined.
-func uvarintAt(data []byte, at int) (value uint64, next int) {
-	for shift := uint(0); ; shift += 7 {
-		b := data[at]
-		if value, at = value|uint64(b&0x7f)<<(shift&63), at+1; b < 0x80 {
-			return value, at
+// decodeChanges reads what the flags in a row's head announce, and returns where that ends.
+func decodeChanges(page []byte, at int, head uint16, row *timeline.IndexedRow, first bool) int {
+	var value uint64
+	if head&opensBlock != 0 {
+		value, at = uvarintAt(page, at)
+		if row.Offset, row.Start = row.Offset+int64(value), uint32(head>>flagBits); !first {
+			row.Ordinal = 0
 		}
 	}
+	if head&startsFar != 0 {
+		value, at = uvarintAt(page, at)
+		row.Start += uint32(value)
+	}
+	if head&changesSpace != 0 {
+		value, at = uvarintAt(page, at)
+		row.Space = uint32(value)
+	}
+	if head&changesOrigin != 0 {
+		row.Origin, at = timeline.ReplicaID(page[at]), at+1
+	}
+	return at
+}
+
+// uvarintAt is binary.Uvarint for data that has been checked, and small enough to be inlined.
+func uvarintAt(data []byte, at int) (value uint64, next int) {
+	value = uint64(data[at])
+	for shift := uint(7); data[at] >= 0x80; shift += 7 {
+		at++
+		value += (uint64(data[at]) - 1) << (shift & 63) // less the mark of the byte before
+	}
+	return value, at + 1
 }

@@ -239,6 +239,8 @@ func TestTheIndexLeadsToEveryRow(t *testing.T) {
 	junk := w.Block(bytes.Repeat([]byte{0xc1}, 1000))
 	checkIndex(t, w.Xlog(1, "{}", order(1), junk, junk, zstdBlock(t, order(2)[headSize:], order(3)[headSize:], junk), []byte("junk"), order(4)))
 	checkIndex(t, manyRows(10_000))
+	wide := w.Replace(w.Orders, "key", strings.Repeat("x", 5000))
+	checkIndex(t, w.Xlog(1, "{}", w.Block(wide.Encode(1, 1, 0), wide.Encode(1, 2, 0), wide.Encode(2, 1, 0)), order(3)))
 	var rows [][]byte
 	for lsn := range 2*timeline.PageRows + 1 {
 		rows = append(rows, w.Delete(w.Orders+lsn%3, lsn).Encode(1+lsn/5%2, lsn+2, 0))

@@ -11,7 +11,7 @@ type bitSet struct {
 
 const (
 	bitSetWords = 1 << 21
-	sparseWords = 1 << 16
+	sparseWords = 1 << 14
 )
 
 func (b *bitSet) has(hash uint32) bool {
