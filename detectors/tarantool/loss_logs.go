@@ -80,7 +80,7 @@ var lossKinds = timeline.KindsOf(
 	event.Positions{}, event.Orphan{}, event.AwaitingOwnRows{})
 
 func (r *lossReview) cluesInLogs() (clues []clue) {
-	logsPositions := map[*timeline.Node]bool{}
+	logsPositions, shortfalls := map[*timeline.Node]bool{}, map[shortfall]bool{}
 	for _, node := range r.set.Nodes {
 		logsPositions[node] = node.Count(event.Positions{}.Kind()) > 0
 	}
@@ -92,7 +92,7 @@ func (r *lossReview) cluesInLogs() (clues []clue) {
 		starts.keeping, starts.cleared = map[timeline.LSN]int{}, map[clearance]int{}
 		reader := &lossReader{
 			set: r.set, node: node, peers: replication.NewPeers(), restarts: starts,
-			known: map[clueKey]bool{}, logsPositions: logsPositions,
+			known: map[clueKey]bool{}, logsPositions: logsPositions, shortfalls: shortfalls,
 		}
 		reader.begin()
 		for e := range r.set.Events(node, lossKinds, replication.PeerKinds) {
@@ -102,7 +102,16 @@ func (r *lossReview) cluesInLogs() (clues []clue) {
 			clues = append(clues, *c)
 		}
 	}
-	return clues
+	return slices.DeleteFunc(clues, func(c clue) bool {
+		return c.logged.byWitness && (shortfalls[shortfall{c.author, c.From - 1}] || shortfalls[shortfall{c.author, c.To}])
+	})
+}
+
+// shortfall is either LSN of a subscription at which, by the author's own log, a peer held more of its rows than it did.
+// Both ends log the subscriber's vclock alike, so it tells the same meeting in the peer's log without a clock.
+type shortfall struct {
+	author *timeline.Node
+	lsn    timeline.LSN
 }
 
 // lossReader follows one node's own LSN, and those of its peers, through its log.
@@ -117,6 +126,7 @@ type lossReader struct {
 	open     []*clue          // of the node's own losses, those not yet repaired or overwritten
 
 	logsPositions map[*timeline.Node]bool
+	shortfalls    map[shortfall]bool
 }
 
 func (r *lossReader) begin() {
@@ -199,6 +209,9 @@ func (r *lossReader) follow(own timeline.LSN, at timeline.Place) {
 func (r *lossReader) checkOwnRows(e timeline.Event, peer *timeline.Node, from replication.Side, local, remote timeline.LSN) {
 	run := r.run
 	r.follow(local, e.Place)
+	if remote > local {
+		r.shortfalls[shortfall{r.node, local}], r.shortfalls[shortfall{r.node, remote}] = true, true
+	}
 	// Until it has served a peer, this process has sent nothing. A part of the log that is absent may hide that.
 	unsent := run.at.Known() && !run.served
 	whole := unsent && e.Node.Coverage().Unbroken(run.at.Place, e.Place)
@@ -270,9 +283,10 @@ func (r *lossReader) keepOpen(c *clue) {
 
 // checkPeersRows looks for a peer that lacks rows of its own which this node
 // holds. An applier reads its vclock before the peer reads its own, so there
-// the peer cannot merely have written in between.
+// the peer cannot merely have written in between. The peer's own log says more, if it reaches that time.
 func (r *lossReader) checkPeersRows(e timeline.Event, peer *timeline.Node, from replication.Side, lost wal.Span) {
-	if lost.Rows() > 0 && !r.logsPositions[peer] {
+	margin := r.node.Margin(peer)
+	if lost.Rows() > 0 && (!r.logsPositions[peer] || !peer.Coverage().Covers(timeline.Period{From: e.Time.Add(-margin), To: e.Time.Add(margin)})) {
 		logged := &loggedLoss{seen: e.Place, byWitness: true, has: lost.From - 1}
 		r.add(&clue{Span: lost, author: peer, witness: r.node, proven: from == replication.ApplierSide, logged: logged})
 	}

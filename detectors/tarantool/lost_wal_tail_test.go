@@ -1,6 +1,7 @@
 package tarantool_test
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"path"
@@ -218,6 +219,21 @@ func TestLostTailInLogs(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, testcase.Tree{"a.log": logOf(slices.Concat(c.lines...)...)}, c.want...) })
+	}
+}
+
+func TestAWitnessSpeaksWhereTheAuthorsLogIsCutOff(t *testing.T) {
+	files := testcase.ReadTree(t, testcase.Fixture("tarantool", "lost-tail-logs-only", "input"))
+	lines := slices.Collect(bytes.Lines(files["logs/shop-a.log"]))
+	for cut := 1; cut < len(lines); cut++ {
+		for kept, part := range map[string][][]byte{"before": lines[:cut], "from": lines[cut:]} {
+			files["logs/shop-a.log"] = slices.Concat(part...)
+			for _, check := range analyze(t, files).ChecksWith(report.Clear) {
+				if check.Detector == "tarantool-lost-wal-tail" {
+					t.Errorf("clear with the lines %s %d", kept, cut+1)
+				}
+			}
+		}
 	}
 }
 
