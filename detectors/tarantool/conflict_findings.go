@@ -229,6 +229,9 @@ func (s *replicaSet) stoppedFinding(stops []*stop, unanswered []conflict, losses
 		}
 		f.Impact = fmt.Sprintf("%s No later row of %s reaches %s. %s", why, s.authorOfRejected(first).Name, first.node.Name, facts.summary())
 		f.Actions = []string{"Repair the lost rows first, and then restart replication: " + restartReplication}
+	} else if gap, partial := first.node.Coverage().Hole(timeline.Period{}); partial && len(wrote) == 0 && !first.resumed {
+		f.Caveats = append(f.Caveats, fmt.Sprintf("The input does not prove that two nodes wrote the key: %s. "+
+			"If %s only reads, one row may have reached it twice, and restarting replication is enough.", gap, node))
 	}
 	f.Facts, f.Data = facts, facts.examples()
 	return f

@@ -1,6 +1,7 @@
 package tarantool_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/replforensics/replforensics/internal/dev/testcase"
@@ -141,4 +142,18 @@ func TestLSNOrder(t *testing.T) {
 
 	const panicked = "main/103/init.lua F> LSN for 2 is used twice or COMMIT order is broken: confirmed: 52, new: 52"
 	expect(t, testcase.Tree{"a.log": logOf(panicked, panicked)}, "confirmed lsn-order replica_id:2,lsn:52,previous_lsn:52")
+}
+
+func TestFilteredLogProvesNoSecondWriter(t *testing.T) {
+	start := []string{"main/103/init.lua C> Tarantool 2.2.2-0-g0a577ff30", "main/103/init.lua C> log level 5"}
+	stop := []string{
+		"main/112/applier/b:1 E> error applying row: {type: 'INSERT', replica_id: 1, lsn: 7, space_id: 512, index_id: 0, tuple: [6]}",
+		"main/112/applier/b:1 E> ER_TUPLE_FOUND: Duplicate key exists in unique index 'pk' in space 'accounts'",
+	}
+	for filtered, between := range map[bool][]string{true: nil, false: {"main/103/init.lua I> ready to accept requests"}} {
+		answer := expect(t, testcase.Tree{"a.log": logOf(slices.Concat(start, between, stop)...)}, "confirmed applier-stopped")
+		if caveats := answer.Findings[0].Caveats; (len(caveats) > 0) != filtered {
+			t.Errorf("filtered is %v, and the caveats are %q", filtered, caveats)
+		}
+	}
 }
