@@ -31,8 +31,9 @@ func (in *Incident) undoClockSteps() {
 	}
 	stepped := map[cluster]*timeline.Node{} // one that shows summer time ending
 	for _, node := range in.nodes {
+		var undone []clockStep
 		for _, log := range node.LogsInOrder() {
-			in.undoStepsOf(node, log)
+			undone = append(undone, in.undoStepsOf(node, log, undone)...)
 		}
 		key := cluster{node.System, node.Cluster}
 		if known := stepped[key]; node.Clock.SummerEnd.Known() && (known == nil || known.Clock.SummerEnd < node.Clock.SummerEnd) {
@@ -74,8 +75,20 @@ func statesOneZone(node *timeline.Node) bool {
 	return len(offsets) == 1
 }
 
-// undoStepsOf takes the streams of one log in the order of its files and lines.
-func (in *Incident) undoStepsOf(node *timeline.Node, log []*timeline.Stream) {
+// clockStep is the wall times of the records on either side of a step back, in one format.
+type clockStep struct {
+	format   string
+	from, to timeline.Time
+}
+
+// isTwinOf reports whether a node's log in another format has the same step.
+func (s clockStep) isTwinOf(other clockStep) bool {
+	return s.format != other.format && s.from.Sub(other.from).Abs() <= timeline.Disorder && s.to.Sub(other.to).Abs() <= timeline.Disorder
+}
+
+// undoStepsOf takes the streams of one log in the order of its files and lines. A step that
+// was undone in another of the node's logs needs no more proof, as both have one clock.
+func (in *Incident) undoStepsOf(node *timeline.Node, log []*timeline.Stream, elsewhere []clockStep) (undone []clockStep) {
 	least := shortestStep
 	if len(node.WAL) > 0 {
 		least = shortestZoneStep
@@ -85,13 +98,15 @@ func (in *Incident) undoStepsOf(node *timeline.Node, log []*timeline.Stream) {
 		steps = stepsIn(node, log, shortestZoneStep)
 	}
 	if len(steps) > mostSteps {
-		return
+		return nil
 	}
 	for _, i := range steps {
 		step, proved := stepBefore(node, log, i), precedesOwnStart(node, log, i)
-		if !proved && (step <= timeline.Disorder || step > longestStep || !in.clockWasSetBack(node, log, i, step)) {
+		found := clockStep{log[i].Format, log[i-1].Last.Wall, log[i].First.Wall}
+		if !proved && (step <= timeline.Disorder || step > longestStep || !slices.ContainsFunc(elsewhere, found.isTwinOf) && !in.clockWasSetBack(node, log, i, step)) {
 			continue
 		}
+		undone = append(undone, found)
 		if stamp := log[i].First; step >= shortestZoneStep && isRepeatedHour(node, log[i-1].Last, stamp) && (knowsSummerTime(node.Clock.Zone) || !node.Clock.SummerEnd.Known()) {
 			if !knowsSummerTime(node.Clock.Zone) {
 				node.Clock.SummerEnd = timeline.TimeOf(node.Clock.Wall(stamp).Truncate(time.Hour))
@@ -107,6 +122,7 @@ func (in *Incident) undoStepsOf(node *timeline.Node, log []*timeline.Stream) {
 			}
 		}
 	}
+	return undone
 }
 
 // stepsIn returns the streams that begin with a step back. A lesser one than least counts if it leads to before

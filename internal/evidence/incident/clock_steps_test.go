@@ -119,6 +119,18 @@ func TestTimeRunsOneWay(t *testing.T) {
 	}
 }
 
+// OpenSearch begins a new file only with a new day, so an older file cannot be what follows a step back within one.
+func TestAStepWithinOneDayOfOpenSearchIsTheClocks(t *testing.T) {
+	var log strings.Builder
+	for _, minute := range []int{50, 51, 52, 53, 54, 55, 10, 11, 12, 13, 14, 15} {
+		fmt.Fprintf(&log, "[2026-03-02T12:%02d:00,000][INFO ][o.o.n.Node] [a] idle\n", minute)
+	}
+	node := inmemory.Analyze(t, map[string]string{"a/c.log": log.String()}, nil).Nodes[0]
+	if lasted := node.Last.Sub(node.First).Truncate(time.Second); lasted != 10*time.Minute {
+		t.Errorf("the log lasts %v", lasted)
+	}
+}
+
 func TestAQuietNodeEndsSummerWithItsPeers(t *testing.T) {
 	record := func(node, stamp, zone string) map[string]string {
 		return map[string]string{
