@@ -164,6 +164,10 @@ func (c *Coverage) Hole(period Period) (Gap, bool) {
 // HoleAfter finds a reason why the log may not show what followed a time. Where the log ends is none.
 func (c *Coverage) HoleAfter(t Time) (Gap, bool) {
 	hole, found := c.Hole(Period{From: t})
+	if !found && t > c.To { // a filtered log went on after the last record that was kept
+		hole, found = c.Hole(Period{From: c.To})
+		return hole, found && hole.IsFilter()
+	}
 	return hole, found && (hole.Cause != MissingFile || hole.To.Known())
 }
 

@@ -24,6 +24,7 @@ const (
 	NoLog       GapCause = "no-log"
 	NoTimes     GapCause = "no-times"
 	NoInfo      GapCause = "no-info"
+	Momentary   GapCause = "momentary"
 	BeginsLater GapCause = "begins-later"
 	EndsEarlier GapCause = "ends-earlier"
 	MissingFile GapCause = "missing-file"
@@ -81,6 +82,8 @@ func (g Gap) String() string {
 		return log + " has no times"
 	case NoInfo:
 		return log + " has no INFO records, so it is filtered or its level is raised"
+	case Momentary:
+		return log + " shows only one moment"
 	case BeginsLater:
 		return log + " begins only at " + g.To.String()
 	case EndsEarlier:
@@ -103,6 +106,9 @@ func (g Gap) String() string {
 	return "not all of " + g.Source.Path + " could be read"
 }
 
+// IsFilter reports whether records were picked from the log, so that any may be missing.
+func (g Gap) IsFilter() bool { return g.Cause == Filtered || g.Cause == NoInfo }
+
 func (g Gap) place() string {
 	if g.Line == 0 {
 		return g.Source.Path
@@ -121,6 +127,8 @@ func (g Gap) Remedy() string {
 		return from + "its log, as the server wrote it"
 	case NoInfo:
 		return from + "its whole log, at the default level"
+	case Momentary:
+		return from + "its whole log"
 	case BeginsLater, EndsEarlier:
 		return from + "its log " + g.Period.String()
 	case MissingFile:

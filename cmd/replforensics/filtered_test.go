@@ -53,6 +53,9 @@ func TestWhatGrepLeavesBetraysIt(t *testing.T) {
 		{"xdcr/checkpoint-out-of-order", `-v (?i)checkpoint|ckpt`},
 		{"xdcr/healthy-repaired-by-later-write", `[0-9a-f]{32}/`},
 		{"tarantool/lost-tail-logs-only", `-v applier`},
+		{"tarantool/duplicate-key-with-one-writer", `subscribe`},
+		{"tarantool/v3-wal-gap", `master`},
+		{"vshard/stuck-transfer", `applier`},
 	} {
 		t.Run(c.fixture+" "+c.pattern, func(t *testing.T) {
 			t.Parallel()

@@ -66,10 +66,13 @@ func (c *cluster) reportCoverage(pass *detectors.Pass) {
 	}
 }
 
-// holeAfter says why a log may not show what followed one of its records, or returns "".
-func holeAfter(at timeline.Place) string {
-	if hole, found := at.Node.Coverage().HoleAfter(at.Time); found {
-		return hole.String()
+// holeAfter says why the logs may not show what followed a record, or returns "".
+// The repair of a copy is logged by whichever node is cluster manager by then.
+func (c *cluster) holeAfter(at timeline.Place) string {
+	for _, node := range slices.Concat([]*timeline.Node{at.Node}, c.servers) {
+		if hole, found := node.Coverage().HoleAfter(at.Time); found && (node == at.Node || hole.IsFilter()) {
+			return hole.String()
+		}
 	}
 	return ""
 }

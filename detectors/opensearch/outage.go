@@ -200,7 +200,7 @@ func (l *lineage) loggedGivingUp() *outage {
 		return nil
 	}
 	last := run[len(run)-1]
-	o := &outage{node: last.node, since: last.at.Time, unseen: holeAfter(last.at)}
+	o := &outage{node: last.node, since: last.at.Time, unseen: l.cluster.holeAfter(last.at)}
 	o.CopyUnassigned = event.CopyUnassigned{Primary: last.Primary, GaveUp: true, Attempts: attempts, Exception: last.Exception, Corruption: last.Corruption}
 	first := run[0]
 	if i := slices.IndexFunc(own, func(f failure) bool { return f.at.Time.Sub(run[0].at.Time) > -aftermath }); i >= 0 {

@@ -112,7 +112,7 @@ func (s *shard) stuckFinding(faults episodes) detectors.Finding {
 	}
 	_, rejects := first.payload.(event.CheckpointRejected)
 	resumed := s.endedRound(first.replica, alike.last().Time+1, timeline.EndOfTime)
-	known.stalls = rejects && known.Occurrences > 1 && !resumed && !s.cluster.healedAfter(alike.last().Time, false).Known() && holeAfter(alike.last()) == ""
+	known.stalls = rejects && known.Occurrences > 1 && !resumed && !s.cluster.healedAfter(alike.last().Time, false).Known() && s.cluster.holeAfter(alike.last()) == ""
 	var f detectors.Finding
 	var steps detectors.Steps
 	switch p := first.payload.(type) {

@@ -111,10 +111,12 @@ func TestVerdict(t *testing.T) {
 	own := w.Insert(w.Orders, 9, "new", 0)
 	failover := story(tail, byB(own), promoted)
 	waits := func(r w.Request) w.Request { return r.With(0x09, 6) }
-	skips := []string{"C> Tarantool 2.6.0-0", "I> instance vclock {1: 8}", "xlog.c:1935 E> can't open tx: tx checksum mismatch", "I> ready to accept requests"}
+	skips := []string{
+		"C> Tarantool 2.6.0-0", "C> log level 5", "I> instance vclock {1: 8}", "xlog.c:1935 E> can't open tx: tx checksum mismatch", "I> ready to accept requests",
+	}
 	paid := w.Replace(w.Orders, 1, "paid", 0)
 	again := w.Insert(w.Orders, 1, "again", 0)
-	skipsInsert := slices.Insert(slices.Clone(skips), 3,
+	skipsInsert := slices.Insert(slices.Clone(skips), 4,
 		`box.cc:400 E> error applying row: {type: 'INSERT', replica_id: 1, lsn: 8, space_id: 512, index_id: 0, tuple: [1, "again", 0]}`,
 		"recovery.cc:285 E> skipping row {1: 8}")
 	corrupt := slices.Concat([]byte(strings.Repeat("?", 30)), w.Rows(1, 8, add(2)))

@@ -109,10 +109,10 @@ func TestAnErrorOfAnUnknownFormWithholdsClear(t *testing.T) {
 
 func TestARelayThatCannotReadItsXlog(t *testing.T) {
 	const subscribed = "main/118/main I> subscribed replica " + uuidOfB + " at fd 21, aka a:3301, peer of b:44518"
-	const relay = "relay/b:44518/101/main "
-	expect(t, testcase.Tree{"a.log": logOf(subscribed, relay+"E> XlogError: tx checksum mismatch")}, "confirmed node:instance-bbbbbbbb cause:damaged-xlog")
-	expect(t, testcase.Tree{"a.log": logOf(subscribed, relay+"E> XlogError: tx checksum mismatch", subscribed)})
-	expect(t, testcase.Tree{"a.log": logOf(subscribed, relay+"!> SystemError timed out: Connection timed out")})
+	const vclocks, relay = "main/118/main I> remote vclock {1: 5} local vclock {1: 9}", "relay/b:44518/101/main "
+	expect(t, testcase.Tree{"a.log": logOf(subscribed, vclocks, relay+"E> XlogError: tx checksum mismatch")}, "confirmed node:instance-bbbbbbbb cause:damaged-xlog")
+	expect(t, testcase.Tree{"a.log": logOf(subscribed, vclocks, relay+"E> XlogError: tx checksum mismatch", subscribed, vclocks)})
+	expect(t, testcase.Tree{"a.log": logOf(subscribed, vclocks, relay+"!> SystemError timed out: Connection timed out")})
 }
 
 func boxInfoOfB(vclock, upstream string) []byte {

@@ -24,7 +24,7 @@ var Logs = []*parsers.Log{
 		Messages:  messages,
 
 		WriterIsPID: true,
-		Omits:       omitsLinks(matchPlain),
+		Omits:       omitsLines(matchPlain),
 	},
 	{
 		Name:     "tarantool-json-log",
@@ -35,6 +35,6 @@ var Logs = []*parsers.Log{
 		Messages: messages,
 
 		WriterIsPID: true,
-		Omits:       omitsLinks(matchJSON),
+		Omits:       omitsLines(matchJSON),
 	},
 }

@@ -7,8 +7,8 @@ import (
 	event "github.com/replforensics/replforensics/timeline/event/tarantool"
 )
 
-// markFilteredLogs looks for lines that Tarantool always writes together, at different
-// levels. One without the other shows a log that was filtered, as to its INFO lines.
+// markFilteredLogs looks for lines that Tarantool always writes together.
+// One without the other shows a log that was filtered.
 func markFilteredLogs(node *timeline.Node) {
 	var linksDown, causes int64
 	for _, stream := range node.Streams {
@@ -17,11 +17,13 @@ func markFilteredLogs(node *timeline.Node) {
 			causes += count(stream, event.ApplierError{}, event.WALGap{}, event.SplitBrain{}, timeline.Unexplained{})
 		}
 	}
-	const cutOff = 1 // the log may end between the two lines
-	lacksCauses := linksDown > 0 && causes == 0 || linksDown > causes+cutOff
+	// The vclocks of a link follow the line that says who subscribed.
+	vclocks, served := node.Count(event.Positions{}.Kind()), node.Count(event.ReplicaSubscribed{}.Kind())
+	lacksHalfOfLinks := vclocks == 0 && served > 0 || vclocks > 0 && served+node.Count(event.Subscribed{}.Kind()) == 0
 	lacksVersionLine := node.Count(event.Started{}.Kind()) == 0
 	for _, stream := range node.Streams {
-		filtered := lacksCauses && count(stream, event.LinkDown{}) > 0 || lacksVersionLine && hasPartOfStart(stream)
+		filtered := linksDown > causes && count(stream, event.LinkDown{}) > 0 || lacksVersionLine && hasPartOfStart(stream) ||
+			lacksHalfOfLinks && count(stream, event.Positions{}, event.ReplicaSubscribed{}) > 0
 		if filtered && !slices.Contains(stream.Flaws, timeline.Flaw{Cause: timeline.Filtered}) {
 			stream.Flaws = append(stream.Flaws, timeline.Flaw{Cause: timeline.Filtered})
 		}

@@ -53,12 +53,29 @@ func (in *Incident) gapsIn(readings []detectors.Reading, named []timeline.Gap) [
 	}
 	if at := slices.IndexFunc(readings, func(r detectors.Reading) bool { return r.Basis&detectors.Logs != 0 }); at >= 0 {
 		gaps.add(in.unknownWriters(readings[at].Node.System)...)
+		gaps.add(momentaryLogs(readings)...)
 	}
 	for _, path := range in.unread() {
 		gaps.add(report.Gap{
 			Cause: timeline.Unreadable, Source: path,
 			Text: "not all of " + path + " could be read", Get: "a readable copy of " + path,
 		})
+	}
+	return gaps
+}
+
+// momentaryLogs finds that all the logs read are of one moment, with no start of a process: a few lines picked from them.
+func momentaryLogs(readings []detectors.Reading) (gaps gapList) {
+	var all timeline.Period
+	for _, reading := range readings {
+		coverage := reading.Node.Coverage()
+		if reading.Basis&detectors.Logs == 0 || !coverage.From.Known() {
+			continue
+		}
+		if all = all.Widen(coverage.Period); coverage.Starts || all.To.Sub(all.From) > timeline.Disorder {
+			return nil
+		}
+		gaps.add(describeGap(timeline.Gap{Period: coverage.Period, Cause: timeline.Momentary, Node: reading.Node}))
 	}
 	return gaps
 }
@@ -70,7 +87,7 @@ func (in *Incident) unknownWriters(system timeline.System) (gaps gapList) {
 			continue
 		}
 		for _, hole := range node.Coverage().Holes {
-			if hole.Cause == timeline.Filtered || hole.Cause == timeline.NoInfo {
+			if hole.IsFilter() {
 				gaps.add(describeGap(hole))
 			}
 		}

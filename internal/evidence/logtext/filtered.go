@@ -15,7 +15,7 @@ import (
 // output of grep or cut, or like a log that someone has shortened. It has no cause if not.
 func FlawOf(records []Record) timeline.Flaw {
 	switch {
-	case HasOmission(records) || omitsLines(records):
+	case HasOmission(records) || slices.ContainsFunc(records, hasGroupsOfGrep) || omitsLines(records):
 		return timeline.Flaw{Cause: timeline.Filtered}
 	case endInOneColumn(records):
 		return timeline.Flaw{Cause: timeline.Cut}
@@ -84,6 +84,11 @@ func endsInOmission(r *Record) bool {
 	}
 	// YAML, which Tarantool applications log, ends in dots too.
 	return omission.Match(tail[bytes.LastIndexByte(tail, '\n')+1:]) && !bytes.Contains(r.Text, []byte("---"))
+}
+
+// hasGroupsOfGrep finds the line between two groups of matches within a record, as where both lie in stack traces.
+func hasGroupsOfGrep(r Record) bool {
+	return !r.Headless && scan.Contains(r.Text, "\n--\n") && !scan.Contains(r.Text, "\n---")
 }
 
 var trouble = regexp.MustCompile(`(?i)error|warn|fail|exception|fatal`)

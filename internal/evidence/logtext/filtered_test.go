@@ -25,6 +25,7 @@ func TestFilteredLogs(t *testing.T) {
 		strings.Repeat(info("a.A", "updating carts")+info("b.B", "[carts][0] creating")+info("c.C", "[carts/x] closed"), 2):               false,
 		sharing("orders"):                                   true,
 		started + "--\n" + started:                          true,
+		failure + "\tat a.B\n--\n\tat c.D\n" + started:      true,
 		started + "...\n" + started:                         true,
 		started + "=== snip ===\n" + started:                true,
 		started + "\t[snip]\n" + started:                    true,
