@@ -138,7 +138,10 @@ func (a *audit) describeHarm(account *detectors.Account) {
 			return k.outcome == atRisk && k.awaited != nil && k.story.lossCause == promotedBehind && a.isOfLostRows(k)
 		})
 	}
-	account.Count, account.KeysExact = int64(countKeys(keys)), countOutcome(keys, atRisk) == 0
+	account.Count = int64(countKeys(keys))
+	account.KeysExact = !slices.ContainsFunc(keys, func(k *harmedKey) bool {
+		return k.outcome == atRisk || k.outcome == differs && a.mayHaveOneOwner(k.bucket)
+	})
 	for _, k := range keys[:min(len(keys), detectors.MaxKeys+1)] {
 		account.Keys = append(account.Keys, k.name())
 	}

@@ -22,7 +22,7 @@ type audit struct {
 	kinds     map[keyKind]*keysOfKind
 	abridged  bool // some keys of harmed stand for others
 
-	mayGetBuckets map[*replicaset]bool // from the rebalancer
+	rebalancing rebalancing
 
 	doublings []*doubling
 	losses    []*loss
@@ -30,6 +30,8 @@ type audit struct {
 	hazards   []replayHazard
 	harms     map[*doubling]*harm
 	strays    map[*replicaset]*strays
+
+	holdsStrays map[*instance]bool // of all whose rows were traced, replicas too
 }
 
 var audits = detectors.Shared(func(pass *detectors.Pass) map[*cluster]*audit {
@@ -39,6 +41,7 @@ var audits = detectors.Shared(func(pass *detectors.Pass) map[*cluster]*audit {
 			cluster: c, hazards: c.replayHazards(), holdings: map[vshard.BucketID]*holding{}, unjudged: map[vshard.BucketID]bool{}, unsettled: map[*replicaset]bool{},
 			repairing: pass.Repairing(), kinds: map[keyKind]*keysOfKind{},
 			losses: c.addLossHints(c.addDeficits(c.lossesInFiles())), harms: map[*doubling]*harm{}, strays: map[*replicaset]*strays{},
+			holdsStrays: map[*instance]bool{},
 		}
 		for _, d := range doublings(pass) {
 			if d.cluster == c {
@@ -60,7 +63,7 @@ func (a *audit) run(pass *detectors.Pass) {
 	selected := a.selection(pass)
 	if len(selected.Buckets)+len(selected.Keys) > 0 {
 		a.findHoldings()
-		a.mayGetBuckets = a.rebalancingTargets()
+		a.rebalancing = a.pendingRebalancing()
 		for ofKey := range bucket.ByKey(a.ledgersToTrace(), pass, func() bucket.Store { return pass.Scratch() }, selected) {
 			histories, unplaced := a.histories(ofKey)
 			for _, h := range histories {
@@ -81,7 +84,12 @@ func (a *audit) account(h *keyHistory) {
 	var stray *write
 	var strayOn []*instance
 	for _, in := range h.holders {
-		if s, e := a.strays[in.set], h.entryAt(in, atEnd); s != nil && s.in == in && e != nil && e.After.Tuple != nil && in.ledger.Final(h.bucket).Status == vshard.Absent {
+		e := h.entryAt(in, atEnd)
+		if e == nil || e.After.Tuple == nil || in.ledger.Final(h.bucket).Status != vshard.Absent {
+			continue
+		}
+		a.holdsStrays[in] = true
+		if s := a.strays[in.set]; s != nil && s.in == in {
 			stray, strayOn = h.writeOf(in, e), append(strayOn, in)
 			s.add(h, e, stray)
 		}

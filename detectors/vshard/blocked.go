@@ -20,7 +20,9 @@ var rebalancerBlocked = &detectors.Detector{ID: blockedID, System: timeline.Vsha
 const (
 	// blockedAfter is how long polls may fail with no bucket seen to move.
 	blockedAfter = 30 * time.Minute
-	// refusalPause is the longest gap in a run of failed polls. They come every 10 s, and vshard hides repeats for 30 s.
+	// refusalRepeat is how soon a failed poll is logged again. They come every 10 s, and vshard hides repeats for 30 s.
+	refusalRepeat = 40 * time.Second
+	// refusalPause is the longest gap in a run of failed polls.
 	refusalPause = 5 * time.Minute
 )
 
@@ -59,7 +61,7 @@ func runBlocked(pass *detectors.Pass) {
 			pass.Unchecked("%s: no log of the storage that runs the rebalancer", c)
 		case slices.ContainsFunc(c.stalls(), func(s *stall) bool { return s.proof > unproven && !s.over() }):
 			pass.Unchecked("the rebalancer on %s waits for the stuck transfer", in.Name)
-		case run.last.Time.Sub(max(run.first.Time, c.lastMovement())) < blockedAfter:
+		case run.last.Time.Sub(max(run.first.Time, c.lastMovement(), c.lastCounted())) < blockedAfter:
 			pass.Unchecked("the log of %s ends while the rebalancer waits, too soon to tell a blocked one", in.Name)
 		default:
 			pass.Report(c.blockedFinding(in, run))
@@ -70,14 +72,31 @@ func runBlocked(pass *detectors.Pass) {
 // lastRefusal returns the run of failed polls that the cluster's logs end with, or nil.
 func (c *cluster) lastRefusal() (rebalancer *instance, last *refusal) {
 	for _, in := range c.storages() {
-		if runs := in.log.refusals; len(runs) > 0 && (last == nil || runs[len(runs)-1].last.Time > last.last.Time) {
-			rebalancer, last = in, runs[len(runs)-1]
+		if runs := in.log.refusals; len(runs) > 0 {
+			if run := runs[len(runs)-1]; !run.answered.Known() && !in.wasRelievedAfter(run) && (last == nil || run.last.Time > last.last.Time) {
+				rebalancer, last = in, run
+			}
 		}
 	}
-	if last == nil || last.answered.Known() || slices.ContainsFunc(c.polls, func(p *poll) bool { return p.last.Time > last.last.Time }) {
-		return nil, nil
-	}
 	return rebalancer, last
+}
+
+// wasRelievedAfter reports whether another instance has taken the rebalancer over, and got a count. Two may
+// poll side by side while a configuration spreads, so one at about the time of the failed poll counts if this one then stopped.
+func (in *instance) wasRelievedAfter(run *refusal) bool {
+	c := in.set.cluster
+	stopped := in.resigned() || in.Coverage().To.Sub(run.last.Time) > refusalRepeat
+	return slices.ContainsFunc(c.polls, func(p *poll) bool {
+		return c.follows(p.last, run.last) || stopped && c.lead(p.last, run.last).by > -refusalRepeat && p.last.Node != in.Node && !c.instances[p.last.Node].resigned()
+	})
+}
+
+// lastCounted returns when any rebalancer last got a count.
+func (c *cluster) lastCounted() (t timeline.Time) {
+	for _, p := range c.polls {
+		t = max(t, p.last.Time)
+	}
+	return t
 }
 
 // lastMovement returns when buckets were last seen on the move.

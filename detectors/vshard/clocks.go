@@ -81,6 +81,16 @@ func (c *cluster) lead(later, than timeline.Place) lead {
 	return l
 }
 
+// follows reports whether one log record is later than another by more than the skew of clocks that are kept in step.
+// It puts no boundary at zero, where a record and the one that it causes on another host lie.
+func (c *cluster) follows(later, than timeline.Place) bool {
+	if later.Node == than.Node {
+		return later.Time > than.Time || than.Before(later)
+	}
+	l := c.lead(later, than)
+	return l.certain() || l.by > later.Node.Margin(than.Node)
+}
+
 // commonTime is the time of a place by the clock of one storage, the same for all places of the cluster.
 func (c *cluster) commonTime(at timeline.Place) timeline.Time {
 	reference := first(c.sets, func(set *replicaset) bool { return len(set.instances) > 0 })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/dev/testcase"
+	"github.com/replforensics/replforensics/internal/dev/waltest"
 	"github.com/replforensics/replforensics/report"
 )
 
@@ -51,6 +52,24 @@ func TestAnOverlapWithinTheClocksMarginIsNotConfirmedByAnother(t *testing.T) {
 		}
 		if got := verdictsOn(t, files, doubledID, 1); !slices.Contains(got, detectors.Confirmed) {
 			t.Errorf("%v s: bucket 1: %v", ahead, got)
+		}
+	}
+}
+
+// Only the clocks say that the first copy was gone before the stale replica was promoted with the second.
+func TestABucketThatTwoMastersSentAwayIsNotClear(t *testing.T) {
+	old, stale := newReplicaset(1, 1, 3, 0)
+	other, otherReplica := newReplicaset(2, 4, 6, 0)
+	stale.cutOff = true
+	old.send(10, 1, other)
+	other.write(15, waltest.Delete(bucketSpace, 1))
+	old.demote(19)
+	stale.promote(20)
+	stale.send(21, 1, other)
+	other.order(26, 2, 1)
+	for _, check := range analyze(t, filesOf(old, stale, other, otherReplica)).Checks {
+		if check.Detector == doubledID && !strings.Contains(check.Reason, "each sent bucket 1 away") {
+			t.Errorf("%s: %s", check.Status, check.Reason)
 		}
 	}
 }

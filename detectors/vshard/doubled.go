@@ -122,7 +122,7 @@ func runDoubled(pass *detectors.Pass) {
 			}
 		}
 		if !slices.ContainsFunc(doublings(pass), func(d *doubling) bool { return d.cluster == c }) {
-			doubts = c.doubtsOfCatchingUp()
+			doubts = append(c.doubtsOfCatchingUp(), c.doubtsOfSecondCopies()...)
 		}
 		c.noteStaleReplicas(pass)
 		c.reportOwnership(pass, doubts)
@@ -142,6 +142,17 @@ func (c *cluster) doubtsOfCatchingUp() (doubts []string) {
 		if len(ids) > 0 {
 			doubts = append(doubts, fmt.Sprintf(
 				"%s was master when it replayed the departure of %s, and may have been a second owner for a moment", in.Name, namedBuckets(ids)))
+		}
+	}
+	return doubts
+}
+
+// doubtsOfSecondCopies names the buckets of which transfers made two copies. Only the clocks say that these were never active at once.
+func (c *cluster) doubtsOfSecondCopies() (doubts []string) {
+	for _, set := range c.sets {
+		if twice := set.sentTwice(); len(twice) > 0 {
+			doubts = append(doubts, fmt.Sprintf(
+				"two masters of %s each sent %s away, and both copies may have been active for a moment", set, namedBuckets(sortedIDs(twice))))
 		}
 	}
 	return doubts

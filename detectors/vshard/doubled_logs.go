@@ -1,6 +1,7 @@
 package vshard
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -27,7 +28,7 @@ func (c *cluster) addBlindHandovers(all []*doubling) []*doubling {
 				known, d.proof = true, max(d.proof, likely)
 			}
 		}
-		if !known && !h.filesDecide(missed) && !c.totalRightAfter(h.term.at.Time) {
+		if !known && !h.filesDecide(missed) && !c.totalRightAfter(h.term.at) {
 			all = append(all, &doubling{
 				cluster: c, cause: stalePromoted, proof: likely, stale: h.master, count: totalOf(missed), handover: &h, sends: missed,
 			})
@@ -45,9 +46,12 @@ func (h handover) filesDecide(sends []*send) bool {
 	return reach(h.previous, last.began) && reach(h.master, last.at.Time.Add(-settlingTime)) && h.master.ledger.End.Covers(h.previous.ledger.LastOwn.Row)
 }
 
-// totalRightAfter reports whether the first count after a time matched.
-func (c *cluster) totalRightAfter(t timeline.Time) bool {
-	next := first(c.polls, func(p *poll) bool { return p.last.Time > t })
+// totalRightAfter reports whether the first count after a record matched. One that only
+// seems later will do if the logs have no other: that lifts a suspicion, and clears nothing.
+func (c *cluster) totalRightAfter(at timeline.Place) bool {
+	next := cmp.Or(
+		first(c.polls, func(p *poll) bool { return c.follows(p.last, at) }),
+		first(c.polls, func(p *poll) bool { return c.lead(p.last, at).positive() }))
 	return next != nil && next.matched()
 }
 
@@ -176,7 +180,8 @@ func (d *doubling) findCause() {
 		from = d.episode.before.last.Time
 	}
 	within := func(at timeline.Place) bool {
-		return from.Add(-settlingTime) <= at.Time && at.Time <= d.episode.start().Time.Add(settlingTime)
+		slack := max(settlingTime, at.Node.Margin(d.episode.start().Node))
+		return from.Add(-slack) <= at.Time && at.Time <= d.episode.start().Time.Add(slack)
 	}
 	sendsBefore := func(in *instance, t timeline.Time) []*send {
 		return slices.DeleteFunc(slices.Clone(in.log.sends), func(s *send) bool { return !within(s.at) || s.began > t })
@@ -230,10 +235,10 @@ func (c *cluster) addHints(all []*doubling) []*doubling {
 		d = &doubling{cluster: c, proof: likely}
 	}
 	for _, router := range c.routers {
-		if alert := router.log.alert; alert != nil && !c.totalRightAfter(alert.at.Time) && (known || !c.filesCover(alert.at)) {
+		if alert := router.log.alert; alert != nil && !c.totalRightAfter(alert.at) && (known || !c.filesCover(alert.at)) {
 			d.alert = alert
 		}
-		if t := router.flappingIn(c); t != nil && !c.totalRightAfter(t.first.Time) && (known || !c.filesCover(t.first) && !c.hasStaleReplica(t) && !c.keptItsMasters()) {
+		if t := router.flappingIn(c); t != nil && !c.totalRightAfter(t.first) && (known || !c.filesCover(t.first) && !c.hasStaleReplica(t) && !c.keptItsMasters()) {
 			d.flapping = t
 		}
 	}

@@ -59,6 +59,14 @@ func (d *doubling) isOver() bool {
 	return d.episode != nil && (d.episode.after != nil || d.cluster.hasSingleOwnersAfter(d.episode.end()))
 }
 
+// noLaterCount is said of a fault that only outdated counts show.
+const noLaterCount = "No later count shows whether that is still so."
+
+// mayBeOver reports whether only counts show the doubling, and they are not the last word.
+func (d *doubling) mayBeOver() bool {
+	return len(d.overlaps) == 0 && d.tally == nil && d.episode != nil && !d.isOver() && d.cluster.outdated(d.episode)
+}
+
 // isHarmless reports whether the doubling is over, and each bucket's owner is seen to have the writes of both copies.
 func (d *doubling) isHarmless(a *audit) bool {
 	h := a.harms[d]
@@ -81,7 +89,7 @@ func (d *doubling) severity(a *audit) detectors.Severity {
 }
 
 func (d *doubling) title(facts *doubledFacts) string {
-	subject := bucketsAre(d.count, d.isOver() || len(facts.StillDoubled) > 0 && len(facts.StillDoubled) < d.count)
+	subject := bucketsAre(d.count, d.isOver() || d.mayBeOver() || len(facts.StillDoubled) > 0 && len(facts.StillDoubled) < d.count)
 	switch {
 	case facts.CountIs == "upper-bound":
 		subject = "up to " + phrase.Count(d.count, "bucket") + " may be"
@@ -127,6 +135,8 @@ func (d *doubling) impact(facts *doubledFacts, keys []*harmedKey) string {
 	switch still := len(facts.StillDoubled); {
 	case d.isOver():
 		say("No bucket is doubled any more.")
+	case d.mayBeOver():
+		say(noLaterCount)
 	case still > 0 && still < d.count:
 		say("Still doubled: %s.", namedBuckets(facts.StillDoubled))
 	}

@@ -49,6 +49,16 @@ func (in *instance) outageAt(t timeline.Time, upstream *instance) *replication.O
 	return in.log.outages.At(t, upstream.Node)
 }
 
+// mayBeBlind reports whether the new master may have been cut off from a predecessor. A log
+// that lacks its beginning may lack the start of the outage, or the predecessor's term.
+func (h handover) mayBeBlind() bool {
+	if starts := h.master.log.starts; len(starts) == 0 || h.term.at.Before(starts[0]) {
+		return true
+	}
+	return h.outage != nil && (h.previous != nil || h.outage.Cause != replication.Restarted &&
+		slices.ContainsFunc(h.master.set.cluster.nodesWithLogs(), func(node *timeline.Node) bool { return !node.Coverage().Starts }))
+}
+
 // missed returns those of some batches that were under way during the outage,
 // and before the new master's term ended.
 func (h handover) missed(sends []*send) (missed []*send) {

@@ -56,8 +56,8 @@ func (a *audit) otherWayIn(k *harmedKey, owner *instance) string {
 			if a.mayBeMended(k, master) {
 				return fmt.Sprintf("%s has bucket %d too, and replication may yet bring it the writes.", master.Name, k.bucket)
 			}
-		} else if a.mayGetBuckets[set] && a.willBeStray(k, master) {
-			return fmt.Sprintf("The rebalancer is held up, and the rows are served again if it then moves their buckets back to %s.", master.Name)
+		} else if a.mayMeetBucket(k, master) {
+			return fmt.Sprintf("The rebalancer may be held up, and the writes are served again if it then moves their buckets back to %s.", master.Name)
 		}
 	}
 	return a.unseenMasterOf(k)
@@ -77,22 +77,34 @@ func (a *audit) undeliveredCopy(k *harmedKey, master *instance) *instance {
 	})
 }
 
-// willBeStray reports whether a master has, or is yet to get, a tuple that would
-// join its bucket if that came back. One that the owner has too fails the transfer instead.
-func (a *audit) willBeStray(k *harmedKey, master *instance) bool {
-	return k.found.Tuple == nil && (k.stateAt(master, atEnd).Tuple != nil || slices.ContainsFunc(k.writes, func(w *write) bool {
-		return k.awaits(master, w) && w.After.Tuple != nil && !a.cutOff(master, w.in)
-	}))
+// mayMeetBucket reports whether a master has, or is yet to get, what would put a key right if the rebalancer
+// brought its bucket back. A tuple that the owner has too fails the transfer instead, unless it comes after that.
+func (a *audit) mayMeetBucket(k *harmedKey, master *instance) bool {
+	if !a.rebalancing.targets[master.set] {
+		return false
+	}
+	coming := func(w *write) bool { return k.awaits(master, w) && w.After.Tuple != nil && !a.cutOff(master, w.in) }
+	return a.mayBeMended(k, master) ||
+		k.found.Tuple == nil && (slices.ContainsFunc(k.writes, coming) || a.rebalancing.heldUp && k.stateAt(master, atEnd).Tuple != nil)
 }
 
-// rebalancingTargets returns the replicasets that a rebalancer which is held up may send
-// buckets to. Weights are in no file, so those are the ones with less than an even share.
-func (c *cluster) rebalancingTargets() map[*replicaset]bool {
-	owners := map[vshard.BucketID][]*replicaset{}
+// rebalancing is what the rebalancer may have yet to do.
+type rebalancing struct {
+	targets map[*replicaset]bool // weights are in no file, so these are the replicasets with less than an even share
+	heldUp  bool                 // otherwise there is only no log that would tell
+}
+
+func (c *cluster) pendingRebalancing() rebalancing {
+	heldUp := c.rebalancerIsHeldUp()
+	if !heldUp && !slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set.master != nil && !set.master.isLoggedAsMaster() }) {
+		return rebalancing{}
+	}
+	owners, owned := map[vshard.BucketID][]*replicaset{}, 0
 	for _, set := range c.sets {
 		if set.final != nil {
 			for _, id := range set.final.ids(vshard.Status.Owned) {
 				owners[id] = append(owners[id], set)
+				owned++
 			}
 		}
 	}
@@ -102,17 +114,9 @@ func (c *cluster) rebalancingTargets() map[*replicaset]bool {
 			kept[sets[0]]++
 		}
 	}
-	targets, total, owned := map[*replicaset]bool{}, len(c.buckets), 0
-	for _, sets := range owners {
-		owned += len(sets)
-	}
-	// A wrong total holds it up, too, on a master whose log would not tell.
-	unlogged := slices.ContainsFunc(c.sets, func(set *replicaset) bool { return set.master != nil && !set.master.isLoggedAsMaster() })
-	if !c.rebalancerIsHeldUp() && (!unlogged || owned == total) {
-		return nil
-	}
+	pending := rebalancing{targets: map[*replicaset]bool{}, heldUp: heldUp || owned != len(c.buckets)} // a wrong total holds it up
 	for _, set := range c.sets {
-		targets[set] = kept[set]*len(c.sets) < total
+		pending.targets[set] = kept[set]*len(c.sets) < len(c.buckets)
 	}
-	return targets
+	return pending
 }

@@ -89,7 +89,7 @@ func (c *cluster) addLossHints(losses []*loss) []*loss {
 	}
 	unrouted := map[vshard.BucketID]bool{}
 	for _, router := range c.routers {
-		if run := router.log.errors[vshard.NoRoute]; run != nil && len(router.log.routers) > 0 && !c.totalRightAfter(run.last.Time) {
+		if run := router.log.errors[vshard.NoRoute]; run != nil && len(router.log.routers) > 0 && !c.totalRightAfter(run.last) {
 			for id, span := range run.buckets {
 				if span.last.Time.Sub(span.first.Time) > patience {
 					unrouted[id] = true
@@ -106,6 +106,11 @@ func (c *cluster) addLossHints(losses []*loss) []*loss {
 // isOver reports whether a deficit that only the rebalancer's counts show has ended.
 func (l *loss) isOver() bool {
 	return len(l.orphans) == 0 && l.episode != nil && (l.episode.after != nil || l.cluster.hasOwnersAfter(l.episode.end()))
+}
+
+// mayBeOver reports whether only counts show the deficit, and they are not the last word.
+func (l *loss) mayBeOver() bool {
+	return len(l.orphans) == 0 && l.episode != nil && !l.isOver() && l.cluster.outdated(l.episode)
 }
 
 // isHarmless reports whether the deficit is over, and xlogs from before it until after it show every write on its owner.

@@ -109,10 +109,10 @@ func (l *loss) countRow(h *keyHistory, o *orphan) {
 
 func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 	over := l.isOver()
-	f.Title = bucketsAre(l.count, over) + " owned by no master"
+	f.Title = bucketsAre(l.count, over || l.mayBeOver()) + " owned by no master"
 	if l.proof != proven {
 		f.Title = phrase.Count(l.count, "bucket") + " may be owned by no master"
-		if over {
+		if over || l.mayBeOver() {
 			f.Title = phrase.Count(l.count, "bucket") + " may have been owned by no master"
 		}
 	}
@@ -133,7 +133,11 @@ func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 		f.Actions = []string{verify}
 		return
 	}
-	f.Impact += "Requests for " + phrase.Agree(l.count, "it", "them") + " fail with NO_ROUTE_TO_BUCKET, and rebalancing is blocked."
+	if f.Impact += "Requests for " + phrase.Agree(l.count, "it", "them"); l.mayBeOver() {
+		f.Impact += " failed with NO_ROUTE_TO_BUCKET. " + noLaterCount
+	} else {
+		f.Impact += " fail with NO_ROUTE_TO_BUCKET, and rebalancing is blocked."
+	}
 	old, master := l.masters()
 	keeper, link := "any former master", "Restore replication from that former master to the new one"
 	if old != nil {
@@ -230,13 +234,14 @@ func (l *loss) citeFiles(f *draft) {
 func (l *loss) citeAbsence(f *draft, o *orphan, because int) (last int) {
 	const mastersCited = 4
 	for _, set := range l.cluster.sets {
-		if len(f.Steps) < mastersCited || set == l.set {
-			claim := fmt.Sprintf("%s, the master of %s, does not own bucket %d", set.master.Name, set, o.bucket)
-			if at := set.final.place(o.bucket); at.Known() {
-				last = f.cite(set.final.place(o.bucket), claim, because)
-			} else {
-				last = f.cite(set.master.ledger.LastOwn.At, claim+" at the end of its files", because)
-			}
+		if set.master == nil || set.final == nil || len(f.Steps) >= mastersCited && set != l.set {
+			continue
+		}
+		claim := fmt.Sprintf("%s, the master of %s, does not own bucket %d", set.master.Name, set, o.bucket)
+		if at := set.final.place(o.bucket); at.Known() {
+			last = f.cite(at, claim, because)
+		} else if set.master.ledger != nil {
+			last = f.cite(set.master.ledger.LastOwn.At, claim+" at the end of its files", because)
 		}
 	}
 	f.caveat("The masters' states are taken to show one moment, with no transfer between them.")

@@ -1,12 +1,16 @@
 package vshard_test
 
 import (
+	"bytes"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/dev/testcase"
+	"github.com/replforensics/replforensics/report"
 )
 
 const wal = `\.(xlog|snap)$`
@@ -81,6 +85,32 @@ func TestAWrongClockChangesNoVerdict(t *testing.T) {
 		if got := summary(t, analyze(t, shifted(files, c.files, c.seconds))); got != want {
 			t.Errorf("%s with %s off by %d s: got %q, want %q", c.fixture, c.files, c.seconds, got, want)
 		}
+	}
+}
+
+func TestASmallSkewChangesNothingInLogs(t *testing.T) {
+	for _, name := range []string{"departure-recorded-late", "doubled-recovery-reactivated", "single-surplus-after-failover-logs"} {
+		files := only(fixture(t, name), `\.log$`)
+		outline := func(files testcase.Tree) string {
+			answer := analyze(t, files)
+			return fmt.Sprint(summary(t, answer), "; clear: ", len(answer.ChecksWith(report.Clear)))
+		}
+		want := outline(files)
+		for _, seconds := range []int{-1, 1, 2} {
+			if got := outline(shifted(files, "storage-1-a", seconds)); got != want {
+				t.Errorf("%s, off by %d s: got %q, want %q", name, seconds, got, want)
+			}
+		}
+	}
+}
+
+func TestALogThatLacksItsHeadMayHideAnOutage(t *testing.T) {
+	const path = "storage-2-b/storage-2-b.log"
+	files := only(fixture(t, "single-surplus-after-failover-logs"), `\.log$`)
+	lines := slices.Collect(bytes.Lines(files[path]))
+	files[path] = slices.Concat(lines[len(lines)*92/100:]...)
+	if got := summary(t, analyze(t, files)); got == string(report.Clear) {
+		t.Error(got)
 	}
 }
 

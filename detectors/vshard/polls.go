@@ -48,6 +48,7 @@ type episode struct {
 	expected      int
 	runs          []*poll
 	before, after *poll // the matching counts around it; nil if the logs have none
+	reversed      bool  // a count that was off the other way ended it
 	disputed      bool  // another count in the cluster expected a different total
 }
 
@@ -76,6 +77,9 @@ func (c *cluster) readPolls() {
 		case current != nil && current.expected == p.Expected && current.isSurplus() == (p.surplus() > 0):
 			current.runs = append(current.runs, p)
 		default:
+			if current != nil {
+				current.reversed = current.expected == p.Expected
+			}
 			current = &episode{number: len(c.episodes), expected: p.Expected, runs: []*poll{p}, before: matched, disputed: len(totals) > 1}
 			c.episodes = append(c.episodes, current)
 		}
@@ -101,6 +105,14 @@ func (e *episode) isSurplus() bool { return e.runs[0].surplus() > 0 }
 func (e *episode) start() timeline.Place { return e.runs[0].first }
 
 func (e *episode) end() timeline.Place { return e.runs[len(e.runs)-1].last }
+
+// outdated reports whether the episode's counts may not hold at the end, though none has matched
+// since: later ones were off the other way, its rebalancer has given up the master role, or buckets have moved.
+func (c *cluster) outdated(e *episode) bool {
+	in := c.instances[e.end().Node]
+	return e.after == nil && (e.reversed || in != nil && in.resigned() ||
+		slices.ContainsFunc(c.storages(), func(in *instance) bool { return in.rowsChangeAfter(e.end()) }))
+}
 
 // reading is the count that stands for an episode.
 type reading struct {
@@ -169,52 +181,4 @@ func (c *cluster) hasOwnersAfter(count timeline.Place) bool {
 func (c *cluster) hasSingleOwnersAfter(count timeline.Place) bool {
 	owners := c.ownersAfter(count)
 	return len(owners) > 0 && len(owners) == c.bucketCount() && slices.Max(slices.Collect(maps.Values(owners))) == 1
-}
-
-// pollInterval is a little more than the hour that the rebalancer sleeps in a balanced cluster.
-const pollInterval = 65 * time.Minute
-
-// settledByPoll reports whether the rebalancer found the right total after the
-// last transfer and the last change of master that the input shows.
-func (c *cluster) settledByPoll() bool {
-	polls := c.polls
-	if len(polls) == 0 || !polls[len(polls)-1].balanced {
-		return false
-	}
-	if slices.ContainsFunc(c.handovers, func(h handover) bool { return h.previous != nil && h.outage != nil }) {
-		return false // a doubling may have come and gone between two counts, or be offset by a loss
-	}
-	last := polls[len(polls)-1].last
-	return !slices.ContainsFunc(c.storages(), func(in *instance) bool {
-		logged := in.Coverage().To
-		return logged.Sub(last.Time) > pollInterval || in.logsChangeAfter(last.Time) || in.rowsChangeAfter(last)
-	})
-}
-
-// logsChangeAfter reports whether the instance took or left the master role, or sent buckets, after a time.
-func (in *instance) logsChangeAfter(t timeline.Time) bool {
-	return slices.ContainsFunc(in.terms, func(term *term) bool { return term.at.Time > t || !term.open && term.until >= t }) ||
-		slices.ContainsFunc(in.log.sends, func(s *send) bool { return s.at.Time > t })
-}
-
-// rowsChangeAfter reports whether the instance's xlogs show, after a count, a
-// bucket coming or going, or rows by what may be a new master.
-func (in *instance) rowsChangeAfter(count timeline.Place) bool {
-	l := in.ledger
-	if l == nil {
-		return false
-	}
-	later := func(at timeline.Place) bool { return in.set.cluster.lead(at, count).positive() }
-	if later(l.LastOwn.At) && l.LastForeign.At.Known() && in.currentTerm() == nil {
-		return true
-	}
-	for _, id := range l.Buckets() {
-		for _, change := range l.Changes(id) {
-			collected := change.From.Status.Discarded() && change.Status.Discarded()
-			if change.Replayed() && !collected && later(change.At) {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -61,14 +61,14 @@ func (b *blockage) lasted() time.Duration { return b.last.Time.Sub(b.first.Time)
 // endsInTransfer reports whether the log ends with a batch under way, or with
 // buckets that recovery leaves unsettled. Before vshard 0.1.18 it does not name them.
 func (in *instance) endsInTransfer() bool {
-	end := in.Coverage().To
-	open := func(at timeline.Place) bool {
-		return end.Sub(at.Time) < patience && !in.set.cluster.totalRightAfter(at.Time.Add(settlingTime))
-	}
+	c, end := in.set.cluster, in.Coverage().To
 	for _, at := range in.log.leftOver {
-		if open(at) {
+		if end.Sub(at.Time) < patience && !c.countedRightSince(at) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(in.log.sends, func(s *send) bool { return !s.finished && open(s.at) })
+	right := c.lastRightCount()
+	return slices.ContainsFunc(in.log.sends, func(s *send) bool {
+		return !s.finished && end.Sub(s.at.Time) < patience && (right == nil || !c.countFollows(right, s))
+	})
 }

@@ -61,9 +61,11 @@ func (r *replicaset) checkStrays(pass *detectors.Pass, a *audit) (decided bool) 
 		pass.Report(s.finding(a))
 	}
 	pass.CheckedOn(detectors.WAL, s.in.Node)
-	switch {
+	switch successor := first(r.silentSuccessors(), func(in *instance) bool { return a.holdsStrays[in] }); {
 	case !s.byMaster():
 		pass.Unchecked("no xlogs known to be from the master of %s", r)
+	case successor != nil && len(s.rows) == 0:
+		pass.Unchecked("no log of %s, which holds rows of buckets that it does not have, and may be master by now", successor.Name)
 	case s.in.ledger.Start.Position() > 0 && slices.ContainsFunc(s.in.ledger.ShardedSpaces(), func(space *wal.Space) bool { return !space.InSnapshots() }):
 		pass.Unchecked("%s: snapshots do not hold the rows of vinyl spaces", s.in.Name)
 	default:

@@ -1,7 +1,6 @@
 package vshard
 
 import (
-	"slices"
 	"time"
 
 	"github.com/replforensics/replforensics/detectors"
@@ -164,7 +163,7 @@ func (s *stall) over() bool { return len(s.ends) == 0 && s.cluster.settled(s.blo
 
 func (c *cluster) settled(run *blockage) bool {
 	in := c.instances[run.last.Node]
-	if run.settled.Known() || slices.ContainsFunc(c.polls, func(p *poll) bool { return p.matched() && run.last.Before(p.last) }) {
+	if run.settled.Known() || c.countedRightSince(run.last) {
 		return true
 	}
 	return in.ledger != nil && in.ledger.LastRow.At.Time > run.first.Time && in.ledger.Last(run.Bucket) != nil && !in.ledger.Final(run.Bucket).Status.InTransfer()

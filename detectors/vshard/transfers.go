@@ -200,6 +200,27 @@ func (t *transfer) neverArrived() (witness timeline.Place, margin lead) {
 	return witness, margin
 }
 
+// sentTwice returns the buckets that two masters of the replicaset each sent away
+// unaware of the other, and that arrived both times. No clock is needed to see that.
+func (r *replicaset) sentTwice() map[vshard.BucketID]bool {
+	twice, last := map[vshard.BucketID]bool{}, map[vshard.BucketID]*record{}
+	for _, t := range r.exits {
+		if t.arrival == nil || !slices.ContainsFunc(r.sendings[t.bucket], func(s *record) bool { return s.Row.Origin != r.sendings[t.bucket][0].Row.Origin }) {
+			continue
+		}
+		receiving := openingOf(t.arrival.in, t.bucket, t.arrival.Seen.Position())
+		if receiving == nil {
+			continue
+		}
+		if sending, before := r.cluster.senderOf(t.to, receiving), last[t.bucket]; sending != nil {
+			if last[t.bucket] = sending; before != nil && !sending.Seen.Covers(before.Row) && !before.Seen.Covers(sending.Row) {
+				twice[t.bucket] = true
+			}
+		}
+	}
+	return twice
+}
+
 // senderOf returns the "sending" that a "receiving" answers, or nil if the input lacks it.
 func (c *cluster) senderOf(to *replicaset, receiving *bucket.Change) *record {
 	const longestWait = 5 * time.Minute // vshard's timeout for a chunk

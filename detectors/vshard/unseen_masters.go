@@ -77,6 +77,14 @@ func (r *replicaset) mayKeepSilently(id vshard.BucketID) bool {
 	return slices.ContainsFunc(r.silentSuccessors(), func(in *instance) bool { return in.ledger.Final(id).Status.Owned() })
 }
 
+// mayHaveOneOwner reports whether a member that may have been promoted without a trace lacks a bucket that seems doubled.
+func (a *audit) mayHaveOneOwner(id vshard.BucketID) bool {
+	return slices.ContainsFunc(a.holdings[id].owners, func(owner *instance) bool {
+		former := owner.set.mayHaveSwitchedBackTo()
+		return former != nil && !former.ledger.Final(id).Status.Owned()
+	})
+}
+
 // mayKeepUnseen reports whether an absent member may be master, and have a bucket that its replicaset once had or was sent.
 func (r *replicaset) mayKeepUnseen(id vshard.BucketID) bool {
 	if r.absentMember == "" || !r.mayOwnUnseen() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/replforensics/replforensics/detectors"
 	"github.com/replforensics/replforensics/internal/dev/testcase"
+	"github.com/replforensics/replforensics/report"
 )
 
 // The files are part of those of live clusters, whose servers traced what is said of each.
@@ -86,6 +87,47 @@ func TestARowThatAnAbsentMasterMayHaveDeletedIsNotWrittenBack(t *testing.T) {
 	at := slices.IndexFunc(restores, func(r detectors.Restore) bool { return r.Bucket == 6 })
 	if at < 0 || restores[at].Reason == "" {
 		t.Errorf("restores: %+v", restores)
+	}
+}
+
+// Bucket 12 seems doubled, but storage-2-a, which had sent it away, was promoted last and wrote nothing.
+func TestASilentMasterLeavesRoomForDoubt(t *testing.T) {
+	files := only(testcase.ReadTree(t, "testdata/silent-master-ends-doubling"), wal)
+	if account := accountOf(t, files); account.KeysExact {
+		t.Errorf("exactly %v", account.Keys)
+	}
+}
+
+// Rows of buckets that are gone came only to the replica, which was then promoted and wrote nothing.
+func TestAStrayRowOnASilentSuccessorClearsNothing(t *testing.T) {
+	for _, check := range analyze(t, testcase.ReadTree(t, "testdata/strays-on-a-silent-master")).ChecksWith(report.Clear) {
+		if check.Detector == "vshard-stray-rows" {
+			t.Error(check.Reason)
+		}
+	}
+}
+
+func TestALostBucketIsToldWithoutEveryMaster(t *testing.T) {
+	if got := summary(t, analyze(t, testcase.ReadTree(t, "testdata/replayed-beside-an-absent-master"))); !strings.Contains(got, "lost-bucket") {
+		t.Error(got)
+	}
+}
+
+// Replication brought the bucket back a moment after the last count. One master's log is absent.
+func TestACountIsOutdatedByLaterRows(t *testing.T) {
+	findings := analyze(t, testcase.ReadTree(t, "testdata/bucket-back-after-last-count")).Findings
+	if !slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Title == "1 bucket was owned by no master" }) {
+		t.Errorf("findings: %+v", findings)
+	}
+}
+
+// Once the links were mended, the rebalancer moved bucket 5 back, and the former master's late addition met its tuple there.
+func TestALateUpdateMayYetMeetItsBucket(t *testing.T) {
+	for _, files := range []string{".", wal} {
+		got := verdictsOn(t, only(testcase.ReadTree(t, "testdata/late-update-meets-its-bucket"), files), "vshard-lost-rows", 5)
+		if !slices.Equal(got, []detectors.Verdict{detectors.Suspected}) {
+			t.Errorf("files %s: %v", files, got)
+		}
 	}
 }
 
