@@ -72,4 +72,4 @@ func withOutcome(keys []*harmedKey, o outcome) []*harmedKey {
 	return slices.DeleteFunc(slices.Clone(keys), func(k *harmedKey) bool { return k.outcome != o })
 }
 
-func countOutcome(keys []*harmedKey, o outcome) int { return countKeys(withOutcome(keys, o)) }
+func countGone(keys []*harmedKey) int { return countKeys(withOutcome(keys, gone)) }

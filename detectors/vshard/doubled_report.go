@@ -79,7 +79,7 @@ func (d *doubling) isHarmless(a *audit) bool {
 
 func (d *doubling) severity(a *audit) detectors.Severity {
 	switch {
-	case countOutcome(d.keys(a), gone) > 0:
+	case countGone(d.keys(a)) > 0:
 		return detectors.DataLoss
 	case d.isHarmless(a):
 		return detectors.Harmless
@@ -129,7 +129,7 @@ func (d *doubling) impact(facts *doubledFacts, keys []*harmedKey) string {
 	case facts.LostCount != nil && !d.isOver() && *facts.StaleCount > 0:
 		say("None is deleted yet.")
 	}
-	if lost := countOutcome(keys, gone); lost > 0 {
+	if lost := countGone(keys); lost > 0 {
 		say("The owners of these buckets lack writes to %s for good.", phrase.Count(lost, "key"))
 	}
 	switch still := len(facts.StillDoubled); {

@@ -151,7 +151,7 @@ func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 		f.Impact += fmt.Sprintf(" Their rows should still be on %s, which is no longer master.", keeper)
 	}
 	keys := a.keysIn(func(k *harmedKey) bool { return a.holdings[k.bucket].loss == l })
-	if countOutcome(keys, gone) == 0 {
+	if countGone(keys) == 0 {
 		f.Severity = detectors.Degraded
 	}
 	kept := len(l.orphans) == 0 || old != nil || len(l.cluster.blindSpots) > 0

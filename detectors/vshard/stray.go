@@ -144,7 +144,7 @@ func (s *strays) advise(f *draft, a *audit, keys []*harmedKey) {
 	compared := !slices.ContainsFunc(sortedIDs(s.buckets), func(id vshard.BucketID) bool { return a.unjudged[id] || !a.holdings[id].sure })
 	switch {
 	case len(keys) > 0:
-		if countOutcome(keys, gone) > 0 {
+		if countGone(keys) > 0 {
 			f.Severity = detectors.DataLoss
 		}
 		f.Actions, f.Commands, f.Restores = []string{salvageAdvice, straySettle, strayRemoval}, []detectors.Command{a.salvageCommand()}, a.restores(keys)
