@@ -101,8 +101,11 @@ func (s *replicaSet) ownLSNWhenPast(h *wal.History, id wal.RowID) (own timeline.
 // ownLSNAt returns the last LSN of one origin that an xlog has before a row of another.
 func (s *replicaSet) ownLSNAt(file *timeline.WALFile, own timeline.ReplicaID, id wal.RowID) timeline.LSN {
 	passed := false
+	matters := func(part int) bool {
+		return !passed || file.Parts[part].Irregular || file.EndOf(part)[own] > file.Parts[part].Start[own]
+	}
 	if wal.SpanIn(file, own).Rows() > 0 {
-		for row := range wal.All(s.input.RowsNear(file, id.Origin, id.LSN)) {
+		for row := range wal.All(wal.OnlyParts(s.input.RowsNear(file, id.Origin, id.LSN), matters)) {
 			if passed = passed || row.Origin == id.Origin && row.LSN >= id.LSN; passed && row.Origin == own {
 				return row.LSN - 1
 			}

@@ -2,6 +2,7 @@ package xlog
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/replforensics/replforensics/timeline"
@@ -10,13 +11,15 @@ import (
 // A page of the index begins with the number of its rows (2 bytes) and the ordinal of the first.
 // It gives each row by how it differs from the one before, in varints unless a size is given:
 //
-//	start<<4 + flags (2 bytes) | what each flag announces | key | in a snapshot: bucket, tuple (8 bytes)
+//	start<<3 + flags (2 bytes) | what each flag announces | in an xlog: space (2 bytes), key (4 bytes)
+//	                                                      | in a snapshot: key, bucket, tuple (8 bytes)
+//
+// An xlog's spaces and keys come in no order, so there fixed sizes spare the processor branches that it cannot foresee.
 const (
-	opensBlock = 1 << iota // its offset
-	startsFar              // the start, as the head has no room for it
-	changesSpace
-	changesOrigin
-	flagBits = iota
+	opensBlock   = 1 << iota // its offset
+	startsFar                // the start, as the head has no room for it
+	changesWhose             // its origin, and its space, of which an xlog's row changes the low half by itself
+	flagBits     = iota
 )
 
 // pageWriter encodes the index of one file.
@@ -41,11 +44,8 @@ func (w *pageWriter) add(row *timeline.IndexedRow) {
 	if row.Offset != w.offset {
 		flags, w.start = opensBlock, 0
 	}
-	if row.Space != w.space {
-		flags |= changesSpace
-	}
-	if row.Origin != w.origin {
-		flags |= changesOrigin
+	if row.Origin != w.origin || (row.Space^w.space)>>16 != 0 || w.snapshot && row.Space != w.space {
+		flags |= changesWhose
 	}
 	start := row.Start - w.start
 	if start < 1<<(16-flagBits) {
@@ -60,14 +60,14 @@ func (w *pageWriter) add(row *timeline.IndexedRow) {
 	if flags&startsFar != 0 {
 		out = binary.AppendUvarint(out, uint64(start))
 	}
-	if flags&changesSpace != 0 {
-		out, w.space = binary.AppendUvarint(out, uint64(row.Space)), row.Space
+	if flags&changesWhose != 0 {
+		out, w.origin, w.space = binary.AppendUvarint(append(out, byte(row.Origin)), uint64(row.Space)), row.Origin, row.Space
 	}
-	if flags&changesOrigin != 0 {
-		out, w.origin = append(out, byte(row.Origin)), row.Origin
-	}
-	if out = binary.AppendUvarint(out, uint64(row.Key-w.key)); w.snapshot {
-		out = binary.LittleEndian.AppendUint64(binary.AppendUvarint(out, uint64(row.Bucket)), row.Tuple)
+	if w.snapshot {
+		out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(row.Key-w.key)), uint64(row.Bucket))
+		out = binary.LittleEndian.AppendUint64(out, row.Tuple)
+	} else {
+		out = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint16(out, uint16(row.Space)), row.Key)
 	}
 	w.encoded, w.offset, w.start, w.key = out, row.Offset, row.Start, row.Key
 }
@@ -95,14 +95,16 @@ func DecodePage(file *timeline.WALFile, page []byte, buffer []timeline.IndexedRo
 		if at += 2; head&(1<<flagBits-1) != 0 {
 			at = decodeChanges(page, at, head, row, i == 0)
 		}
-		var step, bucket uint64
-		if step, at = uvarintAt(page, at); file.Snapshot {
+		if file.Snapshot {
+			var step, bucket uint64
+			step, at = uvarintAt(page, at)
 			bucket, at = uvarintAt(page, at)
-			row.Bucket, row.Tuple, at = uint32(bucket), binary.LittleEndian.Uint64(page[at:]), at+8
+			row.Key, row.Bucket, row.Tuple, at = last.Key+uint32(step), uint32(bucket), binary.LittleEndian.Uint64(page[at:]), at+8
 		} else {
-			row.Bucket, row.Tuple = 0, 0
+			row.Space = row.Space&^math.MaxUint16 | uint32(binary.LittleEndian.Uint16(page[at:]))
+			row.Key, row.Bucket, row.Tuple, at = binary.LittleEndian.Uint32(page[at+2:]), 0, 0, at+6
 		}
-		row.Key, last = last.Key+uint32(step), row
+		last = row
 	}
 	return rows
 }
@@ -120,12 +122,10 @@ func decodeChanges(page []byte, at int, head uint16, row *timeline.IndexedRow, f
 		value, at = uvarintAt(page, at)
 		row.Start += uint32(value)
 	}
-	if head&changesSpace != 0 {
-		value, at = uvarintAt(page, at)
+	if head&changesWhose != 0 {
+		row.Origin = timeline.ReplicaID(page[at])
+		value, at = uvarintAt(page, at+1)
 		row.Space = uint32(value)
-	}
-	if head&changesOrigin != 0 {
-		row.Origin, at = timeline.ReplicaID(page[at]), at+1
 	}
 	return at
 }

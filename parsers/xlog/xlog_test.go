@@ -239,6 +239,8 @@ func TestTheIndexLeadsToEveryRow(t *testing.T) {
 	junk := w.Block(bytes.Repeat([]byte{0xc1}, 1000))
 	checkIndex(t, w.Xlog(1, "{}", order(1), junk, junk, zstdBlock(t, order(2)[headSize:], order(3)[headSize:], junk), []byte("junk"), order(4)))
 	checkIndex(t, manyRows(10_000))
+	far := w.Replace(1<<16+w.Orders, 1)
+	checkIndex(t, w.Xlog(1, "{}", order(1), w.Block(far.Encode(1, 2, 0), w.Replace(1<<16, 1).Encode(1, 3, 0)), order(4)))
 	wide := w.Replace(w.Orders, "key", strings.Repeat("x", 5000))
 	checkIndex(t, w.Xlog(1, "{}", w.Block(wide.Encode(1, 1, 0), wide.Encode(1, 2, 0), wide.Encode(2, 1, 0)), order(3)))
 	var rows [][]byte

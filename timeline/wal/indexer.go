@@ -33,7 +33,8 @@ func NewIndexer(snapshot bool) *Indexer {
 
 // Index returns all but the Start of a row. The result is valid until the next call.
 func (x *Indexer) Index(row *timeline.Row) *timeline.IndexedRow {
-	x.indexed = timeline.IndexedRow{Offset: row.Offset, Ordinal: uint32(row.Ordinal), Space: row.Space, Origin: row.Origin}
+	at := &x.indexed
+	at.Offset, at.Ordinal, at.Space, at.Origin, at.Key, at.Bucket, at.Tuple = row.Offset, uint32(row.Ordinal), row.Space, row.Origin, 0, 0, 0
 	switch {
 	case !IsWrite(row):
 	case x.schema != nil:
@@ -43,12 +44,15 @@ func (x *Indexer) Index(row *timeline.Row) *timeline.IndexedRow {
 	case row.Index == 0:
 		x.indexFirstField(row.Key)
 	}
-	return &x.indexed
+	return at
 }
 
 func (x *Indexer) indexFirstField(fields Value) {
-	if id, size := msgpack.Unsigned(msgpack.FirstItem(fields)); size > 0 {
+	item := msgpack.FirstItem(fields)
+	if id, size := msgpack.Unsigned(item); size > 0 {
 		x.indexed.Key = idHash(id)
+	} else if text := msgpack.ShortString(item); text != nil {
+		x.indexed.Key = max(1, uint32(xxh3.Hash(text)))
 	} else if first := fields.Field(0); first != nil {
 		x.key = appendKeyPart(x.key[:0], first, nil)
 		x.indexed.Key = partHash(x.key)

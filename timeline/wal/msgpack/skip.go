@@ -178,3 +178,11 @@ func Unsigned(data []byte) (value uint64, size int) {
 	}
 	return 0, 0
 }
+
+// ShortString returns the first value if it is a string in the one-byte form, which is its canonical one, or else nil.
+func ShortString(data []byte) []byte {
+	if len(data) > 0 && data[0]&0xe0 == 0xa0 && int(data[0]&0x1f) < len(data) {
+		return data[:1+data[0]&0x1f]
+	}
+	return nil
+}
