@@ -43,9 +43,6 @@ type Log struct {
 	// WriterIsPID says that a record's Writer is a process id, so that each new one opens with a record that Starts.
 	WriterIsPID bool
 
-	// RotatesDaily says that the server begins a new file only with a new day, or when one is full.
-	RotatesDaily bool
-
 	// Omits, if set, reports whether the first records of a file, not yet unfolded,
 	// lack lines that the server always writes with them. The file then counts as filtered.
 	Omits func(records iter.Seq[*timeline.Record]) bool

@@ -102,18 +102,16 @@ func lacksFileBetween(earlier, last, next *logFile, heartbeat time.Duration, emp
 	return !told && pause > longestPause
 }
 
-// RecordsOfAFullFile is the fewest in a file that was rotated for its size: OpenSearch's 128 MB, with long stack traces.
-const RecordsOfAFullFile = 100_000
-
 // mayLackPartOfDay reports whether last was closed for its size and not at the
 // end of its day. The names then cannot show that the day had further files.
 func mayLackPartOfDay(last, next *logFile) bool {
+	const recordsOfAFullFile = 100_000 // at OpenSearch's 128 MB, with long stack traces
 	r := last.rotation
 	if r.date == "" || !r.numbered || next.rotation.date == r.date {
 		return false
 	}
 	sameDay := time.Unix(0, int64(next.opening.First.Wall)).UTC().Format("20060102") == r.date
-	return sameDay && !next.opening.Starts || last.closing.Records >= RecordsOfAFullFile
+	return sameDay && !next.opening.Starts || last.closing.Records >= recordsOfAFullFile
 }
 
 func isProcessID(writer string) bool {

@@ -169,6 +169,27 @@ func TestOrderAndClocksChangeNoVerdict(t *testing.T) {
 	})
 }
 
+// That may look like a clock that was set back, so a verdict may weaken.
+func TestALaterPartPastedFirstProvesNothingNew(t *testing.T) {
+	laterPartFirst := eachFile(isLog, func(out testcase.Tree, name string, content []byte, dice *rand.Rand) {
+		records := recordsOf(content)
+		cut := len(records)/2 + dice.IntN(len(records)-len(records)/2)
+		out[name] = slices.Concat(slices.Concat(records[cut:], records[:cut])...)
+	})
+	eachCase(t, func(t *testing.T, c incidentCase) {
+		logs := grepped(testcase.ReadTree(t, c.input).Unpacked(), "")
+		if len(logs) == 0 {
+			return
+		}
+		want := analyzeJSON(t, logs.Write(t)).verdicts()
+		for _, verdict := range besides(analyzeJSON(t, laterPartFirst(logs, diceFor(t)).Write(t)).verdicts(), want) {
+			if !strings.HasSuffix(verdict, "suspected") && !strings.HasSuffix(verdict, "unknown") {
+				t.Errorf("%s, where the logs in order give %q", verdict, want)
+			}
+		}
+	})
+}
+
 func TestTakingAFileAwayClearsNoFinding(t *testing.T) {
 	const tried = 2
 	eachCase(t, func(t *testing.T, c incidentCase) {

@@ -19,11 +19,11 @@ import (
 var Logs = []*parsers.Log{
 	{
 		Name: event.PlainLog, System: timeline.OpenSearch, Marks: []string{"o.o.", "org.opensearch."}, WeakMarks: []string{"][o.e."},
-		Header: plainHeader, Headless: isPastedException, Match: match, Messages: messages, Omits: hasStrayFrames, RotatesDaily: true,
+		Header: plainHeader, Headless: isPastedException, Match: match, Messages: messages, Omits: hasStrayFrames,
 	},
 	{
 		Name: event.JSONLog, System: timeline.OpenSearch,
-		Header: jsonHeader, Unfold: unfoldJSON, Match: matchJSON, Messages: messages, RotatesDaily: true,
+		Header: jsonHeader, Unfold: unfoldJSON, Match: matchJSON, Messages: messages,
 	},
 	// These quote users' queries and documents, in which any message may occur.
 	{

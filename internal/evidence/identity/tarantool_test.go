@@ -142,6 +142,18 @@ func TestTarantoolLogFilteredByLevel(t *testing.T) {
 	}
 }
 
+func TestALogThatEndsBetweenTwoLinesOfALinkIsNotFiltered(t *testing.T) {
+	tree := rearranged(t, "lost-tail-logs-only", func(name string, content []byte) (string, []byte) {
+		log := string(content)
+		return name, content[:strings.LastIndexByte(log[:strings.Index(log, "remote vclock")], '\n')+1]
+	})
+	for _, node := range tarantoolNodesOf(t, tree) {
+		if gap, found := node.Coverage().Hole(timeline.Period{}); found {
+			t.Error(gap)
+		}
+	}
+}
+
 func TestRotatedFilesThatNameOtherMembersAreOneNode(t *testing.T) {
 	line := func(second int, text string) string {
 		return fmt.Sprintf("2026-03-02 09:00:%02d.000 [4942] main/103/init.lua %s\n", second, text)

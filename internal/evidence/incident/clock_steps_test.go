@@ -119,15 +119,17 @@ func TestTimeRunsOneWay(t *testing.T) {
 	}
 }
 
-// OpenSearch begins a new file only with a new day, so an older file cannot be what follows a step back within one.
-func TestAStepWithinOneDayOfOpenSearchIsTheClocks(t *testing.T) {
-	var log strings.Builder
-	for _, minute := range []int{50, 51, 52, 53, 54, 55, 10, 11, 12, 13, 14, 15} {
-		fmt.Fprintf(&log, "[2026-03-02T12:%02d:00,000][INFO ][o.o.n.Node] [a] idle\n", minute)
+// Only the plain log opens with a start, which shows that no older file follows.
+func TestAStepInOneLogOfANodeExplainsItsTwin(t *testing.T) {
+	plain, json := "[2026-03-02T12:19:59,000][INFO ][o.o.n.Node] [a] version[3.5.0], pid[7], build[tar/bb/2026-02-07T07:54:31Z], OS[Linux/6.1/amd64], JVM[x/y/21/21]\n", ""
+	for _, stamp := range []string{"12:20:00", "12:21:00", "12:00:00", "12:01:00"} {
+		plain += "[2026-03-02T" + stamp + ",000][INFO ][o.o.n.Node] [a] idle\n"
+		json += `{"type": "server", "timestamp": "2026-03-02T` + stamp +
+			`,000Z", "level": "INFO", "component": "o.o.n.Node", "cluster.name": "c", "node.name": "a", "message": "idle" }` + "\n"
 	}
-	node := inmemory.Analyze(t, map[string]string{"a/c.log": log.String()}, nil).Nodes[0]
-	if lasted := node.Last.Sub(node.First).Truncate(time.Second); lasted != 10*time.Minute {
-		t.Errorf("the log lasts %v", lasted)
+	node := inmemory.Analyze(t, map[string]string{"a/c.log": plain, "a/c_server.json": json}, nil).Nodes[0]
+	if lasted := node.Last.Sub(node.First).Truncate(time.Second); lasted != 2*time.Minute+time.Second {
+		t.Errorf("the logs last %v", lasted)
 	}
 }
 

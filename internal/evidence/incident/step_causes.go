@@ -7,10 +7,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/internal/evidence/ingest"
 	"github.com/replforensics/replforensics/internal/evidence/logtext"
-	"github.com/replforensics/replforensics/parsers"
 	"github.com/replforensics/replforensics/timeline"
 )
 
@@ -53,12 +51,7 @@ func (in *Incident) clockWasSetBack(node *timeline.Node, log []*timeline.Stream,
 		return true
 	}
 	const mostOfAnExcerpt = 10 // records
-	oneFile := wasOneFile(log[first : last+1])
-	// Had the first part been written when it says, the peers would have logged until then too.
-	if oneFile && recordsIn(log[first:last+1]) > mostOfAnExcerpt && !in.peersReach(node, log[first]) {
-		return true
-	}
-	if oneFile || pauseIfOlder > cmp.Or(timeline.MissedBeats*node.Heartbeat, logtext.Pause) {
+	if pauseIfOlder > cmp.Or(timeline.MissedBeats*node.Heartbeat, logtext.Pause) {
 		// The older file of a server that is never silent would end where the newer begins.
 		if sameProcess && node.Heartbeat > 0 && min(before.Records, next.Records) > mostOfAnExcerpt {
 			return true
@@ -66,31 +59,6 @@ func (in *Incident) clockWasSetBack(node *timeline.Node, log []*timeline.Stream,
 		next.Flaws = append(next.Flaws, timeline.Flaw{Cause: timeline.StepsBack, Line: timeline.Place{Source: next.Source, Line: next.FirstLine}.FileLine()})
 	}
 	return false
-}
-
-// wasOneFile reports whether the last of some streams cannot be an older file than the first, as no rotation fell between them.
-func wasOneFile(streams []*timeline.Stream) bool {
-	first, last := streams[0], streams[len(streams)-1]
-	day := func(stamp timeline.Stamp) time.Time { return stamp.Wall.UTC().Truncate(24 * time.Hour) }
-	return slices.ContainsFunc(catalog.Logs, func(log *parsers.Log) bool { return log.Name == first.Format && log.RotatesDaily }) &&
-		day(first.First).Equal(day(last.Last)) && recordsIn(streams) < timeline.RecordsOfAFullFile &&
-		!slices.ContainsFunc(first.Source.Streams, func(s *timeline.Stream) bool { return s.Writer != "" && s.Writer != first.Writer })
-}
-
-func recordsIn(streams []*timeline.Stream) (records int64) {
-	for _, stream := range streams {
-		records += stream.Records
-	}
-	return records
-}
-
-// peersReach reports whether another node of the cluster logged as late as a stream begins. Zones are not yet known, so only the same format counts.
-func (in *Incident) peersReach(node *timeline.Node, stream *timeline.Stream) bool {
-	return slices.ContainsFunc(in.Nodes(node.System), func(peer *timeline.Node) bool {
-		return peer != node && peer.Cluster == node.Cluster && slices.ContainsFunc(peer.Streams, func(theirs *timeline.Stream) bool {
-			return theirs.Format == stream.Format && peer.PeriodOf(theirs).To >= node.PeriodOf(stream).From
-		})
-	})
 }
 
 // opensWithStart allows for the few records that a runtime logs before its server does.
