@@ -174,6 +174,9 @@ func TestALaterPartPastedFirstProvesNothingNew(t *testing.T) {
 	laterPartFirst := eachFile(isLog, func(out testcase.Tree, name string, content []byte, dice *rand.Rand) {
 		records := recordsOf(content)
 		cut := len(records)/2 + dice.IntN(len(records)-len(records)/2)
+		for cut > 0 && bytes.Equal(plainStamp.Find(records[cut]), plainStamp.Find(records[cut-1])) { // nothing orders records of one time
+			cut--
+		}
 		out[name] = slices.Concat(slices.Concat(records[cut:], records[:cut])...)
 	})
 	eachCase(t, func(t *testing.T, c incidentCase) {
