@@ -149,10 +149,19 @@ func (in *instance) serviceOfUpstream(tenure bucket.Tenure) (service, bool) {
 	if tenure.End == nil {
 		last = in.ledger.LastForeign // the replica's own rows say nothing of that master
 	}
-	return service{
-		set: in.set, in: in, tenure: tenure, from: tenure.Start.At, to: last.At,
-		inferred: true, gaps: tenure.End != nil, lasts: tenure.End == nil,
-	}, true
+	lasts := tenure.End == nil && !in.set.sentUnseen(tenure.Start.ID) // a replica may be behind
+	return service{set: in.set, in: in, tenure: tenure, from: tenure.Start.At, to: last.At, inferred: true, gaps: !lasts, lasts: lasts}, true
+}
+
+// sentUnseen reports whether another replicaset received a bucket from this one, by a transfer that this one's files lack.
+func (r *replicaset) sentUnseen(id vshard.BucketID) bool {
+	return slices.ContainsFunc(r.cluster.sets, func(to *replicaset) bool {
+		return slices.ContainsFunc(to.ledgers(), func(in *instance) bool {
+			return slices.ContainsFunc(in.ledger.Changes(id), func(change *bucket.Change) bool {
+				return change.Status == vshard.Receiving && r.answersTo(change.Peer) && r.cluster.senderOf(to, change) == nil
+			})
+		})
+	})
 }
 
 // mastership is evidence that an instance was master after some moment.

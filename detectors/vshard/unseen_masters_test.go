@@ -74,6 +74,16 @@ func TestAReplicasOwnRowsDoNotShowThatItsMasterKeptABucket(t *testing.T) {
 	}
 }
 
+// Buckets 11 and 12 went to the absent storage-1-b and back. Its replica got the arrivals late, and stopped before the departures.
+func TestALaggingReplicaDoesNotShowThatItsMasterKeptABucket(t *testing.T) {
+	files := testcase.ReadTree(t, "testdata/replica-behind-an-absent-master")
+	for _, bucket := range []int{11, 12} {
+		if got := verdictsOn(t, files, "vshard-doubled-bucket", bucket); slices.Contains(got, detectors.Confirmed) {
+			t.Errorf("bucket %d: %v", bucket, got)
+		}
+	}
+}
+
 func TestAnInstanceThatMayBeMasterIsNotRebuiltUnchecked(t *testing.T) {
 	actions := accountOf(t, testcase.ReadTree(t, "testdata/switch-back-after-a-kill")).Actions
 	at := slices.IndexFunc(actions, func(action string) bool { return strings.Contains(action, "Stop storage-1-b") })
