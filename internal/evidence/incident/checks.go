@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/replforensics/replforensics/detectors"
+	"github.com/replforensics/replforensics/internal/catalog"
 	"github.com/replforensics/replforensics/report"
 	"github.com/replforensics/replforensics/timeline"
 	"github.com/replforensics/replforensics/timeline/phrase"
@@ -31,6 +32,9 @@ func (in *Incident) check(detector *detectors.Detector, result detectors.Result)
 
 	readings := distinct(readingsOf(result, nodes))
 	check.Covered, check.Gaps = covered(readings), in.gapsIn(readings, result.Gaps)
+	if len(check.Gaps) == 0 && slices.Contains(catalog.Detectors, detector) { // a user's own may be tried on a sample
+		check.Gaps = append(check.Gaps, momentaryLogs(readings)...)
+	}
 	if silent { // what would have shown it may be just what the logs lack
 		check.Gaps = append(holesInLogs(nodes), check.Gaps...)
 	}

@@ -53,7 +53,6 @@ func (in *Incident) gapsIn(readings []detectors.Reading, named []timeline.Gap) [
 	}
 	if at := slices.IndexFunc(readings, func(r detectors.Reading) bool { return r.Basis&detectors.Logs != 0 }); at >= 0 {
 		gaps.add(in.unknownWriters(readings[at].Node.System)...)
-		gaps.add(momentaryLogs(readings)...)
 	}
 	for _, path := range in.unread() {
 		gaps.add(report.Gap{
