@@ -144,8 +144,8 @@ func TestTarantoolLogFilteredByLevel(t *testing.T) {
 
 func TestALogThatEndsBetweenTwoLinesOfALinkIsNotFiltered(t *testing.T) {
 	tree := rearranged(t, "lost-tail-logs-only", func(name string, content []byte) (string, []byte) {
-		log := string(content)
-		return name, content[:strings.LastIndexByte(log[:strings.Index(log, "remote vclock")], '\n')+1]
+		before, _, _ := strings.Cut(string(content), "remote vclock")
+		return name, content[:strings.LastIndexByte(before, '\n')+1]
 	})
 	for _, node := range tarantoolNodesOf(t, tree) {
 		if gap, found := node.Coverage().Hole(timeline.Period{}); found {
