@@ -129,10 +129,20 @@ func TestFailedStartsAreNoNewNodes(t *testing.T) {
 	}
 }
 
-func TestContentsOrderDumps(t *testing.T) {
-	boxInfo := func(lsn int) string {
-		return fmt.Sprintf("---\n- version: 2.6.0\n  id: 1\n  ro: false\n  uuid: 00000000-0000-4000-8000-000000000001\n  status: running\n  vclock: {1: %d}\n  uptime: 5\n  replication: []\n...\n", lsn)
+func boxInfo(lsn int) string {
+	return fmt.Sprintf("---\n- version: 2.6.0\n  id: 1\n  ro: false\n  uuid: 00000000-0000-4000-8000-000000000001\n  status: running\n  vclock: {1: %d}\n  uptime: 5\n  replication: []\n...\n", lsn)
+}
+
+func TestContentsOrderDumpsCollectedWithinOneSecond(t *testing.T) {
+	const notes = "replforensics collect 1\nhost: db\ntime: 2026-03-02T09:00:00Z\n"
+	in := inmemory.Open(t, map[string]string{"b/collect.txt": notes, "b/box_info.yaml": boxInfo(10), "a/collect.txt": notes, "a/box_info.yaml": boxInfo(20)})
+	events := slices.Collect(in.Events(in.AllNodes()[0], event.BoxInfo{}.Kind()))
+	if len(events) != 2 || events[0].Source.Path != "b/box_info.yaml" || len(in.Warnings()) > 0 {
+		t.Errorf("%s comes first, with the warnings %v", events[0].Source.Path, in.Warnings())
 	}
+}
+
+func TestContentsOrderDumps(t *testing.T) {
 	for _, names := range [][2]string{{"before", "after"}, {"1", "2"}} {
 		early, late := names[0]+"/db/box_info.yaml", names[1]+"/db/box_info.yaml"
 		in := inmemory.Open(t, map[string]string{early: boxInfo(10), late: boxInfo(20)})

@@ -80,7 +80,7 @@ func repeatedDumps(node *timeline.Node) (pairs [][2]*timeline.Stream) {
 	return slices.Compact(pairs)
 }
 
-// agesOf goes by the collect script's times if it gave several, and else by what the dumps show.
+// agesOf goes by the collect script's times if they tell the dumps apart, and else by what the dumps show.
 func (in *Incident) agesOf(node *timeline.Node) map[*timeline.Source][]int64 {
 	ages := map[*timeline.Source][]int64{}
 	if kinds := agingKinds[node.System]; node.Count(kinds...) > 0 {
@@ -96,7 +96,11 @@ func (in *Incident) agesOf(node *timeline.Node) map[*timeline.Source][]int64 {
 			collected[stream.Source] = []int64{int64(note.Time)}
 		}
 	}
-	if len(collected) >= len(ages) {
+	withinOneSecond := func(pair [2]*timeline.Stream) bool {
+		a, b := pair[0].Source, pair[1].Source
+		return slices.Equal(collected[a], collected[b]) && ages[a] != nil && ages[b] != nil && !slices.Equal(ages[a], ages[b])
+	}
+	if len(collected) >= len(ages) && !slices.ContainsFunc(repeatedDumps(node), withinOneSecond) {
 		return collected
 	}
 	return ages
