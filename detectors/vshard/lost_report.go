@@ -108,11 +108,11 @@ func (l *loss) countRow(h *keyHistory, o *orphan) {
 }
 
 func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
-	over := l.isOver()
-	f.Title = bucketsAre(l.count, over || l.mayBeOver()) + " owned by no master"
+	over, mayBeOver := l.isOver(), l.mayBeOver()
+	f.Title = bucketsAre(l.count, over || mayBeOver) + " owned by no master"
 	if l.proof != proven {
 		f.Title = phrase.Count(l.count, "bucket") + " may be owned by no master"
-		if over || l.mayBeOver() {
+		if over || mayBeOver {
 			f.Title = phrase.Count(l.count, "bucket") + " may have been owned by no master"
 		}
 	}
@@ -133,7 +133,7 @@ func (l *loss) describe(f *draft, facts *lostFacts, a *audit) {
 		f.Actions = []string{verify}
 		return
 	}
-	if f.Impact += "Requests for " + phrase.Agree(l.count, "it", "them"); l.mayBeOver() {
+	if f.Impact += "Requests for " + phrase.Agree(l.count, "it", "them"); mayBeOver {
 		f.Impact += " failed with NO_ROUTE_TO_BUCKET. " + noLaterCount
 	} else {
 		f.Impact += " fail with NO_ROUTE_TO_BUCKET, and rebalancing is blocked."

@@ -66,9 +66,9 @@ func Ranges[N integer](numbers []N, limit int) string {
 }
 
 // Distinct drops repeats and keeps the order.
-func Distinct(items []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(items), func(item string) bool {
+func Distinct[T comparable](items []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
 		repeat := seen[item]
 		seen[item] = true
 		return repeat

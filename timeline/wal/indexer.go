@@ -52,7 +52,7 @@ func (x *Indexer) indexFirstField(fields Value) {
 	if id, size := msgpack.Unsigned(item); size > 0 {
 		x.indexed.Key = idHash(id)
 	} else if text := msgpack.ShortString(item); text != nil {
-		x.indexed.Key = max(1, uint32(xxh3.Hash(text)))
+		x.indexed.Key = bytesHash(text)
 	} else if first := fields.Field(0); first != nil {
 		x.key = appendKeyPart(x.key[:0], first, nil)
 		x.indexed.Key = partHash(x.key)
@@ -88,15 +88,17 @@ func keyHash(key []byte) uint32 {
 	if len(key) > 1 && key[0] == onePart {
 		return partHash(key[1:])
 	}
-	return max(1, uint32(xxh3.Hash(key)))
+	return bytesHash(key)
 }
 
 func partHash(canonical []byte) uint32 {
 	if id, size := msgpack.Unsigned(canonical); size > 0 {
 		return idHash(id)
 	}
-	return max(1, uint32(xxh3.Hash(canonical)))
+	return bytesHash(canonical)
 }
+
+func bytesHash(canonical []byte) uint32 { return max(1, uint32(xxh3.Hash(canonical))) }
 
 // idHash keeps neighbours together, which makes the index and a KeyFilter of ids in sequence small.
 func idHash(id uint64) uint32 {

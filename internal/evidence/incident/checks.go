@@ -30,7 +30,7 @@ func (in *Incident) check(detector *detectors.Detector, result detectors.Result)
 		return check
 	}
 
-	readings := distinct(readingsOf(result, nodes))
+	readings := phrase.Distinct(readingsOf(result, nodes)) // each replication or pair of nodes repeats them
 	check.Covered, check.Gaps = covered(readings), in.gapsIn(readings, result.Gaps)
 	if len(check.Gaps) == 0 && slices.Contains(catalog.Detectors, detector) { // a user's own may be tried on a sample
 		check.Gaps = append(check.Gaps, momentaryLogs(readings)...)
@@ -90,17 +90,6 @@ func readingsOf(result detectors.Result, nodes []*timeline.Node) (readings []det
 		readings = append(readings, detectors.Reading{Node: node, Basis: detectors.Logs | detectors.WAL | detectors.Dumps})
 	}
 	return readings
-}
-
-// distinct drops the repeats, of which there is one for each replication or pair of nodes.
-func distinct(readings []detectors.Reading) (first []detectors.Reading) {
-	seen := map[detectors.Reading]bool{}
-	for _, reading := range readings {
-		if !seen[reading] {
-			seen[reading], first = true, append(first, reading)
-		}
-	}
-	return first
 }
 
 // covered sums the readings up by node.
